@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// files is the Backend for one machine. Under home it keeps:
+//
+//	locks/mutex                     flocked for the length of one Update
+//	locks/SESSION.session           flocked for as long as its process lives
+//	locks/KEYHASH.SESSION.ID.ticket one Ticket
+//	journals/ID.jsonl               one journal
+//
+// Whoever meets the files of a dead session removes them.
+type files struct {
+	locks, journals string
+	session         string
+	alive           *flock.Flock
+	turn            chan struct{} // orders this process's goroutines ahead of the mutex file
+}
+
+func openFiles(ctx context.Context, home string) (*files, error) {
+	f := &files{
+		locks:    filepath.Join(home, "locks"),
+		journals: filepath.Join(home, "journals"),
+		session:  rand.Text(),
+		turn:     make(chan struct{}, 1),
+	}
+	if err := errors.Join(os.MkdirAll(f.locks, 0o700), os.MkdirAll(f.journals, 0o700)); err != nil {
+		return nil, err
+	}
+	f.alive = flock.New(f.sessionPath(f.session))
+	return f, f.exclusively(ctx, func() error {
+		if err := f.sweep(); err != nil {
+			return err
+		}
+		return f.alive.Lock()
+	})
+}
+
+func (f *files) Close() error {
+	err := f.alive.Close()
+	_ = os.Remove(f.alive.Path()) // else the next sweep does
+	return err
+}
+
+func (f *files) exclusively(ctx context.Context, do func() error) error {
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	mutex := flock.New(filepath.Join(f.locks, "mutex"))
+	if _, err := mutex.TryLockContext(ctx, 200*time.Microsecond); err != nil {
+		return fmt.Errorf("cannot lock %s: %w", mutex.Path(), err)
+	}
+	return errors.Join(do(), mutex.Close())
+}
+
+func (f *files) Update(ctx context.Context, keys []string, decide func([]Ticket) []Ticket) error {
+	return f.exclusively(ctx, func() error {
+		if !f.alive.Locked() {
+			return errors.New("the store is closed")
+		}
+		live, err := f.liveTickets(keys)
+		if err != nil {
+			return err
+		}
+		for _, t := range decide(live) {
+			data, err := json.Marshal(t)
+			if err != nil {
+				return err
+			}
+			if err := os.WriteFile(f.ticketPath(t), data, 0o600); err != nil {
+				f.Drop(t)
+				return fmt.Errorf("cannot record a lease: %w", explainFull(err))
+			}
+		}
+		return nil
+	})
+}
+
+func (f *files) Check(_ context.Context, t Ticket) error {
+	if _, err := os.Stat(f.ticketPath(t)); err != nil || !f.alive.Locked() {
+		return fmt.Errorf("%w: %s was released, or its file in %s was removed", ErrLost, t.Key, f.locks)
+	}
+	return nil
+}
+
+func (f *files) Drop(tickets ...Ticket) {
+	for _, t := range tickets {
+		// Windows refuses while another process is reading the file.
+		for range 100 {
+			if err := os.Remove(f.ticketPath(t)); err == nil || errors.Is(err, fs.ErrNotExist) {
+				break
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func (f *files) liveTickets(keys []string) ([]Ticket, error) {
+	entries, err := os.ReadDir(f.locks)
+	if err != nil {
+		return nil, err
+	}
+	wanted := map[string]bool{}
+	for _, key := range keys {
+		wanted[hashKey(key)] = true
+	}
+	var live []Ticket
+	lives := map[string]bool{f.session: true}
+	for _, entry := range entries {
+		name := strings.Split(entry.Name(), ".")
+		if len(name) != 4 || name[3] != "ticket" || keys != nil && !wanted[name[0]] {
+			continue
+		}
+		path, session := filepath.Join(f.locks, entry.Name()), name[1]
+		if _, known := lives[session]; !known {
+			if lives[session], err = f.lives(session); err != nil {
+				return nil, err
+			}
+		}
+		if !lives[session] {
+			_ = os.Remove(path) // it no longer counts either way
+			continue
+		}
+		var t Ticket
+		data, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // just dropped
+		}
+		if err == nil {
+			err = json.Unmarshal(data, &t)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the lease in %s: %w", path, err)
+		}
+		live = append(live, t)
+	}
+	return live, nil
+}
+
+// lives reports whether a session's process still holds its file, and removes the file if not.
+func (f *files) lives(session string) (bool, error) {
+	probe := flock.New(f.sessionPath(session), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if free {
+		err = probe.Close()
+		_ = os.Remove(probe.Path()) // else the next sweep does
+	}
+	return !free, err
+}
+
+// sweep removes what dead processes left, so that the folder stays as small as the live set.
+func (f *files) sweep() error {
+	entries, err := os.ReadDir(f.locks)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if session, ok := strings.CutSuffix(entry.Name(), ".session"); ok {
+			if _, err := f.lives(session); err != nil {
+				return err
+			}
+		}
+	}
+	_, err = f.liveTickets(nil)
+	return err
+}
+
+func (f *files) sessionPath(session string) string {
+	return filepath.Join(f.locks, session+".session")
+}
+
+func (f *files) ticketPath(t Ticket) string {
+	return filepath.Join(f.locks, hashKey(t.Key)+"."+f.session+"."+t.ID+".ticket")
+}
+
+func hashKey(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:12])
+}
