@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// Browser reaches the application with a browser's login. RoundTrip makes one
+// hop: a redirect comes back as it is. It adds the cookies and the
+// application's current credential headers itself, and honours Referer and Origin.
+//
+// A Browser may also have the method
+//
+//	ScriptCookies(ctx context.Context, url string) (map[string]string, error)
+//
+// which returns the cookies that page script can read, for CSRF tokens kept in one.
+type Browser interface{ http.RoundTripper }
+
+// Kind says what in the browser made a request.
+type Kind int
+
+// The kinds of request.
+const (
+	Navigation  Kind = iota // the top frame's document
+	Frame                   // an iframe's document
+	Subresource             // an image, script, style sheet, font or media file
+	Script                  // fetch, XHR, a beacon, and all else
+	Socket                  // a WebSocket message
+)
+
+// Request is a request that the browser holds back until it has been judged.
+type Request struct {
+	Method string
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+	// Partial says that the browser withheld some or all of the body's bytes.
+	Partial bool
+	Kind    Kind
+	// Page is the URL of the document that sent the request.
+	Page string
+	// RedirectedFrom is the URL of the previous hop, if there was one.
+	RedirectedFrom string
+}
+
+// Response is the application's answer to a write.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Action is what must happen to a request. The zero Action sends nothing.
+type Action int
+
+// The actions.
+const (
+	Refuse  Action = iota // fail the request; the test has failed
+	Send                  // let it go
+	Block                 // fail it quietly
+	Swallow               // answer it locally, and never send it
+	Park                  // take it off its URL, call Wait, and present it again
+)
+
+func (a Action) String() string {
+	return [...]string{"refuse", "send", "block", "swallow", "park"}[a]
+}
+
+// Verdict is the decision on one request.
+type Verdict struct {
+	Action Action
+	Reason string
+	// Done is set when a write is sent. Call it once, before the page sees the
+	// response, with nil when the outcome is unknown.
+	Done func(*Response)
+	// Wait is set with Park. It returns when the request is worth presenting again.
+	Wait func(context.Context) error
+}
+
+// Write is a write that was kept as a draft.
+type Write struct {
+	// Verb is the effective verb, after _method and override headers.
+	Verb string
+	URL  string
+	// Fields come from the query and the body. Nested JSON has dotted names,
+	// and a file's value is its name.
+	Fields url.Values
+	Body   []byte
+}
