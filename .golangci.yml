@@ -1,0 +1,65 @@
+version: "2"
+
+run:
+  build-tags: [apps, bench]
+
+linters:
+  default: standard
+  enable: [copyloopvar, depguard, durationcheck, errorlint, nolintlint, revive, unconvert, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {path: (^|/)internal/, linters: [revive], text: "^exported:"}
+  settings:
+    nolintlint: {require-explanation: true, require-specific: true}
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: error-return
+        - name: receiver-naming
+    # The directions in which packages may import each other.
+    # harness/soak/imports_test.go checks what they pull in indirectly.
+    depguard:
+      rules:
+        sandbox:
+          files: ["${base-path}/sandbox/**", "!$test"]
+          deny:
+            - {pkg: github.com/loaner/loaner/harness, desc: the harness is built on the sandbox}
+            - {pkg: github.com/loaner/loaner/provider, desc: the sandbox knows no browser}
+            - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
+            - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
+            - {pkg: github.com/mxschmitt/playwright-go, desc: the sandbox knows no browser}
+        provider:
+          files: ["${base-path}/provider/**", "!$test"]
+          deny:
+            - {pkg: github.com/loaner/loaner/harness, desc: the harness is built on providers}
+            - {pkg: github.com/loaner/loaner/sandbox, desc: a provider knows nothing of records}
+            - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
+            - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
+        harness:
+          files: ["${base-path}/harness/**", "!**/harness/cmd/**", "!**/harness/internal/harnesstest/**", "!$test"]
+          deny:
+            - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
+            - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
+            - {pkg: github.com/loaner/loaner/sandbox/postgres, desc: a suite chooses its own database driver}
+            - {pkg: github.com/stretchr/testify, desc: a suite chooses its own assertions}
+        fixtures:
+          files: ["${base-path}/fixtures/**", "!$test"]
+          deny:
+            - {pkg: github.com/loaner/loaner/provider, desc: fixtures use only the harness}
+            - {pkg: github.com/loaner/loaner/sandbox, desc: fixtures use only the harness}
+            - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
+        testsite:
+          files: ["${base-path}/testsite/**"]
+          list-mode: lax
+          allow: [github.com/loaner/loaner/testsite]
+          deny:
+            - {pkg: github.com/loaner/loaner, desc: the test site is an ordinary application that knows nothing of Loaner}
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

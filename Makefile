@@ -1,0 +1,80 @@
+GOLANGCI_LINT := 2.12.2
+ACTIONLINT := 1.7.12
+
+TOOLS := .tools/golangci-lint-$(GOLANGCI_LINT)-actionlint-$(ACTIONLINT)
+NODE_TOOLS := .ci/node_modules/.bin
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+VERSION ?= $(shell git describe --tags --always --dirty)
+FUZZTIME ?= 30s
+SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
+
+.PHONY: help setup browser test demo lint cross apps bench faults endurance shards fuzz dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PostgreSQL
+	@.ci/setup browser node xvfb postgresql
+
+browser:
+	@.ci/setup browser node
+
+# Most packages start browsers of their own, so only two run at once.
+test: setup ## Run all tests with the race detector
+	go test -race -p 2 -timeout 15m ./...
+
+demo: browser ## Make one edit on the test site and watch it roll back
+	go run ./harness/cmd/loaner demo
+
+apps: browser ## Install Django, Gitea and Node-RED, and run their example suites
+	examples/apps/run
+
+lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
+	$(TOOLS)/bin/golangci-lint run
+	$(TOOLS)/bin/actionlint docs/github-actions.yml
+	$(NODE_TOOLS)/biome lint --error-on-warnings
+	for config in .ci/tsconfig.*.json; do $(NODE_TOOLS)/tsc -p $$config || exit; done
+
+cross: ## Compile for macOS and Windows
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+bench: setup ## Compare Loaner with plain Playwright, and time the sandbox
+	go test -count=1 -v -timeout 30m -tags bench ./harness/bench
+	go test -p 1 -run '^$$' -bench . ./sandbox/...
+
+faults: setup ## Kill a writing test 200 times, at every step of its rollback
+	$(SOAK) TestKilledAtEveryStep
+
+shards: setup ## Run 200 writing tests in 4 processes, through kills and a PostgreSQL restart
+	$(SOAK) TestShards
+
+endurance: setup ## Run 2,000 tests from 4 processes on one browser, and look for leaks
+	$(SOAK) TestEndurance
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	grep -rE --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; \
+	done
+
+dist: ## Build an archive of the CLI for each platform, in dist/
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=loaner-$(VERSION)-$$os-$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/$$name/ ./harness/cmd/loaner && \
+		cp -R LICENSE README.md docs dist/$$name && \
+		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
+# conda-forge has both linters ready built, which saves minutes of compiling.
+$(TOOLS)/ready:
+	micromamba create -q -y -p "$(CURDIR)/$(TOOLS)" --override-channels -c conda-forge golangci-lint=$(GOLANGCI_LINT) actionlint=$(ACTIONLINT) || { \
+		export GOBIN="$(CURDIR)/$(TOOLS)/bin"; \
+		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT) && \
+		go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT); }
+	touch $@
+
+$(NODE_TOOLS)/tsc: .ci/package-lock.json
+	cd .ci && npm ci --no-audit --no-fund
+	touch $@

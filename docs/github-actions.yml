@@ -1,0 +1,51 @@
+# Copy this to .github/workflows/e2e.yml. docs/ci.md explains it.
+name: e2e
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+
+permissions:
+  contents: read
+
+env:
+  APP_URL: ${{ vars.STAGING_URL }}
+  QA_PASSWORD: ${{ secrets.QA_PASSWORD }}
+  LOANER_STORE: ${{ secrets.LOANER_STORE }}
+  LOANER_HOME: ${{ github.workspace }}/.loaner
+
+jobs:
+  test:
+    runs-on: ubuntu-latest # has Chrome and Node
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [0, 1, 2, 3]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: go install github.com/loaner/loaner/harness/cmd/loaner
+      - name: Test this shard's packages
+        shell: bash
+        env:
+          SHARD: ${{ matrix.shard }}
+          SHARDS: ${{ strategy.job-total }}
+        # The time-out is shorter than the job's, which leaves time to roll back.
+        run: go list ./e2e/... | awk -v i="$SHARD" -v n="$SHARDS" 'NR % n == i' | xargs -r go test -timeout 20m
+      - name: Finish interrupted rollbacks
+        if: failure() || cancelled()
+        run: loaner recover
+      - name: Write the report
+        if: failure()
+        run: loaner report --output report.html
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: loaner-report-${{ matrix.shard }}
+          path: report.html
