@@ -202,6 +202,9 @@ func journalLife(t *testing.T, p place) {
 		assert.Empty(t, pending(t, s))
 		_, err := s.Claim(ctx, id)
 		require.ErrorIs(t, err, store.ErrLive)
+		peeked, err := s.Peek(ctx, id)
+		require.NoError(t, err)
+		assert.Len(t, peeked, 2)
 	}
 	held, err := b.Holders(ctx)
 	require.NoError(t, err)
@@ -220,6 +223,8 @@ func journalLife(t *testing.T, p place) {
 	assert.Empty(t, pending(t, a))
 	for _, id := range []string{id, "../locks/mutex", ""} {
 		_, err = a.Claim(ctx, id)
+		require.ErrorIs(t, err, store.ErrGone)
+		_, err = a.Peek(ctx, id)
 		require.ErrorIs(t, err, store.ErrGone)
 	}
 }
@@ -248,6 +253,8 @@ func newerJournalIsRefused(t *testing.T, p place) {
 	require.NoError(t, err)
 	require.NoError(t, j.Close())
 	_, err = s.Claim(t.Context(), j.Meta().ID)
+	require.ErrorContains(t, err, "upgrade Loaner")
+	_, err = s.Peek(t.Context(), j.Meta().ID)
 	require.ErrorContains(t, err, "upgrade Loaner")
 	assert.Len(t, pending(t, s), 1)
 }

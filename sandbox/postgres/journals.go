@@ -27,6 +27,20 @@ func (b backend) ReadMeta(ctx context.Context, id string) (meta store.Meta, err 
 	return meta, err
 }
 
+func (b backend) ReadEntries(ctx context.Context, id string) (entries []json.RawMessage, err error) {
+	var rows [][]byte
+	err = b.retry(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "SELECT array(SELECT entry FROM loaner_entries WHERE journal = id ORDER BY seq) FROM loaner_journals WHERE id = $1", id).Scan(&rows)
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, store.ErrGone
+	}
+	for _, row := range rows {
+		entries = append(entries, row)
+	}
+	return entries, err
+}
+
 func (b backend) CreateLog(ctx context.Context, owner store.Ticket, meta store.Meta) (store.Log, error) {
 	l := log{b.session, owner, meta.ID}
 	return l, l.exec(ctx, "INSERT INTO loaner_journals VALUES ($1, $2)", meta.ID, meta)
@@ -52,15 +66,6 @@ func (l log) exec(ctx context.Context, sql string, args ...any) error {
 
 func (l log) Append(ctx context.Context, entry []byte) error {
 	return l.exec(ctx, "INSERT INTO loaner_entries (journal, entry) VALUES ($1, $2)", l.id, entry)
-}
-
-func (l log) Entries(ctx context.Context) (entries []json.RawMessage, err error) {
-	err = l.session.holding(ctx, l.owner, func(ctx context.Context, conn *pgx.Conn) error {
-		rows, _ := conn.Query(ctx, "SELECT entry FROM loaner_entries WHERE journal = $1 ORDER BY seq", l.id) // rows carries the error
-		entries, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (json.RawMessage, error) { return pgx.RowTo[[]byte](row) })
-		return err
-	})
-	return entries, err
 }
 
 func (l log) Remove(ctx context.Context) error {

@@ -27,8 +27,9 @@ type Backend interface {
 
 	// Journals lists the ids of all journals, live or not.
 	Journals(ctx context.Context) ([]string, error)
-	// ReadMeta fails with ErrGone when the journal does not exist.
+	// ReadMeta and ReadEntries fail with ErrGone when the journal does not exist.
 	ReadMeta(ctx context.Context, id string) (Meta, error)
+	ReadEntries(ctx context.Context, id string) ([]json.RawMessage, error)
 	// CreateLog and OpenLog are called with the ticket that owns the journal.
 	CreateLog(ctx context.Context, owner Ticket, meta Meta) (Log, error)
 	OpenLog(ctx context.Context, owner Ticket, id string) (Log, error)
@@ -40,7 +41,6 @@ type Backend interface {
 type Log interface {
 	// Append is given compact JSON, which holds no line break.
 	Append(ctx context.Context, entry []byte) error
-	Entries(ctx context.Context) ([]json.RawMessage, error)
 	Remove(ctx context.Context) error
 	Close() error
 }

@@ -44,9 +44,7 @@ func (f *files) ReadMeta(_ context.Context, id string) (Meta, error) {
 	line, err := bufio.NewReader(file).ReadBytes('\n')
 	_ = file.Close() // read only
 	if errors.Is(err, io.EOF) {
-		// Its owner died while creating it, so it never covered a write.
-		_ = os.Remove(path)
-		return Meta{}, ErrGone
+		return Meta{}, ErrGone // its owner died while creating it, so it never covered a write
 	}
 	var meta Meta
 	if err == nil {
@@ -57,6 +55,25 @@ func (f *files) ReadMeta(_ context.Context, id string) (Meta, error) {
 	}
 	meta.ID = id
 	return meta, nil
+}
+
+func (f *files) ReadEntries(_ context.Context, id string) ([]json.RawMessage, error) {
+	data, err := os.ReadFile(f.journalPath(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrGone
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, data, _ = bytes.Cut(data[:wholeLines(data)], []byte("\n"))
+	var entries []json.RawMessage
+	for line := range bytes.Lines(data) {
+		if !json.Valid(line) {
+			return nil, damaged(f.journalPath(id), len(entries)+2)
+		}
+		entries = append(entries, bytes.TrimSpace(line))
+	}
+	return entries, nil
 }
 
 // CreateLog leaves the syncing to the first Append: an empty journal protects nothing.
@@ -136,22 +153,6 @@ func (l *fileLog) write(line []byte) error {
 	// A journal that was deleted while open takes writes, and recovers nothing.
 	_, err := os.Stat(l.file.Name())
 	return err
-}
-
-func (l *fileLog) Entries(context.Context) ([]json.RawMessage, error) {
-	data := make([]byte, l.size)
-	if _, err := l.file.ReadAt(data, 0); err != nil {
-		return nil, err
-	}
-	_, data, _ = bytes.Cut(data, []byte("\n"))
-	var entries []json.RawMessage
-	for line := range bytes.Lines(data) {
-		if !json.Valid(line) {
-			return nil, damaged(l.file.Name(), len(entries)+2)
-		}
-		entries = append(entries, bytes.TrimSpace(line))
-	}
-	return entries, nil
 }
 
 // Remove does not sync: a journal that a power cut brings back is recovered again, which is safe.

@@ -55,18 +55,34 @@ func (s *store) Claim(ctx context.Context, id string) (_ Journal, err error) {
 			owner.Release()
 		}
 	}()
-	meta, err := s.backend.ReadMeta(ctx, id)
+	meta, err := s.readable(ctx, id)
 	if err != nil {
 		return nil, err
-	}
-	if meta.Version > Version {
-		return nil, fmt.Errorf("journal %s has format version %d, and this Loaner reads up to %d: upgrade Loaner to finish it", id, meta.Version, Version)
 	}
 	log, err := s.backend.OpenLog(ctx, owner.ticket, id)
 	if err != nil {
 		return nil, err
 	}
 	return &journal{meta: meta, owner: owner, log: log}, nil
+}
+
+func (s *store) Peek(ctx context.Context, id string) ([]json.RawMessage, error) {
+	if !validID.MatchString(id) {
+		return nil, ErrGone
+	}
+	if _, err := s.readable(ctx, id); err != nil {
+		return nil, err
+	}
+	return s.backend.ReadEntries(ctx, id)
+}
+
+// readable returns a journal's Meta, unless its format is too new.
+func (s *store) readable(ctx context.Context, id string) (Meta, error) {
+	meta, err := s.backend.ReadMeta(ctx, id)
+	if err == nil && meta.Version > Version {
+		err = fmt.Errorf("journal %s has format version %d, and this Loaner reads up to %d: upgrade Loaner to finish it", id, meta.Version, Version)
+	}
+	return meta, err
 }
 
 func (s *store) own(ctx context.Context, id, test string) (*lock, error) {
@@ -146,7 +162,7 @@ func (j *journal) Append(ctx context.Context, entry json.RawMessage) error {
 
 func (j *journal) Entries(ctx context.Context) (entries []json.RawMessage, err error) {
 	err = j.with("read", func() (err error) {
-		entries, err = j.log.Entries(ctx)
+		entries, err = j.owner.backend.ReadEntries(ctx, j.meta.ID)
 		return err
 	})
 	return entries, err

@@ -40,6 +40,8 @@ type Store interface {
 	Pending(ctx context.Context) ([]Meta, error)
 	// Claim takes over a pending journal, or fails with ErrLive or ErrGone.
 	Claim(ctx context.Context, id string) (Journal, error)
+	// Peek reads a journal's entries without taking or changing it, or fails with ErrGone.
+	Peek(ctx context.Context, id string) ([]json.RawMessage, error)
 	// Close frees every lock and leaves every open journal pending.
 	Close() error
 }
