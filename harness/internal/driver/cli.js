@@ -1,0 +1,21 @@
+// Starts Playwright's driver with the hook in place. playwright-go runs this file in place of the driver's own.
+const path = require("node:path");
+
+/** @type {{cli: string, version: string}} */
+const real = require(path.join(__dirname, "real.json"));
+
+if (process.argv[2] === "--version") {
+  console.log(`Version ${real.version}`); // without loading the driver once more just for this
+} else {
+  const { loan } = require("./hook.js");
+  const { server } = require(path.join(path.dirname(real.cli), "lib", "coreBundle.js"));
+  // Many tests share this driver. The bridge gives each one's URL as the browser's revision.
+  Object.defineProperty(server.BrowserContext.prototype, "fetchRequest", {
+    set(client) {
+      const { fetch } = client;
+      client.fetch = (/** @type {unknown[]} */ ...args) => loan.run(this._browser._revision, () => fetch.apply(client, args));
+      Object.defineProperty(this, "fetchRequest", { value: client });
+    },
+  });
+  require(real.cli);
+}

@@ -1,0 +1,135 @@
+package loan
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+const (
+	// grace is how long a failed loan's clients stay connected. A call that the refusal itself answers gets to
+	// return its own result; one that waits for something that will now never happen is then cut short.
+	grace             = time.Second
+	screenshotTimeout = 3 * time.Second
+)
+
+// watch cuts the clients off after a failure, and reaps an idle loan.
+func (l *Loan) watch() {
+	var idle <-chan time.Time
+	if limit := l.config.IdleLimit; limit > 0 {
+		ticker := time.NewTicker(limit / 10)
+		defer ticker.Stop()
+		idle = ticker.C
+	}
+	for {
+		select {
+		case <-l.ending:
+			return
+		case <-idle:
+			if l.session.Idle() > l.config.IdleLimit {
+				l.Abort(sandbox.StopInterrupt, fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit))
+			}
+		case <-l.Guard.Failed():
+			select {
+			case <-l.ending:
+				return
+			case <-time.After(grace):
+			}
+			l.gate.handover.Lock()
+			l.gate.handover.Unlock() //nolint:staticcheck // waits for a handover, which may lift the stop
+			if !l.failed() {
+				continue
+			}
+			l.takeDown(true)
+			if kind, _ := l.Guard.Stopped(); kind == sandbox.StopPerson {
+				_, _ = l.End(true, false) // at once, whatever the test is doing; its own End reports the result
+			}
+			return
+		}
+	}
+}
+
+func (l *Loan) failed() bool { return isClosed(l.Guard.Failed()) }
+
+// Abort stops the loan and rolls it back now. [Loan.End] then returns the result.
+func (l *Loan) Abort(kind sandbox.StopKind, detail string) {
+	if !isClosed(l.ending) {
+		l.Guard.Stop(kind, detail)
+	}
+	_, _ = l.End(true, false)
+}
+
+// takeDown keeps what explains a failure, then cuts the clients off and closes the pages.
+func (l *Loan) takeDown(failed bool) {
+	l.stopPages.Do(func() {
+		defer close(l.cut)
+		l.session.Settle()
+		reason, trace := "the test has ended", ""
+		if failed || l.failed() {
+			reason = "Loaner stopped this test; the cause is at the end of its output"
+			base, err := l.artifactBase()
+			if err == nil {
+				trace, err = base+".trace.zip", l.saveScreenshot(base+".png")
+			}
+			if err != nil {
+				l.Guard.Note("no screenshot: " + err.Error())
+			}
+		}
+		if l.config.SaveTrace != nil {
+			if err := l.config.SaveTrace(trace); err != nil {
+				l.Guard.Note("no trace: " + err.Error())
+			} else {
+				l.outcome.Trace = trace
+			}
+		}
+		l.session.Stop(reason)
+	})
+}
+
+func (l *Loan) saveScreenshot(path string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), screenshotTimeout)
+	defer cancel()
+	png, err := l.session.Screenshot(ctx)
+	if err != nil || png == nil {
+		return err
+	}
+	if err = os.WriteFile(path, png, 0o600); err == nil {
+		l.outcome.Screenshot = path
+	}
+	return err
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^\w.-]+`)
+
+// artifactBase returns a path without an extension, in a folder that exists.
+func (l *Loan) artifactBase() (string, error) {
+	dir := cmp.Or(l.config.ArtifactDir, filepath.Join(l.lender.home, "evidence", l.config.Scope.Run))
+	name := fmt.Sprintf("%.80s-%.6s", unsafeInFileName.ReplaceAllString(l.config.Scope.Test, "_"), strings.ToLower(rand.Text()))
+	return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
+}
+
+var buildDir = regexp.MustCompile(`go-build(\d+)[/\\].*\.test(\.exe)?$`)
+
+// runID names the run. The packages of one `go test` share its build folder, and so the name.
+func runID() string {
+	if id := os.Getenv("LOANER_RUN"); id != "" {
+		return strings.Trim(unsafeInFileName.ReplaceAllString(id, "_"), ".")
+	}
+	return defaultRunID()
+}
+
+var defaultRunID = sync.OnceValue(func() string {
+	if match := buildDir.FindStringSubmatch(os.Args[0]); match != nil {
+		return "test-" + match[1]
+	}
+	return fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid())
+})

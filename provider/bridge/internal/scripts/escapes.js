@@ -1,0 +1,100 @@
+// Ways out of a tab that request interception does not cover.
+
+/**
+ * Holds back WebSocket connections and messages that the policy does not allow.
+ * @param {any} scope
+ * @param {GuardConfig} config
+ * @param {Report} report
+ */
+function guardSockets(scope, { sockets }, report) {
+  /** @type {(patterns: string[] | undefined, url: string) => boolean} */
+  const matches = (patterns, url) => Boolean(patterns?.some((pattern) => new RegExp(pattern).test(url)));
+  const urlOf = /** @type {Function} */ (Object.getOwnPropertyDescriptor(scope.WebSocket.prototype, "url")?.get);
+
+  wrap(scope.WebSocket.prototype, "send", (send, socket, args) => {
+    const url = urlOf.call(socket);
+    if (matches(sockets.pass, url)) return send.apply(socket, args);
+    if (!matches(sockets.drop, url)) report("socket", url);
+    return undefined;
+  });
+  wrapConstructor(scope, "WebSocket", ([address, ...rest]) => {
+    const url = URL.parse(address, scope.document?.baseURI ?? scope.location.href)?.href.replace(/^http/, "ws");
+    if (!url?.startsWith("ws") || matches(sockets.connect, url)) return [url ?? address, ...rest];
+    report("note", `blocked a WebSocket to ${url.split("?")[0]}, which is not one of the app's origins`);
+    return ["wss://127.0.0.1:1/", ...rest]; // browsers refuse this port, so the page sees a failed connection
+  });
+}
+
+/**
+ * Removes what cannot be guarded, so that feature detection falls back to what can.
+ * @param {any} scope
+ * @param {GuardConfig} config
+ * @param {Report} report
+ */
+function switchOff(scope, config, report) {
+  const unguarded = "SharedWorker fetchLater WebSocketStream WebTransport RTCPeerConnection webkitRTCPeerConnection";
+  for (const name of unguarded.split(" ")) delete scope[name];
+
+  // A service worker also serves the person's tabs, so its requests are not held. A test cannot give it work.
+  /** @type {(type: string, method: string, result: () => unknown) => void} */
+  const disable = (type, method, result) =>
+    wrap(scope[type]?.prototype, method, () => {
+      report("note", `${type}.${method} is switched off in test tabs`);
+      return result();
+    });
+  const refuse = () => Promise.reject(new scope.DOMException("Switched off in Loaner's test tabs", "SecurityError"));
+  disable("ServiceWorker", "postMessage", () => {});
+  disable("ServiceWorkerContainer", "register", refuse);
+  disable("ServiceWorkerRegistration", "update", refuse);
+  disable("ServiceWorkerRegistration", "unregister", async () => false);
+  disable("SyncManager", "register", refuse);
+  disable("PeriodicSyncManager", "register", refuse);
+  disable("BackgroundFetchManager", "fetch", refuse);
+
+  // The person's tabs and workers must not hear a test's tabs, or they might write on its behalf.
+  const prefix = `loaner ${config.loan} `;
+  wrapConstructor(scope, "BroadcastChannel", ([name]) => [prefix + name]);
+  wrapProperty(scope.BroadcastChannel?.prototype, "name", "get", (get, channel) => get.call(channel).replace(prefix, ""));
+}
+
+/**
+ * Chrome sends a held keepalive request when its frame is destroyed rather than navigated.
+ * @param {any} scope
+ * @param {Report} report
+ */
+function guardClosing(scope, report) {
+  let navigating = false;
+  /** @param {Event} event */
+  const silence = (event) => {
+    if (navigating || !event.isTrusted) return;
+    event.stopImmediatePropagation();
+    if (event.type === "pagehide") scope.addEventListener("unload", silence, true);
+  };
+  scope.addEventListener("pageswap", () => (navigating = true), true);
+  scope.addEventListener("pagehide", silence, true);
+  scope.addEventListener("visibilitychange", silence, true);
+  // Playwright cannot follow a page back out of the back-forward cache.
+  scope.addEventListener("pageshow", (/** @type {PageTransitionEvent} */ e) => e.persisted && scope.location.reload(), true);
+
+  if (scope.top === scope) {
+    wrap(scope, "close", (close, self) => (self?.opener || scope.opener ? scope.__loaner?.('{"kind":"close"}') ?? close.call(self) : close.call(self)));
+    return;
+  }
+  const send = scope.fetch.bind(scope);
+  wrap(scope, "fetch", (_fetch, _self, [input, init]) => send(input, { ...init, keepalive: false }));
+  wrap(scope.Navigator.prototype, "sendBeacon", (_beacon, _self, [url, body]) => {
+    send(url, { method: "POST", body, credentials: "include" }).catch(() => {});
+    return true;
+  });
+  void report;
+}
+
+/**
+ * The browser fetches speculation rules' URLs itself, past the debugger.
+ * @param {any} scope
+ * @param {Report} report
+ */
+function guardSpeculation(scope, report) {
+  void scope;
+  void report;
+}

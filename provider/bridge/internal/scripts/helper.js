@@ -1,0 +1,78 @@
+// What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
+
+/**
+ * @typedef {object} Outgoing
+ * @property {string} url
+ * @property {string} method
+ * @property {Record<string, string>} headers
+ * @property {string | null} body in base64
+ * @property {string} referrer
+ * @property {boolean} cookies
+ * @property {number} limit on the response's body, in bytes
+ * @property {number} timeout in milliseconds
+ */
+
+/** @param {string} loginName */
+function helper(loginName) {
+  return { send: sendRequest, refresh: tokenReader(), restore: keepLedger(new RegExp(loginName)) };
+}
+
+/**
+ * Returns the response's body in base64. The bridge takes status and headers from the debugger, which also sees
+ * those of a redirect.
+ * @param {Outgoing} request
+ */
+async function sendRequest({ url, method, headers, body, referrer, cookies, limit, timeout }) {
+  const response = await fetch(url, {
+    method,
+    headers,
+    body: body ? Uint8Array.from(atob(body), (char) => char.charCodeAt(0)) : undefined,
+    referrer: referrer.startsWith(`${origin}/`) ? referrer : `${origin}/`,
+    referrerPolicy: "unsafe-url",
+    credentials: cookies ? "include" : "omit",
+    redirect: "manual",
+    cache: "no-store",
+    signal: AbortSignal.timeout(timeout),
+  });
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  if (bytes.length > limit) throw new Error(`the response is over the limit of ${limit >> 20} MB`);
+  let text = "";
+  for (let i = 0; i < bytes.length; i += 8192) text += Reflect.apply(String.fromCharCode, null, bytes.subarray(i, i + 8192));
+  return btoa(text);
+}
+
+/** Returns a function that swaps each token for what now stands where the app stored it. */
+function tokenReader() {
+  /** @type {Map<string, string[]>} Where each token was found: a localStorage key, then a path into its JSON. */
+  const places = new Map();
+  /** @param {any} value */
+  const opened = (value) => {
+    try {
+      return typeof value === "string" && /^["[{]/.test(value) ? JSON.parse(value) : value;
+    } catch {
+      return value;
+    }
+  };
+  /** @type {(token: string, value: any) => string[] | undefined} */
+  const find = (token, value) => {
+    if (value === token) return [];
+    if (typeof value !== "object" || !value) return undefined;
+    for (const [key, inner] of Object.entries(value)) {
+      const path = find(token, opened(inner));
+      if (path) return [key, ...path];
+    }
+    return undefined;
+  };
+  return (/** @type {Record<string, string>} */ headers) => {
+    const stored = { ...localStorage };
+    for (const [name, value] of Object.entries(headers)) {
+      const token = value.slice(value.lastIndexOf(" ") + 1);
+      const place = places.get(token) ?? find(token, stored) ?? find(value, stored);
+      if (!place) continue;
+      places.set(token, place);
+      const current = String(place.reduce((/** @type {any} */ inner, step) => opened(inner?.[step]), stored) ?? "");
+      headers[name] = current.includes(" ") ? current : value.replace(token, () => current);
+    }
+    return headers;
+  };
+}

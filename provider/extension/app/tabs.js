@@ -1,0 +1,257 @@
+// The tabs lent to tests: opening, relaying the debugger, and closing so that nothing held gets out.
+import { expectDownload } from "./downloads.js";
+import { applyRules, fence } from "./rules.js";
+
+/** @typedef {import("./link.js").Link} Link */
+/**
+ * @typedef {object} Tab
+ * @property {number} id
+ * @property {Link} [link] absent for a tab that an earlier worker left
+ * @property {string} [targetId]
+ * @property {string} [sessionId] the bridge's name for the current attachment
+ * @property {boolean} [quiet] whether the bridge has no use for its Network events
+ * @property {Map<string, {sessionId?: string, write: boolean}>} paused held requests, by id
+ * @property {Promise<void>} [closing]
+ */
+
+const UNLOAD_MS = 2_000;
+
+/** @type {Map<number, Tab>} */
+export const tabs = new Map();
+/** @type {Map<string, {tab: Tab, child?: string}>} */
+const sessions = new Map();
+
+/**
+ * @param {Link} link
+ * @param {string} targetId
+ */
+export function tabOf(link, targetId) {
+  for (const tab of tabs.values()) if (tab.link === link && tab.targetId === targetId) return tab;
+  throw new Error("No target with given id found");
+}
+
+/**
+ * Takes charge of a tab that was opened for, or by, a test.
+ * @param {Link | undefined} link
+ * @param {number} id
+ */
+export function own(link, id) {
+  /** @type {Tab} */
+  const tab = { id, link, paused: new Map() };
+  tabs.set(id, tab);
+  fence.lent.add(id);
+  remember();
+  return tab;
+}
+
+/**
+ * @param {Link} link
+ * @param {{quiet?: boolean}} params
+ */
+export async function openTab(link, { quiet }) {
+  const created = link.window.then(createIn);
+  link.window = created.then(
+    (tab) => tab.windowId,
+    () => undefined,
+  );
+  const { id, windowId } = await created;
+  const tab = own(link, /** @type {number} */ (id));
+  tab.quiet = quiet;
+  fence.known.add(tab.id);
+  try {
+    await Promise.all([attach(tab), applyRules(), chrome.tabs.update(tab.id, { autoDiscardable: false })]);
+    if (!link.open) throw new Error("the bridge went away");
+  } catch (error) {
+    await closeTab(tab);
+    throw error;
+  }
+  mark(tab.id, windowId).catch(() => {}); // the tab may be gone already
+  return { targetId: tab.targetId, sessionId: tab.sessionId };
+}
+
+/** @param {number | undefined} windowId */
+async function createIn(windowId) {
+  const url = "about:blank";
+  const exists = (await chrome.windows.getAll()).some((window) => window.id === windowId);
+  if (exists) return chrome.tabs.create({ url, windowId, active: false });
+  const window = await chrome.windows.create({ url, focused: false, width: 1300, height: 900 });
+  return /** @type {chrome.tabs.Tab} */ (window?.tabs?.[0]);
+}
+
+/**
+ * @param {number} tabId
+ * @param {number} windowId
+ */
+async function mark(tabId, windowId) {
+  const [group] = await chrome.tabGroups.query({ windowId, title: "Loaner test" });
+  const place = group ? { groupId: group.id } : { createProperties: { windowId } };
+  await chrome.tabGroups.update(await chrome.tabs.group({ tabIds: tabId, ...place }), {
+    title: "Loaner test",
+    color: "orange",
+  });
+}
+
+/** @param {Tab} tab */
+export async function attach(tab) {
+  await chrome.debugger.attach({ tabId: tab.id }, "1.3");
+  tab.targetId ??= /** @type {any} */ (await send({ tabId: tab.id }, "Target.getTargetInfo")).targetInfo.targetId;
+  tab.sessionId = crypto.randomUUID();
+  sessions.set(tab.sessionId, { tab });
+}
+
+/**
+ * Attaches a blank tab anew, which ends all emulation, scripts and interception of the last test.
+ * @param {Tab} tab
+ */
+export async function resetTab(tab) {
+  await failPaused(tab);
+  forgetSessions(tab);
+  await chrome.debugger.detach({ tabId: tab.id });
+  await attach(tab);
+  return { targetId: tab.targetId, sessionId: tab.sessionId };
+}
+
+/**
+ * @param {Link} link
+ * @param {string} sessionId
+ * @param {string} method
+ * @param {any} params
+ */
+export function sendCommand(link, sessionId, method, params) {
+  const session = sessions.get(sessionId);
+  if (session?.tab.link !== link || session.tab.closing) throw new Error("Session with given id not found.");
+  if (/^Fetch\.(continue|fail|fulfill)/.test(method)) session.tab.paused.delete(params.requestId);
+  return send({ tabId: session.tab.id, sessionId: session.child }, method, params);
+}
+
+/**
+ * @param {chrome.debugger.DebuggerSession} target
+ * @param {string} method
+ * @param {any} [params]
+ */
+function send(target, method, params) {
+  return chrome.debugger.sendCommand(target, method, params);
+}
+
+chrome.debugger.onEvent.addListener((source, method, /** @type {any} */ params) => {
+  const tab = tabs.get(source.tabId ?? -1);
+  if (method === "Page.downloadWillBegin") expectDownload(tab?.closing ? undefined : tab?.link, params);
+  if (!tab?.link || tab.closing) {
+    turnAway(source, method, params);
+    return;
+  }
+  const network = method.startsWith("Network.");
+  if (network && tab.quiet) return;
+  if (method === "Fetch.requestPaused") {
+    const write = params.request.method !== "GET";
+    tab.paused.set(params.requestId, { sessionId: source.sessionId, write });
+    if (write) remember();
+  }
+  if (method === "Target.attachedToTarget") sessions.set(params.sessionId, { tab, child: params.sessionId });
+  if (method === "Target.detachedFromTarget") sessions.delete(params.sessionId);
+  tab.link.send({ sessionId: source.sessionId ?? tab.sessionId, method, params }, !network);
+});
+
+/**
+ * Answers for a tab that no bridge looks after.
+ * @param {chrome.debugger.DebuggerSession} source
+ * @param {string} method
+ * @param {any} params
+ */
+function turnAway(source, method, params) {
+  if (method === "Fetch.requestPaused") fail(source, params.requestId);
+  if (method === "Page.javascriptDialogOpening") {
+    send(source, "Page.handleJavaScriptDialog", { accept: params.type === "beforeunload" }).catch(() => {});
+  }
+}
+
+chrome.debugger.onDetach.addListener(({ tabId }, reason) => {
+  const tab = tabs.get(tabId ?? -1);
+  if (!tab || tab.closing) return;
+  const { sessionId } = tab;
+  tab.sessionId = undefined;
+  closeTab(tab, (stillOpen) =>
+    tab.link?.send({ sessionId, method: "Loaner.detached", params: { reason, stillOpen } }),
+  );
+});
+
+/**
+ * Closes a tab in the one safe order. Detaching or closing first would let held requests go on to the server.
+ * @param {Tab} tab
+ * @param {(stillOpen: boolean) => void} [onSealed]
+ */
+export function closeTab(tab, onSealed) {
+  tab.closing ??= (async () => {
+    fence.sealed.add(tab.id);
+    await Promise.allSettled([applyRules(), failPaused(tab)]);
+    const stillOpen = await chrome.tabs.get(tab.id).then(Boolean, () => false);
+    onSealed?.(stillOpen);
+    if (stillOpen) await remove(tab).catch(() => {});
+    forgetSessions(tab);
+    tabs.delete(tab.id);
+    remember();
+    setTimeout(() => {
+      for (const set of [fence.sealed, fence.lent, fence.known]) set.delete(tab.id);
+      applyRules();
+    }, UNLOAD_MS);
+  })();
+  return tab.closing;
+}
+
+/** @param {Tab} tab */
+async function remove(tab) {
+  const target = { tabId: tab.id };
+  const leave = async () => {
+    await chrome.debugger.attach(target, "1.3").catch(() => {}); // mostly it still is
+    send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
+    send(target, "Page.enable").catch(() => {});
+    await send(target, "Page.navigate", { url: "about:blank" });
+    return true;
+  };
+  const timeout = new Promise((resolve) => setTimeout(resolve, UNLOAD_MS, false));
+  const left = await Promise.race([leave().catch(() => false), timeout]);
+  // Chrome keeps a group that closes with its window, and quits with its last tab.
+  await chrome.tabs.ungroup(tab.id).catch(() => {});
+  const others = (await chrome.tabs.query({})).some(({ id }) => !tabs.get(id ?? -1)?.closing);
+  if (!others) await chrome.tabs.create({ active: false });
+  // Discarding ends a page that would otherwise ask "Leave site?".
+  const discarded = left ? undefined : await chrome.tabs.discard(tab.id).catch(() => undefined);
+  await chrome.tabs.remove(discarded?.id ?? tab.id);
+}
+
+/** @param {Link} link */
+export function closeAllOf(link) {
+  return Promise.all([...tabs.values()].filter((tab) => tab.link === link).map((tab) => closeTab(tab)));
+}
+
+/** Closes the tabs of a worker that Chrome stopped. Their attachments outlive it, so their requests are still held. */
+export async function closeLeftovers() {
+  const { lent = [] } = /** @type {{lent?: [number, any[]][]}} */ (await chrome.storage.session.get("lent"));
+  await Promise.all(lent.map(([id, paused]) => closeTab(Object.assign(own(undefined, id), { paused: new Map(paused) }))));
+  await applyRules();
+}
+
+function remember() {
+  const lent = [...tabs.values()].map((tab) => [tab.id, [...tab.paused].filter(([, held]) => held.write)]);
+  chrome.storage.session.set({ lent });
+}
+
+/** @param {Tab} tab */
+function failPaused(tab) {
+  const failures = [...tab.paused].map(([requestId, { sessionId }]) => fail({ tabId: tab.id, sessionId }, requestId));
+  tab.paused.clear();
+  return Promise.all(failures);
+}
+
+/**
+ * @param {chrome.debugger.DebuggerSession} target
+ * @param {string} requestId
+ */
+function fail(target, requestId) {
+  return send(target, "Fetch.failRequest", { requestId, errorReason: "Aborted" }).catch(() => {});
+}
+
+/** @param {Tab} tab */
+function forgetSessions(tab) {
+  for (const [id, session] of sessions) if (session.tab === tab) sessions.delete(id);
+}
