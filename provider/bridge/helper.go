@@ -75,8 +75,10 @@ func (h *helper) open() (err error) {
 		command{"Fetch.enable", cdp.Object{"patterns": patterns, "handleAuthRequests": true}},
 		command{"Network.enable", cdp.Object{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1}},
 		command{"Network.setBypassServiceWorker", cdp.Object{"bypass": true}},
-		command{"Page.enable", nil},
-		command{"Page.navigate", cdp.Object{"url": h.origin + helperPath}})
+		command{"Page.enable", nil})
+	if err == nil {
+		err = b.conn.Call(ctx, h.tab.SessionID, "Page.navigate", cdp.Object{"url": h.origin + helperPath}, nil)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -84,6 +85,7 @@ func (t *target) resume() {
 // replayWhenReady sends a popup's first request again. It never left the browser, so this is no retry.
 func (t *target) replayWhenReady() {
 	if t.replay = t.waiting; !t.waiting {
-		t.send("Page.reload", nil, nil)
+		// The browser would start on the reload before the page has seen the client's set-up.
+		t.send("Runtime.evaluate", cdp.Object{"expression": "0"}, func(json.RawMessage, error) { t.send("Page.reload", nil, nil) })
 	}
 }

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,14 +71,25 @@ func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.clients[c] {
-		go s.browser.discard(ref)
+	var tab *target
+	s.locked(func() {
+		if s.clients[c] {
+			tab = s.addTab(ref, c, context)
+		}
+	})
+	if tab == nil {
+		s.browser.discard(ref)
 		return nil, errEnded
 	}
-	tab := s.addTab(ref, c, context)
-	tab.guard()
+	// A navigation would overtake commands that the page has not answered yet.
+	err = s.browser.callAll(ctx, ref.SessionID, tab.guardCommands()...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil || tab.retired {
+		tab.linked = true
+		s.retire(tab)
+		return nil, cmp.Or(err, errEnded)
+	}
 	tab.announce()
 	if address != blankURL {
 		tab.send("Page.navigate", cdp.Object{"url": address}, nil)
@@ -118,7 +130,7 @@ func (t *target) guardCommands() []command {
 	return commands
 }
 
-// guard sends the guard commands, and closes the tab if one fails.
+// guard sends the guard commands to a paused target, and closes the tab if one fails.
 func (t *target) guard() {
 	for _, c := range t.guardCommands() {
 		t.send(c.method, c.params, func(_ json.RawMessage, err error) {

@@ -20,8 +20,8 @@ export class Link {
   #batch = [];
   #socket;
   open = true;
-  /** @type {Promise<number | undefined>} The window that holds this bridge's tabs. */
-  window = Promise.resolve(undefined);
+  /** @type {Promise<unknown>} The tab that is being opened. They open one at a time, to share windows. */
+  opening = Promise.resolve();
 
   /**
    * @param {WebSocket} socket

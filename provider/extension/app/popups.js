@@ -3,6 +3,7 @@
 // A tab of the person's is let go as soon as it shows whose it is.
 import { applyRules, fence } from "./rules.js";
 import { attach, closeTab, own, tabs } from "./tabs.js";
+import { moveOut } from "./windows.js";
 
 /** @typedef {import("./tabs.js").Tab} Tab */
 /** @typedef {"held" | "loaded" | "failed"} Outcome */
@@ -30,7 +31,7 @@ chrome.webNavigation.onCreatedNavigationTarget.addListener(async ({ sourceTabId,
   try {
     const outcome = url.startsWith("http") ? await load : undefined;
     if (!opener.link?.open || opener.closing) throw new Error("the opener is closing");
-    await attach(tab);
+    await Promise.all([attach(tab), moveOut(tabId, sourceTabId)]);
     const params = { targetId: tab.targetId, sessionId: tab.sessionId, url, outcome };
     opener.link.send({ sessionId: opener.sessionId, method: "Loaner.popup", params });
     // A popup that began blank may be sent somewhere before it is admitted.

@@ -1,6 +1,7 @@
 // The tabs lent to tests: opening, relaying the debugger, and closing so that nothing held gets out.
 import { expectDownload } from "./downloads.js";
 import { applyRules, fence } from "./rules.js";
+import { createTab, mark } from "./windows.js";
 
 /** @typedef {import("./link.js").Link} Link */
 /**
@@ -49,14 +50,15 @@ export function own(link, id) {
  * @param {{quiet?: boolean}} params
  */
 export async function openTab(link, { quiet }) {
-  const created = link.window.then(createIn);
-  link.window = created.then(
-    (tab) => tab.windowId,
-    () => undefined,
-  );
-  const { id, windowId } = await created;
-  const tab = own(link, /** @type {number} */ (id));
-  tab.quiet = quiet;
+  const created = link.opening.then(async () => {
+    const { id } = await createTab(!quiet, (id) => {
+      const other = tabs.get(id);
+      return other?.link === link && !other.closing && Boolean(quiet || other.quiet);
+    });
+    return Object.assign(own(link, /** @type {number} */ (id)), { quiet });
+  });
+  link.opening = created.catch(() => {});
+  const tab = await created;
   fence.known.add(tab.id);
   try {
     await Promise.all([attach(tab), applyRules(), chrome.tabs.update(tab.id, { autoDiscardable: false })]);
@@ -65,30 +67,8 @@ export async function openTab(link, { quiet }) {
     await closeTab(tab);
     throw error;
   }
-  mark(tab.id, windowId).catch(() => {}); // the tab may be gone already
+  mark(tab.id);
   return { targetId: tab.targetId, sessionId: tab.sessionId };
-}
-
-/** @param {number | undefined} windowId */
-async function createIn(windowId) {
-  const url = "about:blank";
-  const exists = (await chrome.windows.getAll()).some((window) => window.id === windowId);
-  if (exists) return chrome.tabs.create({ url, windowId, active: false });
-  const window = await chrome.windows.create({ url, focused: false, width: 1300, height: 900 });
-  return /** @type {chrome.tabs.Tab} */ (window?.tabs?.[0]);
-}
-
-/**
- * @param {number} tabId
- * @param {number} windowId
- */
-async function mark(tabId, windowId) {
-  const [group] = await chrome.tabGroups.query({ windowId, title: "Loaner test" });
-  const place = group ? { groupId: group.id } : { createProperties: { windowId } };
-  await chrome.tabGroups.update(await chrome.tabs.group({ tabIds: tabId, ...place }), {
-    title: "Loaner test",
-    color: "orange",
-  });
 }
 
 /** @param {Tab} tab */

@@ -60,9 +60,8 @@ function switchOff(scope, config, report) {
 /**
  * Chrome sends a held keepalive request when its frame is destroyed rather than navigated.
  * @param {any} scope
- * @param {Report} report
  */
-function guardClosing(scope, report) {
+function guardClosing(scope) {
   let navigating = false;
   /** @param {Event} event */
   const silence = (event) => {
@@ -77,7 +76,8 @@ function guardClosing(scope, report) {
   scope.addEventListener("pageshow", (/** @type {PageTransitionEvent} */ e) => e.persisted && scope.location.reload(), true);
 
   if (scope.top === scope) {
-    wrap(scope, "close", (close, self) => (self?.opener || scope.opener ? scope.__loaner?.('{"kind":"close"}') ?? close.call(self) : close.call(self)));
+    // The bridge closes a popup in a safe order.
+    wrap(scope, "close", (close) => (scope.opener && scope.__loaner ? scope.__loaner('{"kind":"close"}') : close.call(scope)));
     return;
   }
   const send = scope.fetch.bind(scope);
@@ -86,7 +86,6 @@ function guardClosing(scope, report) {
     send(url, { method: "POST", body, credentials: "include" }).catch(() => {});
     return true;
   });
-  void report;
 }
 
 /**

@@ -27,7 +27,7 @@ function guard(scope, config) {
   guardSockets(scope, config, report);
   switchOff(scope, config, report);
   if (!scope.document) return;
-  guardClosing(scope, report);
+  guardClosing(scope);
   guardSpeculation(scope, report);
   guardControls(scope, config, report);
   denyPermissions(scope, report);
@@ -36,7 +36,12 @@ function guard(scope, config) {
   wrap(scope, "open", (open, self, args) => {
     const popup = open.apply(self, args);
     try {
-      if (popup) guard(popup, config);
+      if (!popup || popup[mark]) return popup;
+      guard(popup, config);
+      // Until then, a dialog of its own would block both pages with nobody to answer it.
+      for (const name of ["alert", "confirm", "prompt"]) {
+        wrap(popup, name, (own, _self, text) => (popup.__loaner ? own.apply(popup, text) : scope[name](...text)));
+      }
     } catch {
       // It has another origin, so it is out of the opener's reach too.
     }
