@@ -1,5 +1,7 @@
 package sandbox
 
+import "github.com/loaner/loaner/sandbox/internal/config"
+
 // Policy describes one application: where it is, who may run tests, and which
 // of its data can be changed and put back. It is loaner.yaml as a Go value.
 //
@@ -34,7 +36,7 @@ type Policy struct {
 	// Records are the recoverable data, by name.
 	Records map[string]Record `yaml:"records"`
 
-	source *source // set by LoadPolicy
+	source *config.Source // set by LoadPolicy
 }
 
 // Account is an identity that tests may run as.

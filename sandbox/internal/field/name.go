@@ -1,0 +1,159 @@
+// Package field knows what field names usually mean, and when a server's copy
+// of a value is still that value.
+package field
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Masked stands in for a secret value.
+const Masked = "[masked]"
+
+// Words splits a name such as "user[apiKey]" into lower-case words.
+func Words(name string) []string {
+	var words []string
+	start, lower := -1, false
+	for i, r := range name + " " {
+		inWord := unicode.IsLetter(r) || unicode.IsDigit(r)
+		if start >= 0 && (!inWord || lower && unicode.IsUpper(r)) {
+			words, start = append(words, strings.ToLower(name[start:i])), -1
+		}
+		if inWord && start < 0 {
+			start = i
+		}
+		lower = unicode.IsLower(r)
+	}
+	return words
+}
+
+// HasWord reports whether one of text's words is in the space-separated list.
+func HasWord(text, list string) bool {
+	list = " " + list + " "
+	return slices.ContainsFunc(Words(text), func(w string) bool { return strings.Contains(list, " "+w+" ") })
+}
+
+func squeezed(name string) string { return strings.Join(Words(name), "") }
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// IsCSRF reports whether a field, header or cookie carries an anti-forgery token.
+func IsCSRF(name string) bool {
+	s := squeezed(name)
+	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken", "antiforgery", "formtoken", "requesttoken") ||
+		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
+}
+
+// IsSecret reports whether a field, header or parameter holds a credential or the like.
+func IsSecret(name string) bool {
+	return IsCSRF(name) ||
+		containsAny(squeezed(name), "password", "passwd", "passphrase", "passcode", "apikey", "privatekey", "accesskey",
+			"authorization", "credential", "cardnumber", "creditcard", "sessionid", "recoverycode", "clientsecret", "accesstoken", "authtoken") ||
+		HasWord(name, "secret token pwd pass pin otp totp cvv cvc ssn jwt cookie auth bearer")
+}
+
+// IsLock reports whether a field is a version or a timestamp that guards against lost updates.
+func IsLock(name string) bool {
+	return oneOf(squeezed(Leaf(name)), "rev revision version v etag lock lockversion rowversion resourceversion contentversion "+
+		"concurrencystamp concurrencytoken updatedat modifiedat lastmodified")
+}
+
+// IsPlumbing reports whether a hidden field serves the form itself rather than the record.
+func IsPlumbing(name string) bool {
+	s := squeezed(name)
+	return IsCSRF(name) || IsLock(name) || strings.HasSuffix(name, "_FORMS") || strings.HasPrefix(name, "__") ||
+		oneOf(s, "method utf8 next token state formbuildid timestamp back") ||
+		containsAny(s, "returnto", "returnurl", "redirect", "referer", "referrer", "backurl", "viewstate", "captcha")
+}
+
+// IsBookkeeping reports whether servers change such a field by themselves on every write.
+func IsBookkeeping(name string) bool {
+	words := Words(name)
+	return IsLock(name) || len(words) > 1 && oneOf(words[len(words)-1], "at on time") ||
+		HasWord(name, "updated modified edited changed last timestamp mtime seq hash checksum history audit revisions versions count counter edits links meta")
+}
+
+// IsID reports whether a field names the object that its form or row belongs to.
+func IsID(name string) bool { return oneOf(strings.ToLower(Leaf(name)), "id _id pk uuid guid") }
+
+// IsReference reports whether a field holds the id of any object.
+func IsReference(name string) bool {
+	words := Words(name)
+	return len(words) > 0 && oneOf(words[len(words)-1], "id ids pk uuid guid ptr")
+}
+
+func oneOf(word, list string) bool { return word != "" && strings.Contains(" "+list+" ", " "+word+" ") }
+
+var row = regexp.MustCompile(`^(.*[-\[._]\d+(?:\]\[|\]\.|[-._]+))([A-Za-z_].*)$`)
+
+// Row splits the name of a field in a repeated row, such as "form-0-active" or
+// "items[2][qty]", into the row's prefix and the rest. The prefix is "" for other fields.
+func Row(name string) (prefix, rest string) {
+	if !strings.ContainsAny(name, "0123456789") {
+		return "", name
+	}
+	if m := row.FindStringSubmatch(name); m != nil {
+		return m[1], m[2]
+	}
+	return "", name
+}
+
+// Leaf returns the last part of a nested name: "name" for "user[name]", "input.name" and "form-0-name".
+func Leaf(name string) string {
+	_, name = Row(name)
+	name = strings.TrimRight(name, "[]")
+	return name[strings.LastIndexAny(name, "[.")+1:]
+}
+
+var (
+	brackets = strings.NewReplacer("[]", "", "][", ".", "[", ".", "]", "")
+	wrappers = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|input)\.)+`)
+)
+
+// Short returns the name that a person would use for a field: without its row,
+// its form's model name or an envelope.
+func Short(name string) string {
+	_, rest := Row(name)
+	if i := strings.LastIndex(rest, "]."); i >= 0 {
+		rest = rest[i+2:]
+	} else if model, after, ok := strings.Cut(rest, "["); ok && rest == name && after != "]" && !strings.Contains(after, "=") {
+		rest = after
+	} else if ok && strings.Contains(after, "=") {
+		rest = model
+	}
+	return wrappers.ReplaceAllString(brackets.Replace(rest), "")
+}
+
+// Is reports whether listed, a name from the policy, means the field or something that contains it.
+// A "*" in listed stands for any text.
+func Is(listed, name string) bool {
+	for _, spelling := range []string{name, Short(name), brackets.Replace(name)} {
+		if rest, ok := strings.CutPrefix(spelling, listed); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') || glob(listed, spelling) {
+			return true
+		}
+	}
+	return false
+}
+
+// In reports whether any of listed means the field.
+func In(listed []string, name string) bool {
+	return slices.ContainsFunc(listed, func(l string) bool { return Is(l, name) })
+}
+
+func glob(pattern, text string) bool {
+	parts := strings.Split(pattern, "*")
+	text, ok := strings.CutPrefix(text, parts[0])
+	if len(parts) == 1 || !ok {
+		return false
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, text, ok = strings.Cut(text, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(text, parts[len(parts)-1])
+}

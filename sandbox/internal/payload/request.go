@@ -1,0 +1,142 @@
+package payload
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+)
+
+// Request is a held request, parsed. For GraphQL it is one mutation of the request.
+type Request struct {
+	// Method is on the wire, and Verb is what the server will take it for.
+	Method, Verb string
+	URL          *url.URL
+	Header       http.Header
+	Page         string
+	Query        []Field
+	Body         Body
+	// Operation is set for a GraphQL mutation.
+	Operation *Operation
+
+	once   sync.Once
+	fields []Field
+	byName url.Values
+}
+
+var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// IsRead reports whether requests with this verb change nothing, by convention.
+func IsRead(verb string) bool {
+	return verb == http.MethodGet || verb == http.MethodHead || verb == http.MethodOptions
+}
+
+// Parse parses a request. After an error, the result still has all but the body.
+func Parse(method string, u *url.URL, header http.Header, data []byte, partial bool) (*Request, error) {
+	method = strings.ToUpper(method)
+	r := &Request{Method: method, Verb: method, URL: u, Header: header}
+	var queryErr, bodyErr error
+	r.Query, queryErr = ParseQuery(u.RawQuery)
+	if len(data) > 0 || partial || !IsRead(method) {
+		r.Body, bodyErr = ParseBody(header.Get("Content-Type"), data, partial)
+	}
+	for _, err := range []error{r.override(), queryErr, bodyErr} {
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (r *Request) override() error {
+	var asked []string
+	for _, name := range overrideHeaders {
+		asked = append(asked, r.Header.Values(name)...)
+	}
+	for _, fields := range [][]Field{r.Query, r.Body.Fields} {
+		for _, f := range fields {
+			if strings.EqualFold(f.Name, "_method") {
+				asked = append(asked, f.Value)
+			}
+		}
+	}
+	if doc, ok := r.Body.Doc.(map[string]any); ok {
+		verb, _ := doc["_method"].(string)
+		asked = append(asked, verb)
+	}
+	overridden := false
+	for _, verb := range asked {
+		// A server may ignore an override, so none makes a write a read.
+		if verb = strings.ToUpper(strings.TrimSpace(verb)); verb == "" || IsRead(verb) {
+			continue
+		}
+		if overridden && verb != r.Verb {
+			return fmt.Errorf("the request asks to be taken for both %s and %s", r.Verb, verb)
+		}
+		r.Verb, overridden = verb, true
+	}
+	return nil
+}
+
+// Fields returns the fields of the query and of the body.
+func (r *Request) Fields() []Field {
+	r.once.Do(func() {
+		r.fields = slices.Concat(r.Query, r.Body.Flat())
+		if r.Operation != nil {
+			r.fields = append(r.fields, r.Operation.Arguments...)
+		}
+		r.byName = Group(r.fields)
+	})
+	return r.fields
+}
+
+// Exact returns the values of the field with exactly this name. In a GraphQL
+// mutation, the names of variables and arguments count too.
+func (r *Request) Exact(name string) []string {
+	if op := r.Operation; op != nil {
+		switch name {
+		case pattern.OperationField:
+			return []string{op.Name}
+		case pattern.MutationField:
+			return []string{op.Field}
+		}
+		return r.Lookup(name)
+	}
+	r.Fields()
+	return r.byName[name]
+}
+
+// Lookup returns the values of the field that a person would call name.
+func (r *Request) Lookup(name string) []string {
+	var values []string
+	for _, full := range r.Resolve(name) {
+		values = append(values, r.byName[full]...)
+	}
+	return values
+}
+
+// Resolve returns the full names of the fields that a person would call name.
+func (r *Request) Resolve(name string) []string {
+	fields := r.Fields()
+	if _, ok := r.byName[name]; ok {
+		return []string{name}
+	}
+	for _, spell := range []func(string) string{field.Short, field.Leaf} {
+		var names []string
+		for _, f := range fields {
+			if spell(f.Name) == name {
+				names = append(names, f.Name)
+			}
+		}
+		if names != nil {
+			slices.Sort(names)
+			return slices.Compact(names)
+		}
+	}
+	return nil
+}

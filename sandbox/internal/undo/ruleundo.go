@@ -1,0 +1,252 @@
+package undo
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+)
+
+// minus returns the values of a that b lacks, counting repeats.
+func minus(a, b []string) []string {
+	count := make(map[string]int, len(b))
+	for _, value := range b {
+		count[value]++
+	}
+	var out []string
+	for _, value := range a {
+		if count[value]--; count[value] < 0 {
+			out = append(out, value)
+		}
+	}
+	return out
+}
+
+func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+// reading is a watch at the time of the undo.
+type reading struct {
+	*watch
+	now probe.Result
+	// mine has the values that appeared and are the test's; vanished those that must come back.
+	mine, vanished []string
+	conflict       bool
+}
+
+func (g reading) differs() bool { return len(g.mine)+len(g.vanished) > 0 && !g.conflict }
+
+func (s *ruleStep) inspect(write *Write, w *watch, now probe.Result) reading {
+	g := reading{watch: w, now: now, mine: minus(minus(now.Values, w.Old.Values), w.theirs), vanished: minus(w.Old.Values, now.Values)}
+	single := len(w.Old.Values) == 1 && len(now.Values) == 1
+	if (s.uses("new", w) || s.deletes()) && !single {
+		g.vanished = nil // pushed off the page, or removed by someone else
+	}
+	switch {
+	case len(g.mine)+len(g.vanished) == 0:
+	case w.Field != "":
+		g.conflict = !jsondoc.Stored(anys(w.Sent), anys(now.Values)) && !jsondoc.Stored(list(w.Sent), list(now.Values)) && (!w.isSwitch() || len(w.Sent) != len(now.Values))
+	case write.rejected():
+		g.conflict = true
+	case len(distinct(g.mine)) > 1:
+		if named := s.named(write, g.mine); len(named) > 0 {
+			g.mine = named
+		}
+		g.conflict = s.uses("new", w) && len(distinct(g.mine)) > 1
+	}
+	return g
+}
+
+func anys(values []string) []any {
+	out := make([]any, len(values))
+	for i, value := range values {
+		out[i] = value
+	}
+	return out
+}
+
+// named returns the values that the application's answer names or, failing that, the request.
+func (s *ruleStep) named(write *Write, values []string) []string {
+	var answered, sent []string
+	if r := write.Result; r != nil {
+		answered = append([]string{r.Location}, r.Mentions...)
+	}
+	for _, f := range s.Body.Flat() {
+		if f.Value != "" && strings.IndexFunc(f.Value, unicode.IsLetter) >= 0 {
+			sent = append(sent, f.Value)
+		}
+	}
+	for _, texts := range [][]string{answered, sent} {
+		named := slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+			return !slices.ContainsFunc(texts, func(text string) bool {
+				return value != "" && strings.HasSuffix("/"+strings.TrimRight(text, "/"), "/"+strings.Trim(value, "/"))
+			})
+		})
+		if len(named) > 0 {
+			return named
+		}
+	}
+	return nil
+}
+
+// vars adds to the step's template values those that are known only now.
+func (s *ruleStep) vars(write *Write, readings []reading) probe.Vars {
+	vars := maps.Clone(s.Vars)
+	if r := write.Result; r != nil && r.Location != "" {
+		vars["location"] = r.Location
+	} else if u, _ := (&createStep{}).object(write); u != nil {
+		vars["location"] = u.String()
+	}
+	for _, g := range readings {
+		// Where someone else has been, their value is the one to send.
+		old := g.Old
+		if g.conflict {
+			old = g.now
+		}
+		vars["old."+g.Name] = valueOf(old)
+		vars["old"] = valueOf(old)
+		if len(distinct(g.mine)) == 1 && !g.conflict {
+			var value any = g.mine[0]
+			if items, _ := g.now.Typed.([]any); len(items) == len(g.now.Values) {
+				value = items[slices.Index(g.now.Values, g.mine[0])]
+			}
+			vars["new."+g.Name], vars["new"] = value, value
+		}
+	}
+	return vars
+}
+
+func valueOf(r probe.Result) any {
+	switch {
+	case r.Typed != nil:
+		return r.Typed
+	case len(r.Values) == 1:
+		return r.Values[0]
+	}
+	return anys(r.Values)
+}
+
+func (s *ruleStep) readings(ctx context.Context, c *Client, write *Write) ([]reading, error) {
+	results, err := s.read(ctx, c, write)
+	readings := make([]reading, len(results))
+	for i, now := range results {
+		readings[i] = s.inspect(write, s.Watches[i], now)
+	}
+	return readings, err
+}
+
+// object returns the path of the object that the rule would delete, or "".
+func (s *ruleStep) object(ctx context.Context, c *Client, write *Write) string {
+	readings, err := s.readings(ctx, c, write)
+	if err != nil || len(readings) > 0 && !slices.ContainsFunc(readings, reading.differs) {
+		return ""
+	}
+	u, err := s.target(c, s.vars(write, readings))
+	if err != nil {
+		return ""
+	}
+	object, _ := ObjectPath(u)
+	return object
+}
+
+func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
+	if len(s.Watches) == 0 {
+		return s.undoUnwatched(ctx, r)
+	}
+	readings, err := s.readings(ctx, r.Client, r.w)
+	if err != nil {
+		return err
+	}
+	for i, g := range readings {
+		switch {
+		case r.second && (g.conflict || !slices.Equal(g.left, g.now.Values) && !s.uses("new", g.watch) || r.watchedEarlier(g.Probe)):
+			readings[i].conflict = true // not a side effect of another undo, so not this rule's affair
+		case jsondoc.HasMask(anys(g.Old.Values)):
+			readings[i].conflict = true
+			r.leave(g.Name, field.Masked, field.Masked, reasonSecret)
+		case g.conflict && r.stuck(g.Name, list(g.Sent), list(g.now.Values)):
+			readings[i].conflict = false
+		case g.conflict:
+			r.conflict(g.Name, list(g.Old.Values), list(g.now.Values))
+		case !g.differs() && !r.second:
+			resaved := g.Field != "" && jsondoc.Stored(anys(g.Sent), anys(g.Old.Values))
+			r.expected, r.resaved = r.expected || !resaved, r.resaved || resaved
+		}
+		g.theirs = minus(minus(g.now.Values, g.Old.Values), g.mine)
+		if !r.second {
+			g.left = g.now.Values
+		}
+	}
+	if !slices.ContainsFunc(readings, reading.differs) {
+		return nil
+	}
+	r.saw, r.ruleSaw = true, true
+	if s.Rule == nil && !field.HasWord(r.w.url().Path, "toggle") && !slices.ContainsFunc(s.Watches, func(w *watch) bool { return w.Field != "" }) {
+		r.later = append(r.later, func() ([]Leftover, error) { return s.check(ctx, r, readings) })
+		return nil // the form or the document undoes it, and the watch is the proof
+	}
+	q, err := s.request(ctx, r, readings)
+	if err != nil {
+		return err
+	}
+	answer, sendErr := r.sendUndo(ctx, q)
+	return r.verify(ctx, answer, sendErr, func() ([]Leftover, error) { return s.check(ctx, r, readings) })
+}
+
+// check reads the watches after an undo.
+func (s *ruleStep) check(ctx context.Context, r *attempt, readings []reading) (left []Leftover, err error) {
+	results, err := s.read(ctx, r.Client, r.w)
+	for i, now := range results {
+		g := readings[i]
+		extra, missing := minus(minus(now.Values, g.Old.Values), g.theirs), minus(g.Old.Values, now.Values)
+		stays := func(values, among []string) bool { return len(minus(values, among)) < len(values) }
+		// A list may have other people's changes. A single value must be the old one.
+		wrong := stays(g.mine, extra) || stays(g.vanished, missing) || len(g.Old.Values) == 1 && len(g.now.Values) == 1 && len(missing) > 0 ||
+			len(g.Old.Values) == 0 && len(extra) > 0 && !s.uses("new", g.watch)
+		if slices.EqualFunc(g.Old.Values, now.Values, nearlySame) && !slices.Equal(now.Values, g.now.Values) {
+			wrong = false
+		}
+		if wrong && !g.conflict {
+			left = append(left, Leftover{Field: g.Name, Old: list(g.Old.Values), Now: list(now.Values)})
+		} else if !g.conflict {
+			r.restored(g.Name)
+		}
+	}
+	return left, err
+}
+
+// undoUnwatched deletes the object at {location}, with its own existence as the watch.
+func (s *ruleStep) undoUnwatched(ctx context.Context, r *attempt) error {
+	if r.second || r.w.rejected() {
+		return nil
+	}
+	u, err := s.target(r.Client, s.vars(r.w, nil))
+	if err != nil {
+		return err
+	}
+	if _, action := ObjectPath(u); action != "" {
+		u = u.JoinPath("..")
+	}
+	check := func() ([]Leftover, error) {
+		a, err := r.get(ctx, u, r.w.readHeader(u))
+		if err != nil || a.gone() {
+			return nil, err
+		}
+		return []Leftover{{Now: "the new object " + u.String()}}, nil
+	}
+	if left, err := check(); len(left) == 0 {
+		r.expected = true
+		return err
+	}
+	r.saw, r.ruleSaw = true, true
+	q, err := s.request(ctx, r, nil)
+	if err != nil {
+		return err
+	}
+	answer, sendErr := r.sendUndo(ctx, q)
+	return r.verify(ctx, answer, sendErr, check)
+}

@@ -1,0 +1,231 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/andybalholm/cascadia"
+
+	"github.com/loaner/loaner/sandbox/internal/config"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// Sandbox is a compiled policy. It is safe for concurrent use.
+//
+// The zero Sandbox has no policy, and serves for Pending, Discard and Leases.
+type Sandbox struct {
+	policy Policy
+	app    *app
+}
+
+// record is a compiled Record or CustomRecord.
+type record struct {
+	Record
+	name     string
+	patterns []*pattern.Pattern
+	watch    map[string]probe.Probe
+	rule     *undo.Rule
+	csrf     *probe.Probe
+	custom   *undo.Custom
+}
+
+// New checks a policy and compiles it. It does no I/O.
+func New(p *Policy) (*Sandbox, error) {
+	if p == nil {
+		return nil, errors.New("there is no policy; load one with LoadPolicy")
+	}
+	c := &compiler{source: p.source}
+	a := &app{}
+	if !c.base(a, p.BaseURL) {
+		return nil, errors.Join(c.errs...)
+	}
+	a.origins = append(a.origins, c.origins("origins", p.Origins)...)
+	a.assets = c.origins("assets", p.Assets)
+	a.pass, a.drop, a.risky = c.patterns("pass", p.Pass), c.patterns("drop", p.Drop), c.patterns("risky", p.Risky)
+	c.probe(a, "identity", p.Identity)
+	c.accounts(p.Accounts)
+	if p.Login.Page != "" {
+		var err error
+		if a.login, err = a.Resolve(p.Login.Page); err != nil {
+			c.fail("login.page", "%w", err)
+		}
+	}
+	for i, selector := range p.Controls {
+		if _, err := cascadia.ParseGroupWithPseudoElements(selector); err != nil && !strings.Contains(selector, ":") {
+			c.fail(fmt.Sprint("controls.", i), "%q is not a CSS selector: %w", selector, err)
+		}
+	}
+	csrf := c.csrf(a, "csrf", p.CSRF)
+	for _, name := range slices.Sorted(maps.Keys(p.Records)) {
+		r := c.record(a, name, p.Records[name])
+		r.csrf = cmp.Or(r.csrf, csrf)
+		a.records = append(a.records, r)
+	}
+	if len(c.errs) > 0 {
+		return nil, errors.Join(c.errs...)
+	}
+	return &Sandbox{policy: *p, app: a}, nil
+}
+
+type compiler struct {
+	source *config.Source
+	errs   []error
+}
+
+func (c *compiler) fail(path, format string, args ...any) {
+	c.errs = append(c.errs, c.source.Errorf(path, format, args...))
+}
+
+func (c *compiler) base(a *app, text string) bool {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Contains(u.Host, "*") {
+		c.fail("base_url", "give the application's address without a user name, such as https://staging.example.com")
+		return false
+	}
+	origin, err := pattern.ParseOrigin(pattern.OriginOf(u))
+	if err != nil {
+		c.fail("base_url", "%w", err)
+		return false
+	}
+	a.basePath, a.origins = pattern.Segments(u), []pattern.Origin{origin}
+	a.name = pattern.Path(u)
+	a.base, err = url.Parse(a.name + "/")
+	return err == nil
+}
+
+func (c *compiler) origins(key string, texts []string) (origins []pattern.Origin) {
+	for i, text := range texts {
+		if origin, err := pattern.ParseOrigin(text); err != nil {
+			c.fail(fmt.Sprint(key, ".", i), "%w", err)
+		} else {
+			origins = append(origins, origin)
+		}
+	}
+	return origins
+}
+
+func (c *compiler) patterns(key string, texts []string) (patterns []*pattern.Pattern) {
+	for i, text := range texts {
+		if p, err := pattern.Parse(text); err != nil {
+			c.fail(fmt.Sprint(key, ".", i), "%w", err)
+		} else {
+			patterns = append(patterns, p)
+		}
+	}
+	return patterns
+}
+
+func (c *compiler) probe(a *app, path string, p Probe) probe.Probe {
+	if err := probe.Probe(p).Check(); err != nil {
+		c.fail(path, "%w", err)
+	}
+	if p.Header != "" && !strings.HasSuffix(path, "csrf") {
+		c.fail(path+".header", "only a csrf probe has a header")
+	}
+	if u, err := a.Resolve(p.From); len(probe.Names(p.From)) == 0 && (err != nil || !a.Contains(u)) {
+		c.fail(path+".from", "%q is not on base_url or one of origins", p.From)
+	}
+	return probe.Probe(p)
+}
+
+func (c *compiler) csrf(a *app, path string, p *Probe) *probe.Probe {
+	if p == nil {
+		return nil
+	}
+	return new(c.probe(a, path, *p))
+}
+
+func (c *compiler) accounts(accounts []Account) {
+	if len(accounts) == 0 {
+		c.fail("accounts", "list the test accounts, which are the only identities that a test may run as")
+	}
+	for i, account := range accounts {
+		if strings.TrimSpace(account.Name) == "" {
+			c.fail(fmt.Sprint("accounts.", i), "an account needs a name")
+		} else if slices.ContainsFunc(accounts[:i], func(other Account) bool { return other.Name == account.Name }) {
+			c.fail(fmt.Sprint("accounts.", i), "%s is listed twice", account.Name)
+		}
+	}
+}
+
+func (c *compiler) record(a *app, name string, r Record) *record {
+	path := "records." + name
+	out := &record{Record: r, name: name, patterns: c.patterns(path+".match", r.Match), csrf: c.csrf(a, path+".csrf", r.CSRF), watch: map[string]probe.Probe{}}
+	if len(r.Match) == 0 {
+		c.fail(path, `a record needs a match, such as "POST /settings/profile"`)
+	}
+	if r.Owner != "" && r.Owner != "account" && r.Owner != "shared" {
+		c.fail(path+".owner", "write account or shared")
+	}
+	for key, limits := range map[string]map[string][]string{"only": r.Only, "values": r.Values} {
+		for name, allowed := range limits {
+			if len(allowed) == 0 {
+				c.fail(path+"."+key+"."+name, "list at least one value")
+			}
+		}
+	}
+	known := []string{"url", "page"}
+	for _, p := range out.patterns {
+		known = append(known, p.Vars()...)
+	}
+	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
+		out.watch[watch] = c.probe(a, path+".watch."+watch, r.Watch[watch])
+		if from := r.Watch[watch].From; !strings.Contains(from, "query=") {
+			c.template(path+".watch."+watch+".from", probe.Names(from), known)
+		}
+	}
+	if r.Undo == nil {
+		return out
+	}
+	known = append(known, "location")
+	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
+		if known = append(known, "old."+watch, "new."+watch); len(r.Watch) == 1 {
+			known = append(known, "old", "new")
+		}
+	}
+	out.rule = c.undo(path+".undo", *r.Undo)
+	c.template(path+".undo", probe.Names(out.rule.URL), known)
+	c.template(path+".undo.set", slices.DeleteFunc((&undo.Rule{Set: out.rule.Set}).Names(), func(name string) bool { return !strings.Contains(name, ".") }), known)
+	return out
+}
+
+func (c *compiler) template(path string, names, known []string) {
+	for _, name := range names {
+		if !slices.Contains(known, name) && !strings.HasPrefix(name, "sent.") {
+			c.fail(path, "{%s} is not known here; %s", name, config.Suggest(name, append(known, "sent.FIELD")))
+		}
+	}
+}
+
+func (c *compiler) undo(path string, u Undo) *undo.Rule {
+	rule := &undo.Rule{URL: strings.TrimSpace(u.Submit), Set: jsondoc.Object{}}
+	if data, err := json.Marshal(u.Set); err != nil || len(u.Set) > 0 && jsondoc.Unmarshal(data, &rule.Set) != nil {
+		c.fail(path+".set", "the values must be those of JSON")
+	}
+	words := strings.Fields(u.Send)
+	switch {
+	case (rule.URL == "") == (len(words) == 0):
+		c.fail(path, "an undo needs either submit or send")
+	case rule.URL != "":
+	case len(words) < 2 || !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(words[0])):
+		c.fail(path+".send", `write a verb and a URL, such as "DELETE {location}"`)
+	default:
+		rule.Verb, rule.URL = strings.ToUpper(words[0]), words[1]
+		for _, pair := range words[2:] {
+			name, value, ok := strings.Cut(pair, "=")
+			if rule.Set[name] = value; !ok {
+				c.fail(path+".send", "after the URL, write field=value, not %s", pair)
+			}
+		}
+	}
+	return rule
+}
