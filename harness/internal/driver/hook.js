@@ -17,6 +17,7 @@ for (const module of [http, https]) {
     if (!fromPlaywright && !loan.getStore()) return Reflect.apply(direct, module, args);
     const endpoint = loan.getStore() ?? process.env.LOANER_CDP_URL;
     if (!endpoint) throw new Error("Loaner: this API client belongs to no test; use page.request");
+    if (!endpoint.startsWith("ws://")) return Reflect.apply(direct, module, args); // a browser that is not lent
     const headers = { ...options.headers, "loaner-url": url.href };
     for (const name of Object.keys(headers)) if (name.toLowerCase() === "host") delete headers[name];
     const outgoing = send(endpoint.replace(/^ws/, "http"), { method: options.method, headers, agent: false }, (response) => {

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	patience = time.Minute
+	patience = 30 * time.Second
 	poll     = 25 * time.Millisecond
 )
 
