@@ -18,8 +18,9 @@ type app struct {
 	login    *url.URL
 
 	origins, assets   []pattern.Origin
-	pass, drop, risky []*pattern.Pattern
-	records           []*record
+	pass, drop, risky pattern.Set
+	records           pattern.Set
+	recordOf          map[*pattern.Pattern]*record
 }
 
 // Resolve puts a path under the base URL's, unless it is there already.
@@ -80,6 +81,9 @@ func (s *Sandbox) URL(path string) string {
 	return path
 }
 
+// App returns the base URL in the normal form by which journals, leases and evidence name the application.
+func (s *Sandbox) App() string { return s.app.name }
+
 // Origins returns the application's origins, the base URL's first. They may hold a "*".
 func (s *Sandbox) Origins() []string {
 	origins := make([]string, len(s.app.origins))
@@ -104,8 +108,8 @@ func (s *Sandbox) Sockets() (connect, pass, drop []string) {
 	for _, origin := range s.app.origins {
 		connect = append(connect, "^"+origin.SocketExpr()+"(?:[/?].*)?$")
 	}
-	pass = exprs(s.app.pass)
-	return append(connect, pass...), pass, exprs(s.app.drop)
+	pass = exprs(s.app.pass.All)
+	return append(connect, pass...), pass, exprs(s.app.drop.All)
 }
 
 // Harmless reports whether a read-only test could send the request. It does no I/O.

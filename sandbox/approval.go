@@ -85,6 +85,8 @@ func (a *admission) seekApproval(ctx context.Context) (Verdict, error) {
 	a.approval.rehearsal, a.approval.granted = nil, nil
 	if now.granted != nil && *now.granted == p.digest {
 		a.evidence.Approvals[now.index].Used = true
+	} else if now.granted != nil {
+		defer a.closeApproval()
 	}
 	a.mu.Unlock()
 	switch {

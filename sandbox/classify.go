@@ -76,7 +76,7 @@ func (a *app) classify(r *Request, custom []*record) finding {
 		if mutations, ok := f.req.Mutations(); !ok {
 			// What cannot be parsed is not passed on the strength of its name.
 			mayPass = !strings.Contains(string(r.Body)+r.URL.RawQuery, "mutation")
-			isRead = isRead && mayPass
+			isRead = isRead && (mayPass || !hasGraphQLPath(r.URL.Path))
 		} else if isRead = len(mutations) == 0; !isRead {
 			requests = mutations
 		}
@@ -144,8 +144,8 @@ func (a *app) classifySocket(r *Request) finding {
 	return f
 }
 
-func covering(patterns []*pattern.Pattern, target *pattern.Target) *pattern.Pattern {
-	for _, p := range patterns {
+func covering(patterns pattern.Set, target *pattern.Target) *pattern.Pattern {
+	for _, p := range patterns.Near(target) {
 		if p.Covers(target) {
 			return p
 		}
@@ -155,7 +155,7 @@ func covering(patterns []*pattern.Pattern, target *pattern.Target) *pattern.Patt
 
 // passes returns the most specific pass pattern. A mutation passes only by its name.
 func (a *app) passes(target *pattern.Target, req *payload.Request) (best *pattern.Pattern) {
-	for _, p := range a.pass {
+	for _, p := range a.pass.Near(target) {
 		if _, ok := p.Match(target); ok && (req.Operation == nil || p.NamesOperation()) && (best == nil || p.Specificity() > best.Specificity()) {
 			best = p
 		}
@@ -166,15 +166,20 @@ func (a *app) passes(target *pattern.Target, req *payload.Request) (best *patter
 // matches returns the records that match, and the highest specificity among them, or -1.
 func (a *app) matches(target *pattern.Target, req *payload.Request, custom []*record) (matches []match, rank int) {
 	rank = -1
-	for _, records := range [][]*record{a.records, custom} {
-		for _, r := range records {
-			for _, p := range r.patterns {
-				// A record for a whole endpoint or for any verb is not about its reads.
-				if vars, ok := p.Match(target); ok && (p.Verb != "*" || !payload.IsRead(req.Verb)) && !isQuery(req, p) {
-					matches, rank = append(matches, match{r, p, vars}), max(rank, p.Specificity())
-					break
-				}
+	try := func(r *record, p *pattern.Pattern) {
+		// A record for a whole endpoint or for any verb is not about its reads.
+		if vars, ok := p.Match(target); ok && (p.Verb != "*" || !payload.IsRead(req.Verb)) && !isQuery(req, p) {
+			if rank = max(rank, p.Specificity()); len(matches) == 0 || matches[len(matches)-1].record != r {
+				matches = append(matches, match{r, p, vars})
 			}
+		}
+	}
+	for _, p := range a.records.Near(target) {
+		try(a.recordOf[p], p)
+	}
+	for _, r := range custom {
+		for _, p := range r.patterns {
+			try(r, p)
 		}
 	}
 	return matches, rank
@@ -205,11 +210,10 @@ func (a *app) isGraphQL(r *Request, target *pattern.Target, custom []*record) bo
 			}
 		}
 	}
-	for _, r := range slices.Concat(a.records, custom) {
+	for _, r := range custom {
 		look(r.patterns)
 	}
-	look(a.risky)
-	look(a.pass)
+	look(slices.Concat(a.records.Near(target), a.risky.Near(target), a.pass.Near(target)))
 	last := path.Base(r.URL.Path)
 	return named || !claimed && slices.Contains([]string{"/", ".", "query", "api", "graph", "v1", "v2"}, last)
 }

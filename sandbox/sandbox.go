@@ -44,13 +44,15 @@ func New(p *Policy) (*Sandbox, error) {
 		return nil, errors.New("there is no policy; load one with LoadPolicy")
 	}
 	c := &compiler{source: p.source}
-	a := &app{}
+	a := &app{recordOf: map[*pattern.Pattern]*record{}}
 	if !c.base(a, p.BaseURL) {
 		return nil, errors.Join(c.errs...)
 	}
 	a.origins = append(a.origins, c.origins("origins", p.Origins)...)
 	a.assets = c.origins("assets", p.Assets)
-	a.pass, a.drop, a.risky = c.patterns("pass", p.Pass), c.patterns("drop", p.Drop), c.patterns("risky", p.Risky)
+	a.pass = pattern.NewSet(c.patterns("pass", p.Pass))
+	a.drop = pattern.NewSet(c.patterns("drop", p.Drop))
+	a.risky = pattern.NewSet(c.patterns("risky", p.Risky))
 	c.probe(a, "identity", p.Identity)
 	c.accounts(p.Accounts)
 	if p.Login.Page != "" {
@@ -68,8 +70,11 @@ func New(p *Policy) (*Sandbox, error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Records)) {
 		r := c.record(a, name, p.Records[name])
 		r.csrf = cmp.Or(r.csrf, csrf)
-		a.records = append(a.records, r)
+		for _, p := range r.patterns {
+			a.records.All, a.recordOf[p] = append(a.records.All, p), r
+		}
 	}
+	a.records = pattern.NewSet(a.records.All)
 	if len(c.errs) > 0 {
 		return nil, errors.Join(c.errs...)
 	}

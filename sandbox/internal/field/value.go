@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,6 +43,9 @@ func Stored(sent, served string) bool {
 	if sent == "" || served == "" {
 		return sent == served
 	}
+	if x, y := dotted.FindAllString(sent, -1), dotted.FindAllString(served, -1); x != nil && y != nil && !slices.Equal(x, y) {
+		return false
+	}
 	a, b := skeleton(sent), skeleton(served)
 	return a == b || a == skeleton(markup.ReplaceAllString(served, "")) || skeleton(markup.ReplaceAllString(sent, "")) == b ||
 		strings.HasPrefix(sent, served) && columnWidth(utf8.RuneCountInString(served))
@@ -49,6 +53,7 @@ func Stored(sent, served string) bool {
 
 var (
 	decimal = regexp.MustCompile(`^[-+]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][-+]?\d{1,2})?$`)
+	dotted  = regexp.MustCompile(`\d+(?:\.\d+)+`)
 	markup  = regexp.MustCompile(`</?[A-Za-z][^<>]*>`)
 	scheme  = regexp.MustCompile(`^https?://`)
 	truth   = map[string]bool{"true": true, "on": true, "yes": true, "1": true, "false": false, "off": false, "no": false, "0": false, "": false}

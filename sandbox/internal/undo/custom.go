@@ -96,8 +96,9 @@ func (s *customStep) undo(ctx context.Context, r *attempt) error {
 	if !observed {
 		changes = jsondoc.Diff(s.Before, jsondoc.Mask(current, func(key string) bool { return r.Recovering && field.IsSecret(key) }))
 	}
-	// The snapshot is all that the record says the write can touch, so no change there is a proof.
-	r.expected, r.resaved = true, true
+	if len(changes) == 0 && !s.resaved() {
+		r.unchanged("", "", "", true, true)
+	}
 	doc, want := jsondoc.Doc{Root: current}, jsondoc.Doc{Root: jsondoc.Clone(current)}
 	var todo []jsondoc.Change
 	for _, c := range changes {
@@ -132,6 +133,21 @@ func (s *customStep) undo(ctx context.Context, r *attempt) error {
 		}
 		return left, err
 	})
+}
+
+// resaved reports whether the state already held every value that the request sent.
+func (s *customStep) resaved() bool {
+	held := map[string]bool{"": true}
+	jsondoc.Leaves("", s.Before, func(_ string, value any) { held[jsondoc.Text(value)] = true })
+	sent := 0
+	for name, value := range s.Vars {
+		if strings.HasPrefix(name, "sent.") {
+			if sent++; !held[value] {
+				return false
+			}
+		}
+	}
+	return sent > 0
 }
 
 // explains reports whether the request accounts for a change that nobody saw it make.

@@ -212,7 +212,7 @@ func (w *Write) Leftovers(reason string) []Leftover {
 func (r *attempt) unseen() []Leftover {
 	w := r.w
 	switch {
-	case !w.accepted() || r.Recovering || r.ruleSaw || w.Result.Deleted || len(w.Custom) > 0:
+	case !w.accepted() || r.Recovering || r.ruleSaw || w.Result.Deleted:
 		return nil
 	case w.Blind != "" && len(w.Rules) > 0 && len(r.left) == 0 && (r.expected || !r.resaved):
 		var left []Leftover

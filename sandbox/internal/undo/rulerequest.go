@@ -77,7 +77,8 @@ func (s *ruleStep) request(ctx context.Context, r *attempt, readings []reading) 
 			}
 		}
 	}
-	if s.Body.Encoding == payload.JSON || !s.Body.IsForm() && strings.Contains(r.w.Header.Get("Accept"), "json") {
+	speaksJSON := strings.Contains(r.w.Header.Get("Accept"), "json") || slices.ContainsFunc(s.Watches, func(w *watch) bool { return w.Probe.JSON != "" })
+	if s.Body.Encoding == payload.JSON || !s.Body.IsForm() && speaksJSON {
 		q.body = payload.Body{Encoding: payload.JSON, Type: cmp.Or(s.Body.Type, "application/json"), Doc: jsondoc.Object{}}
 	}
 	for _, f := range s.Body.Flat() {

@@ -1,0 +1,81 @@
+package sandbox_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+func TestSQLRecord(t *testing.T) {
+	for _, c := range []struct {
+		name, where string
+		crash       bool
+	}{{"question marks", "= ?", false}, {"dollars, after a crash", "= $1", true}} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newSite(t, "")
+			db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "db")+"?_pragma=foreign_keys(1)")
+			require.NoError(t, err)
+			defer func() { _ = db.Close() }()
+			exec := func(statements string) {
+				_, err := db.ExecContext(context.Background(), statements)
+				require.NoError(t, err)
+			}
+			dump := func() (all string) {
+				require.NoError(t, db.QueryRowContext(t.Context(), `SELECT
+					(SELECT group_concat(id || state || quote(note)) FROM "order") ||
+					(SELECT group_concat(id || quote(at) || quote(data) || price) FROM (SELECT * FROM line ORDER BY id))`).Scan(&all))
+				return all
+			}
+			exec(`CREATE TABLE "order" (id INTEGER PRIMARY KEY, state TEXT, note TEXT);
+				CREATE TABLE line (id INTEGER PRIMARY KEY, order_id INTEGER REFERENCES "order", at DATETIME, data BLOB, price REAL);
+				INSERT INTO "order" VALUES (1, 'open', 'hers'), (2, 'open', NULL);
+				INSERT INTO line VALUES (9007199254740993, 1, '2024-01-02 03:04:05', x'00ff', 1.5)`)
+			want := dump()
+			exec(`UPDATE "order" SET note = NULL WHERE id = 1`)
+			s.HandleFunc("POST /orders/1/cancel", func(http.ResponseWriter, *http.Request) {
+				exec(`UPDATE "order" SET state = 'cancelled' WHERE id = 1; DELETE FROM line; INSERT INTO line VALUES (5, 1, NULL, NULL, 0)`)
+			})
+			scope := sandbox.Scope{Level: sandbox.ControlledWrite, Custom: []sandbox.CustomRecord{sandbox.SQLRecord("order", "POST /orders/{id}/cancel", db,
+				sandbox.Rows{Table: "order", Where: "id " + c.where, Args: []string{"id"}},
+				sandbox.Rows{Table: "line", Where: "order_id " + c.where, Args: []string{"id"}})}}
+			r := s.begin(scope)
+			r.sent(r.post("/orders/1/cancel", ""))
+			exec(`UPDATE "order" SET note = 'hers' WHERE id = 1`)
+			if c.crash {
+				r.Crash()
+				_, err := s.tryBegin("alice", sandbox.Scope{})
+				require.ErrorContains(t, err, "defined in Go")
+				s.begin(scope)
+			} else {
+				r.restored()
+			}
+			require.Equal(t, want, dump())
+		})
+	}
+}
+
+func TestGoRecordIsVerifiedAndMayPanic(t *testing.T) {
+	for reason, restore := range map[string]func(){"did not come back": func() {}, "panic: oh": func() { panic("oh") }} {
+		s, count := newSite(t, ""), 0
+		s.HandleFunc("POST /count", func(http.ResponseWriter, *http.Request) { count++ })
+		r := s.begin(sandbox.Scope{Level: sandbox.ControlledWrite, Custom: []sandbox.CustomRecord{{
+			Name: "count", Match: []string{"POST /count"},
+			Snapshot: func(context.Context, map[string]string) (any, error) { return count, nil },
+			Restore: func(context.Context, map[string]string, json.RawMessage, json.RawMessage) error {
+				restore()
+				return nil
+			},
+		}}})
+		r.sent(r.post("/count", ""))
+		_, err := r.end()
+		require.ErrorContains(t, err, reason)
+	}
+}

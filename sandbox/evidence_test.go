@@ -1,0 +1,139 @@
+package sandbox_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+func TestSecretsReachNoEvidenceAndCredentialsNoJournal(t *testing.T) {
+	s := newSite(t, "secrets: [salary]\n"+customerPolicy)
+	c := s.resource("/c/1", `{"api_key":"old-credential","salary":"old-private","note":"","nested":{"password":"deep-credential"}}`)
+	r := s.begin(writes("customer")).open("/me?access_token=url-credential")
+	r.header.Set("Authorization", "Bearer header-credential")
+	r.sent(r.json("PATCH", "/c/1?token=query-credential", `{"api_key":"new-credential","salary":"new-private","nested":null}`))
+	require.NotContains(t, s.stored("."), "credential")
+	v := r.json("POST", "/other?password=typed-credential", `{}`)
+	s.meanwhile(func() { c["salary"] = "her-private" })
+	_, err := r.end()
+	require.ErrorContains(t, err, `salary was "[masked]"`)
+	require.NotRegexp(t, "credential|private", s.stored(".")+err.Error()+v.Reason)
+	require.JSONEq(t, `{"api_key":"old-credential","salary":"her-private","note":"","nested":{"password":"deep-credential"}}`, text(c))
+}
+
+func TestCredentialIsReportedAfterACrashNotOverwritten(t *testing.T) {
+	s := newSite(t, customerPolicy)
+	c := s.resource("/c/1", `{"api_key":"old-key","note":"old"}`)
+	r := s.begin(writes("customer"))
+	r.sent(r.json("PATCH", "/c/1", `{"api_key":"new-key","note":"new"}`))
+	r.Crash()
+	_, err := s.tryBegin("alice", sandbox.Scope{})
+	require.ErrorContains(t, err, "the journal does not keep")
+	require.JSONEq(t, `{"api_key":"new-key","note":"old"}`, text(c))
+}
+
+func TestEvidenceVersions(t *testing.T) {
+	home := t.TempDir()
+	fixture, err := os.ReadFile(filepath.Join("testdata", "evidence-v1.json"))
+	require.NoError(t, err)
+	for run, data := range map[string]string{"one": string(fixture), "two": strings.Replace(string(fixture), `"version": 1`, `"version": 2`, 1)} {
+		require.NoError(t, os.MkdirAll(filepath.Join(home, "evidence", run), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(home, "evidence", run, "e.json"), []byte(data), 0o600))
+	}
+	all, err := sandbox.ReadEvidence(home, "one")
+	require.NoError(t, err)
+	require.Equal(t, sandbox.Change{Field: "name", Old: "Alice", New: "Edited"}, all[0].Writes[0].Changes[0])
+	_, err = sandbox.ReadEvidence(home, "two")
+	require.ErrorContains(t, err, "upgrade Loaner")
+}
+
+func TestOldEvidenceIsPruned(t *testing.T) {
+	s, _ := crashed(t)
+	root := filepath.Join(s.home, "evidence")
+	for day := 1; day <= 25; day++ {
+		dir, when := filepath.Join(root, fmt.Sprint("day", day)), time.Now().AddDate(0, 0, -day)
+		require.NoError(t, os.MkdirAll(dir, 0o700))
+		if day == 25 {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "UNRESTORED"), nil, 0o600))
+		}
+		require.NoError(t, os.Chtimes(dir, when, when))
+	}
+	r, err := s.tryBegin("bob", sandbox.Scope{Run: "today"})
+	require.NoError(t, err)
+	_, err = r.open("/me").end()
+	require.NoError(t, err)
+	require.DirExists(t, filepath.Join(root, "day19"))
+	require.NoDirExists(t, filepath.Join(root, "day20"))
+	require.DirExists(t, filepath.Join(root, "day25"))
+	require.Len(t, s.pending(), 1)
+	newest, err := sandbox.ReadEvidence(s.home, "")
+	require.NoError(t, err)
+	require.Equal(t, []string{"GET " + s.url + "/me"}, newest[0].Reads)
+}
+
+func TestLearnedPolicyWorks(t *testing.T) {
+	visit := func(r *run) {
+		r.open("/profile").post("/profile", filled("name", "Edited"))
+		r.json("PATCH", "/api/customers/7", `{"note":"new"}`)
+		r.json("PATCH", "/api/customers/7", `{"tier":"pro"}`)
+		r.json("POST", "/api/search", `{}`)
+		r.json("POST", "/telemetry", `{}`)
+	}
+	start := func(policy string) *site {
+		s := newSite(t, policy)
+		s.profileForm()
+		s.resource("/api/customers/7", customer)
+		s.tagPages()
+		return s
+	}
+	s := start("")
+	r := s.begin(sandbox.Scope{Level: sandbox.Draft, Learn: true})
+	visit(r)
+	r.json("POST", "/invoices/3/send", `{}`)
+	r.open("/tags/add").post("/tags/add", "name=x")
+	r.Judge(t.Context(), r.request("GET", "https://cdn.test/a.js", "", ""))
+	e, err := r.end()
+	require.NoError(t, err)
+	require.Empty(t, s.writes())
+	require.NotContains(t, s.requests(), "GET /invoices/3/send")
+
+	var summary []string
+	policy := "records:\n"
+	for _, suggestion := range e.Suggestions {
+		summary = append(summary, fmt.Sprint(suggestion.Key, " ", suggestion.Name, " ", suggestion.Undoable))
+		if suggestion.Key == "records" {
+			policy += strings.TrimPrefix(suggestion.YAML, "records:\n")
+		} else {
+			policy = suggestion.YAML + policy
+		}
+	}
+	require.Equal(t, []string{
+		"records profile true", "records customers true", "pass POST /api/search false", "drop POST /telemetry false",
+		"risky POST /invoices/{id}/send false", "records tags false", "assets https://cdn.test false",
+	}, summary)
+	require.Contains(t, policy, "match: PATCH /api/customers/{id}\n    only: {id: [7]}\n    fields: [note, tier]\n")
+	r = start(policy).begin(writes("profile", "customers"))
+	visit(r)
+	require.Len(t, r.restored().Writes, 3)
+}
+
+func TestRefusedTestSuggestsWithoutTouchingTheWritesURL(t *testing.T) {
+	s := newSite(t, "")
+	s.HandleFunc("GET /page", func(w http.ResponseWriter, _ *http.Request) {
+		page(w, `<form method=post action=/save><input name=name value=old></form>`)
+	})
+	r := s.begin(sandbox.Scope{}).open("/page")
+	r.post("/save", "name=new")
+	r.json("PUT", "/sink", `{"a":1}`)
+	e, _ := r.end()
+	require.Equal(t, []bool{true, false}, []bool{e.Suggestions[0].Undoable, e.Suggestions[1].Undoable})
+	require.Subset(t, []string{"GET /me", "GET /page"}, s.requests())
+}
