@@ -58,14 +58,14 @@ type Browser struct {
 	mu       sync.Mutex
 	routes   map[string]func(*cdp.Message) // by protocol session
 	sessions map[string]*Session           // by id
-	helpers  map[string]*helper            // by origin
-	tokens   tokens                        // the last that any tab sent
+	helpers  map[helperKey]*helper
+	tokens   tokens // the last that any tab sent
 }
 
 func newBrowser(name string, socket *cdp.Socket) *Browser {
 	return &Browser{
 		name: name, conn: cdp.NewConn(socket), closed: make(chan struct{}),
-		routes: map[string]func(*cdp.Message){}, sessions: map[string]*Session{}, helpers: map[string]*helper{},
+		routes: map[string]func(*cdp.Message){}, sessions: map[string]*Session{}, helpers: map[helperKey]*helper{},
 		tokens: tokens{},
 	}
 }

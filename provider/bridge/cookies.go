@@ -76,7 +76,7 @@ func newCookieJar(ctx context.Context, b *Browser, app App) (*cookieJar, error) 
 func (j *cookieJar) tracked() bool { return j != nil }
 
 func (j *cookieJar) call(ctx context.Context, method string, params, result any) error {
-	h, err := j.browser.helper(ctx, j.origin)
+	h, err := j.browser.helper(ctx, mainHelper(j.origin))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (t *target) event(m *cdp.Message) {
 			return
 		}
 	case "Page.frameNavigated":
-		t.navigated(param(m, "frame.id"), param(m, "frame.url"))
+		m.Params = t.committed(m)
 	case "Page.navigatedWithinDocument":
 		t.navigated(param(m, "frameId"), param(m, "url"))
 	case "Page.frameDetached":
@@ -79,8 +79,8 @@ func (t *target) event(m *cdp.Message) {
 
 func (t *target) navigated(frameID, address string) {
 	t.frames[frameID] = address
-	if origin := originOf(address); origin != "" {
-		t.origins[origin] = true
+	if origin := originOf(address); origin != "" && origin != t.session.home {
+		t.strayed = true
 	}
 	if frameID == t.TargetID {
 		t.url = address

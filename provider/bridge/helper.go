@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 
@@ -22,9 +21,9 @@ const (
 // the full login, and it shares the origin's storage.
 type helper struct {
 	browser *Browser
-	origin  string
-	ready   chan struct{}
-	loaded  chan struct{}
+	helperKey
+	ready  chan struct{}
+	loaded chan struct{}
 	// Set before ready is closed.
 	tab    tabRef
 	object string
@@ -34,16 +33,24 @@ type helper struct {
 	heads map[string]*pause // responses by the fragment that marks each request
 }
 
-// helper returns the helper of origin, and opens it if need be.
-func (b *Browser) helper(ctx context.Context, origin string) (*helper, error) {
+type helperKey struct {
+	origin string
+	served bool // by the server, and not made up; see empty.go
+}
+
+// mainHelper names the helper for an origin's own requests and storage.
+func mainHelper(origin string) helperKey { return helperKey{origin, !trustworthy(origin)} }
+
+// helper returns a helper, and opens it if need be.
+func (b *Browser) helper(ctx context.Context, key helperKey) (*helper, error) {
 	b.mu.Lock()
-	h := b.helpers[origin]
+	h := b.helpers[key]
 	if h == nil {
-		h = &helper{browser: b, origin: origin, ready: make(chan struct{}), loaded: make(chan struct{}, 1), heads: map[string]*pause{}}
-		b.helpers[origin] = h
+		h = &helper{browser: b, helperKey: key, ready: make(chan struct{}), loaded: make(chan struct{}, 1), heads: map[string]*pause{}}
+		b.helpers[key] = h
 		go func() {
 			if h.err = h.open(); h.err != nil {
-				h.err = fmt.Errorf("open a helper tab for %s: %w", origin, h.err)
+				h.err = fmt.Errorf("open a helper tab for %s: %w", h.origin, h.err)
 				h.drop()
 			}
 			close(h.ready)
@@ -75,6 +82,7 @@ func (h *helper) open() (err error) {
 		command{"Fetch.enable", cdp.Object{"patterns": patterns, "handleAuthRequests": true}},
 		command{"Network.enable", cdp.Object{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1}},
 		command{"Network.setBypassServiceWorker", cdp.Object{"bypass": true}},
+		command{"Page.setBypassCSP", cdp.Object{"enabled": true}},
 		command{"Page.enable", nil})
 	if err == nil {
 		err = b.conn.Call(ctx, h.tab.SessionID, "Page.navigate", cdp.Object{"url": h.origin + helperPath}, nil)
@@ -98,8 +106,8 @@ func (h *helper) drop() {
 	b := h.browser
 	b.route(h.tab.SessionID, nil)
 	b.mu.Lock()
-	if b.helpers[h.origin] == h {
-		delete(b.helpers, h.origin)
+	if b.helpers[h.helperKey] == h {
+		delete(b.helpers, h.helperKey)
 	}
 	b.mu.Unlock()
 	go b.discard(h.tab)
@@ -111,7 +119,7 @@ func (h *helper) event(m *cdp.Message) {
 	case "Loaner.detached", "Inspector.targetCrashed":
 		h.drop()
 	case "Page.frameNavigated":
-		if param(m, "frame.url") != h.origin+helperPath {
+		if param(m, "frame.url") == blankURL {
 			return
 		}
 		select {
@@ -124,27 +132,36 @@ func (h *helper) event(m *cdp.Message) {
 	case "Fetch.requestPaused":
 		p := new(pause)
 		_ = json.Unmarshal(m.Params, p) // Chrome's own format
-		switch {
-		case p.answered():
-			h.mu.Lock()
-			if _, wanted := h.heads[p.Request.URLFragment]; wanted && p.ResponseStatusCode != 0 {
-				h.heads[p.Request.URLFragment] = p
-			}
-			h.mu.Unlock()
-			send("Fetch.continueRequest", cdp.Object{"requestId": p.RequestID})
-		case strings.HasSuffix(p.Request.URL, helperPath) && !closed(h.ready):
-			// Isolation gives it a process of its own, which a test's page cannot hold up.
-			send("Fetch.fulfillRequest", cdp.Object{
-				"requestId": p.RequestID, "responseCode": http.StatusOK, "body": []byte(helperPage),
-				"responseHeaders": []headerEntry{
-					{"Content-Type", "text/html"},
-					{"Cross-Origin-Opener-Policy", "same-origin"}, {"Cross-Origin-Embedder-Policy", "require-corp"},
-				},
-			})
-		default:
-			send("Fetch.failRequest", cdp.Object{"requestId": p.RequestID, "errorReason": "Aborted"})
+		if p.ResourceType == "Document" {
+			answer := h.ownDocument(p)
+			send(answer.method, answer.params)
+			return
 		}
+		h.mu.Lock()
+		if _, wanted := h.heads[p.Request.URLFragment]; wanted && p.ResponseStatusCode != 0 {
+			h.heads[p.Request.URLFragment] = p
+		}
+		h.mu.Unlock()
+		send("Fetch.continueRequest", cdp.Object{"requestId": p.RequestID})
 	}
+}
+
+// ownDocument answers the helper tab's navigation.
+func (h *helper) ownDocument(p *pause) command {
+	next := toHeader(p.ResponseHeaders).Get("Location")
+	switch {
+	case closed(h.ready):
+		return command{"Fetch.failRequest", cdp.Object{"requestId": p.RequestID, "errorReason": "Aborted"}}
+	case !h.served: // isolation gives it a process of its own, which a test's page cannot hold up
+		return p.madeUp(helperPage, headerEntry{"Cross-Origin-Opener-Policy", "same-origin"}, headerEntry{"Cross-Origin-Embedder-Policy", "require-corp"})
+	case !p.answered() && strings.HasSuffix(p.Request.URL, helperPath):
+		return p.askServer(h.origin + quietPath)
+	case !p.answered(): // after a redirect, to the login page for one
+		return p.askServer(p.Request.URL)
+	case next != "" && (originOf(next) == h.origin || originOf(next) == "" && !strings.HasPrefix(next, "//")):
+		return command{"Fetch.continueRequest", cdp.Object{"requestId": p.RequestID}}
+	}
+	return p.useAnswer()
 }
 
 func closed(c <-chan struct{}) bool {
@@ -188,7 +205,7 @@ func (s *Session) restoreLedgers(ctx context.Context) error {
 	var failures []error
 	for _, origin := range origins {
 		s.browser.mu.Lock()
-		h, alone := s.browser.helpers[origin], len(s.browser.sessions) == 1
+		h, alone := s.browser.helpers[mainHelper(origin)], len(s.browser.sessions) == 1
 		s.browser.mu.Unlock()
 		if h == nil || h.wait(ctx) != nil {
 			s.gate.Notice(Note, "the storage of "+origin+" was changed in a frame, and was not put back")

@@ -11,13 +11,9 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 )
 
-const (
-	// parkPath is where a write waits for a lock. Chrome sends a paused request if the debugger goes away, so a
-	// write never waits at its real URL.
-	parkPath = "/.loaner/wait/"
-	// emptyPage has an icon, so that Chrome asks the server for none.
-	emptyPage = `<!doctype html><title>Loaner</title><link rel="icon" href="data:,">`
-)
+// parkPath is where a write waits for a lock. Chrome sends a paused request if the debugger goes away, so a write
+// never waits at its real URL.
+const parkPath = "/.loaner/wait/"
 
 var strayPercent = regexp.MustCompile(`%([^[:xdigit:]]|[[:xdigit:]][^[:xdigit:]]|[[:xdigit:]]?$)`)
 
@@ -27,6 +23,9 @@ func (t *target) paused(m *cdp.Message) {
 	if err := json.Unmarshal(m.Params, &h.pause); err != nil {
 		h.RequestID = param(m, "requestId")
 		h.fail()
+		return
+	}
+	if h.ownPage() {
 		return
 	}
 	if h.answered() {
@@ -39,8 +38,6 @@ func (t *target) paused(m *cdp.Message) {
 	}
 	_, ticket, parked := strings.Cut(h.Request.URL, parkPath)
 	switch {
-	case t.retired && h.kind() == Navigation && strings.HasSuffix(h.Request.URL, stubPath):
-		h.fulfill(http.StatusOK, emptyPage, headerEntry{"Content-Type", "text/html"})
 	case t.retired:
 		if !readOnly(h.Request.Method) {
 			path, _, _ := strings.Cut(h.Request.URL, "?")
@@ -91,7 +88,7 @@ func (s *Session) judge(h *held) {
 		}
 		h.verdict = s.gate.Judge(s.ctx, r)
 		if h.verdict.Action == Send && r.Kind == Navigation && s.cookies.tracked() {
-			_, _ = s.browser.helper(s.ctx, originOf(r.URL.String())) // it keeps the ledger of that origin's storage
+			_, _ = s.browser.helper(s.ctx, mainHelper(originOf(r.URL.String()))) // it keeps the ledger of that origin's storage
 		}
 		s.locked(func() {
 			s.carryOut(h, r)

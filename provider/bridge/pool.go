@@ -9,63 +9,67 @@ import (
 // maxIdleTabs bounds the blank tabs that wait for the next test.
 const maxIdleTabs = 4
 
-// pool keeps blank tabs for reuse, since a new tab costs a new renderer process.
+// pool keeps blank tabs for reuse, since a new tab costs a window and a renderer process.
 type pool struct {
-	mu   sync.Mutex
-	tabs []chan tabRef // each yields its tab once it is clean, or closes if cleaning failed
+	mu    sync.Mutex
+	slots []slot
+}
+
+type slot struct {
+	origin string      // that its about:blank has
+	tab    chan tabRef // yields the tab once it is clean, or closes if cleaning failed
 }
 
 // reserve makes room for a tab that is still being cleaned. It returns nil when the pool is full.
-func (p *pool) reserve() chan<- tabRef {
+func (p *pool) reserve(origin string) chan<- tabRef {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.tabs) >= maxIdleTabs {
+	if len(p.slots) >= maxIdleTabs {
 		return nil
 	}
-	slot := make(chan tabRef, 1)
-	p.tabs = append(p.tabs, slot)
-	return slot
+	tab := make(chan tabRef, 1)
+	p.slots = append(p.slots, slot{origin, tab})
+	return tab
 }
 
-// take returns the tab that has waited longest.
-func (p *pool) take() (tabRef, bool) {
+// take returns the tab that has waited longest, and its origin; "" when there is none.
+func (p *pool) take() (tabRef, string) {
 	for {
 		p.mu.Lock()
-		if len(p.tabs) == 0 {
+		if len(p.slots) == 0 {
 			p.mu.Unlock()
-			return tabRef{}, false
+			return tabRef{}, ""
 		}
-		slot := p.tabs[0]
-		p.tabs = p.tabs[1:]
+		first := p.slots[0]
+		p.slots = p.slots[1:]
 		p.mu.Unlock()
-		if tab, ok := <-slot; ok {
-			return tab, true
+		if tab, ok := <-first.tab; ok {
+			return tab, first.origin
 		}
 	}
 }
 
 func (p *pool) drain() []tabRef {
 	var tabs []tabRef
-	for tab, ok := p.take(); ok; tab, ok = p.take() {
+	for tab, origin := p.take(); origin != ""; tab, origin = p.take() {
 		tabs = append(tabs, tab)
 	}
 	return tabs
 }
 
-// blankTab returns a tab from the pool, or else a new one.
-func (b *Browser) blankTab(ctx context.Context) (tabRef, error) {
-	for tab, ok := b.pool.take(); ok; tab, ok = b.pool.take() {
+// blankTab returns a used tab of origin, or else a new one.
+func (b *Browser) blankTab(ctx context.Context, origin string) (tab tabRef, used bool, err error) {
+	for tab, has := b.pool.take(); has != ""; tab, has = b.pool.take() {
 		// The person may have closed it, or gone somewhere in it, while it waited.
 		var answer struct{ TargetInfo struct{ URL string } }
 		err := b.conn.Call(ctx, tab.SessionID, "Target.getTargetInfo", nil, &answer)
-		if err == nil && answer.TargetInfo.URL == blankURL {
-			return tab, nil
+		if err == nil && answer.TargetInfo.URL == blankURL && has == origin {
+			return tab, true, nil
 		}
-		_ = b.host.closeTab(ctx, tab)
+		b.discard(tab)
 	}
-	tab, err := b.host.openTab(ctx, false)
-	if err != nil {
-		return tab, fmt.Errorf("open a tab in browser %q: %w", b.name, err)
+	if tab, err = b.host.openTab(ctx, false); err != nil {
+		err = fmt.Errorf("open a tab in browser %q: %w", b.name, err)
 	}
-	return tab, nil
+	return tab, false, err
 }

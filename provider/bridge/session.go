@@ -21,6 +21,7 @@ type Session struct {
 	browser *Browser
 	terms   Terms
 	gate    Gate
+	home    string // the origin of the app's home page
 	id      string
 	secret  string // in the URL that clients connect to; unlike the id, pages never learn it
 	guard   string // the script that runs first in every frame and worker
@@ -59,7 +60,7 @@ func (b *Browser) Open(ctx context.Context, terms Terms, gate Gate) (*Session, e
 
 func (b *Browser) newSession(terms Terms, gate Gate) *Session {
 	s := &Session{
-		browser: b, terms: terms, gate: gate, id: rand.Text(), secret: rand.Text(),
+		browser: b, terms: terms, gate: gate, home: originOf(terms.App.BaseURL), id: rand.Text(), secret: rand.Text(),
 		changed: make(chan struct{}), lastUsed: time.Now(),
 		clients: map[*client]bool{}, tabs: map[string]*target{}, traffic: newTraffic(),
 		tokens: tokens{}, storage: map[string]bool{}, downloads: map[string]context.CancelFunc{},

@@ -32,15 +32,18 @@ type target struct {
 
 // page is the state of a whole tab.
 type page struct {
-	client   *client
-	context  string
-	opener   *target
-	frames   map[string]string // URLs by frame id
-	origins  map[string]bool   // of all documents so far
-	linked   bool              // another window may hold a reference to it
-	retired  bool
-	lastUsed time.Time
-	gone     chan struct{} // closed once its last document has been left
+	client      *client
+	context     string
+	opener      *target
+	frames      map[string]string    // URLs by frame id
+	arrivals    map[string]cdp.Reply // to navigations that the frames make themselves, by frame id
+	stubRequest string               // the interception id of the request for the stub
+	data        dataPage
+	strayed     bool // it has held a document of another origin than the home page's
+	linked      bool // another window may hold a reference to it
+	retired     bool
+	lastUsed    time.Time
+	gone        chan struct{} // closed once its last document has been left
 }
 
 func (s *Session) newTarget(ref tabRef, kind, url string, p *page) *target {
@@ -55,7 +58,7 @@ func (s *Session) newTarget(ref tabRef, kind, url string, p *page) *target {
 // addTab makes ref one of c's tabs. It is not guarded or announced yet.
 func (s *Session) addTab(ref tabRef, c *client, context string) *target {
 	tab := s.newTarget(ref, "page", blankURL, &page{
-		client: c, context: context, frames: map[string]string{}, origins: map[string]bool{},
+		client: c, context: context, frames: map[string]string{}, arrivals: map[string]cdp.Reply{},
 		lastUsed: time.Now(), gone: make(chan struct{}),
 	})
 	tab.tab = tab
@@ -67,7 +70,7 @@ func (s *Session) addTab(ref tabRef, c *client, context string) *target {
 func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	ctx, cancel := background()
 	defer cancel()
-	ref, err := s.browser.blankTab(ctx)
+	ref, used, err := s.browser.blankTab(ctx, s.home)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +86,11 @@ func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	}
 	// A navigation would overtake commands that the page has not answered yet.
 	err = s.browser.callAll(ctx, ref.SessionID, tab.guardCommands()...)
+	if err == nil && !used { // its about:blank is the extension's
+		if err = tab.leave(ctx); err == nil {
+			err = tab.wipe(ctx)
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil || tab.retired {
@@ -92,7 +100,7 @@ func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	}
 	tab.announce()
 	if address != blankURL {
-		tab.send("Page.navigate", cdp.Object{"url": address}, nil)
+		tab.navigate(&cdp.Message{Method: "Page.navigate", Params: cdp.Encode(cdp.Object{"url": address})}, func(json.RawMessage, error) {})
 	}
 	return tab, nil
 }

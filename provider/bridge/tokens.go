@@ -65,7 +65,7 @@ func (t *Transport) currentTokens(ctx context.Context, origin string) (map[strin
 	if len(headers) == 0 {
 		return headers, nil
 	}
-	home, err := t.browser.helper(ctx, originOf(t.app.BaseURL))
+	home, err := t.browser.helper(ctx, mainHelper(originOf(t.app.BaseURL)))
 	if err == nil {
 		err = home.call(ctx, "refresh", headers, &headers)
 	}

@@ -92,9 +92,9 @@ func (t *Transport) send(r *http.Request, body []byte) (*Response, error) {
 		return nil, err
 	}
 	// A read is simplest from its own origin. A write comes from the app's, as its server may check.
-	sender := origin
-	if !readOnly(cmp.Or(r.Method, http.MethodGet)) {
-		sender = cmp.Or(originOf(r.Header.Get("Origin")), origin)
+	sender := mainHelper(origin)
+	if from := originOf(r.Header.Get("Origin")); from != "" && from != origin && !readOnly(cmp.Or(r.Method, http.MethodGet)) {
+		sender = helperKey{origin: from, served: true}
 	}
 	h, err := t.browser.helper(ctx, sender)
 	if err != nil {
@@ -110,7 +110,7 @@ func (t *Transport) send(r *http.Request, body []byte) (*Response, error) {
 		"url": address.String(), "method": cmp.Or(r.Method, http.MethodGet), "headers": headers, "body": body,
 		"referrer": r.Header.Get("Referer"), "limit": maxBody, "timeout": max(1, time.Until(deadline).Milliseconds()),
 		// An API that takes tokens from any origin refuses requests with cookies.
-		"cookies": sender == origin || headers["Authorization"] == "" || r.Header.Get("Cookie") != "",
+		"cookies": sender.origin == origin || headers["Authorization"] == "" || r.Header.Get("Cookie") != "",
 	}, &content)
 	h.mu.Lock()
 	head := h.heads[mark]

@@ -97,16 +97,22 @@ func (v *view) forward(m *cdp.Message) {
 		t.waiting = false
 	}
 	awaitsReplay := m.Method == "Page.getFrameTree" && t.replay
-	send := func() {
-		t.send(m.Method, m.Params, func(result json.RawMessage, err error) {
-			if awaitsReplay && err == nil {
-				result = beforeFirstDocument(result)
-			}
-			if strings.HasPrefix(m.Method, "Page.addScriptToEvaluateOn") {
-				s.locked(func() { t.clientScripts[gjson.GetBytes(result, "identifier").Str] = true })
-			}
-			v.client.reply(m, result, err)
-		})
+	reply := func(result json.RawMessage, err error) {
+		if awaitsReplay && err == nil {
+			result = beforeFirstDocument(result)
+		}
+		if strings.HasPrefix(m.Method, "Page.addScriptToEvaluateOn") {
+			s.locked(func() { t.clientScripts[gjson.GetBytes(result, "identifier").Str] = true })
+		}
+		if err != nil && m.Method == "Security.setIgnoreCertificateErrors" { // extensions may not
+			s.gate.Notice(Note, "IgnoreHttpsErrors has no effect: trust the certificate in the browser, or for a managed one set LOANER_BROWSER_ARGS=--ignore-certificate-errors")
+			err = nil
+		}
+		v.client.reply(m, result, err)
+	}
+	send := func() { t.send(m.Method, m.Params, reply) }
+	if m.Method == "Page.navigate" {
+		send = func() { t.navigate(m, reply) }
 	}
 	if !leavingCommands[m.Method] || !s.busy(t.tab) {
 		send()
@@ -114,7 +120,7 @@ func (v *view) forward(m *cdp.Message) {
 	}
 	go func() {
 		s.awaitWrites(t.tab)
-		send()
+		s.locked(send)
 	}()
 }
 

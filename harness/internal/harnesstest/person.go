@@ -2,6 +2,7 @@ package harnesstest
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,9 @@ import (
 
 const (
 	patience = 30 * time.Second
-	poll     = 25 * time.Millisecond
+	// maxOutput is how much of the browser's output a failed test shows.
+	maxOutput = 2000
+	poll      = 25 * time.Millisecond
 )
 
 // Person is someone at a headed Chromium with a profile of their own and none of Playwright's flags.
@@ -87,15 +90,20 @@ func startAndRead(t testing.TB, cmd *exec.Cmd, pipe func() (io.ReadCloser, error
 	output, err := pipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
+	var later bytes.Buffer
+	var copying sync.WaitGroup
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
 		_ = cmd.Wait()
+		if copying.Wait(); t.Failed() {
+			t.Logf("%s: %s\n%s", cmd.Path, cmd.ProcessState, later.Bytes()[max(0, later.Len()-maxOutput):])
+		}
 	})
 	var printed []string
 	for lines := bufio.NewScanner(output); lines.Scan(); printed = append(printed, lines.Text()) {
 		if rest, ok := strings.CutPrefix(lines.Text(), prefix); ok {
-			go io.Copy(io.Discard, output) //nolint:errcheck // keeps the pipe from filling
+			copying.Go(func() { _, _ = later.ReadFrom(output) })
 			return rest
 		}
 	}

@@ -65,6 +65,8 @@ func (t *Tab) Click(selector string) {
 	t.person.t.Helper()
 	t.Await(fmt.Sprintf("document.querySelector(%q)", selector))
 	t.person.Call("Target.activateTarget", map[string]any{"targetId": t.id})
+	// A page takes no input until it has been drawn.
+	t.Eval(`new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(drawn))))`)
 	box := t.Eval(fmt.Sprintf("(e => (e.scrollIntoViewIfNeeded(), e.getBoundingClientRect().toJSON()))(document.querySelector(%q))", selector))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
 		_, _ = t.try("Input.dispatchMouseEvent", map[string]any{ // the click may close the tab

@@ -76,7 +76,8 @@ async function abandon(link) {
 /** @type {Record<string, (message: any) => unknown>} What the extension's own pages may ask. */
 const pageRequests = { status, question, answer, stop: stopLoan };
 
-chrome.runtime.onMessage.addListener((message, _sender, respond) => {
+chrome.runtime.onMessage.addListener((message, sender, respond) => {
+  if (!sender.url?.startsWith(chrome.runtime.getURL(""))) return false;
   Promise.resolve(pageRequests[message.type]?.(message)).then(respond);
   return true;
 });

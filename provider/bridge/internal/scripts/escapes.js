@@ -72,8 +72,6 @@ function guardClosing(scope) {
   scope.addEventListener("pageswap", () => (navigating = true), true);
   scope.addEventListener("pagehide", silence, true);
   scope.addEventListener("visibilitychange", silence, true);
-  // Playwright cannot follow a page back out of the back-forward cache.
-  scope.addEventListener("pageshow", (/** @type {PageTransitionEvent} */ e) => e.persisted && scope.location.reload(), true);
 
   if (scope.top === scope) {
     // The bridge closes a popup in a safe order.
@@ -86,6 +84,22 @@ function guardClosing(scope) {
     send(url, { method: "POST", body, credentials: "include" }).catch(() => {});
     return true;
   });
+}
+
+/**
+ * Playwright cannot follow a page back out of the back-forward cache. A message to a frozen page evicts it.
+ * @param {any} scope
+ */
+function leaveNoCachedPage(scope) {
+  const Channel = scope.BroadcastChannel;
+  scope.addEventListener(
+    "freeze",
+    () => {
+      new Channel("loaner evict").onmessage = () => {};
+      new Channel("loaner evict").postMessage(0);
+    },
+    true,
+  );
 }
 
 /**

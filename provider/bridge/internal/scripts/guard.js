@@ -23,6 +23,7 @@ function guard(scope, config) {
   /** @type {Report} */
   const report = (kind, detail, more) => /** @type {any} */ (globalThis).__loaner?.(stringify({ kind, detail, ...more }));
 
+  if (scope.top === scope) leaveNoCachedPage(scope);
   recordChanges(scope, config, report);
   guardSockets(scope, config, report);
   switchOff(scope, config, report);
