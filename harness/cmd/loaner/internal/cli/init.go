@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
+)
+
+func initCommand(c *console.Console) *cobra.Command {
+	var project scaffold.Project
+	command := &cobra.Command{
+		Use:   "init URL",
+		Short: "Write a loaner.yaml and a first test for your application",
+		Long: `Init opens the application read-only in your paired browser, finds its login page and where it
+shows the account's name, and writes loaner.yaml and loaner_test.go in the current folder.
+URL is a page that shows who is logged in. With no paired browser, it logs a managed one in
+with the password in QA_PASSWORD. It replaces no file.`,
+		Example: `  loaner init https://staging.example.com --account qa-alice
+  loaner init http://localhost:3000 --account qa@example.com --origin http://localhost:8080`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			start, err := parseAppURL(args[0])
+			if err != nil {
+				return err
+			}
+			return initProject(command.Context(), c, project, start)
+		},
+	}
+	command.Flags().StringVar(&project.Account, "account", "", "the test account's `name`, as the application shows it")
+	command.Flags().StringSliceVar(&project.Origins, "origin", nil, "another `origin` of the application, such as its API")
+	command.Flags().StringSliceVar(&project.Assets, "asset", nil, "an `origin` that its pages load scripts or styles from")
+	return command
+}
+
+func initProject(ctx context.Context, c *console.Console, project scaffold.Project, start *url.URL) (err error) {
+	if err := scaffold.CheckFree("."); err != nil {
+		return err
+	}
+	if project.Account == "" && c.Interactive() {
+		if project.Account, err = c.Ask(ctx, "The test account's name, as the application shows it:"); err != nil {
+			return err
+		}
+	}
+	if project.Account = strings.TrimSpace(project.Account); project.Account == "" {
+		return usageError("name the test account with --account")
+	}
+	done := c.Progress("Looking at " + scaffold.Origin(start))
+	err = project.Explore(ctx, start)
+	done()
+	if errors.Is(err, scaffold.ErrNoBrowser) {
+		sites := strings.Join(append([]string{scaffold.Origin(start)}, project.Origins...), " ")
+		return fmt.Errorf("%w\nRun `loaner pair %s` first", err, sites)
+	} else if err != nil {
+		return err
+	}
+	if err := project.Write("."); err != nil {
+		return err
+	}
+
+	c.Out.Markf(console.Good, "Wrote", "%s and %s", scaffold.PolicyFile, scaffold.TestFile)
+	probe := project.Identity
+	rows := [][]string{{"identity", fmt.Sprintf("%s%s on %s reads %q", probe.CSS, probe.JSON, probe.From, project.Account)}}
+	if project.Login.Page != "" {
+		rows = append(rows, []string{"login page", project.Login.Page})
+	}
+	for _, pattern := range project.Drop {
+		rows = append(rows, []string{"drop", pattern})
+	}
+	for _, origin := range project.Elsewhere {
+		rows = append(rows, []string{"blocked", origin})
+	}
+	for _, pattern := range project.Undecided {
+		rows = append(rows, []string{"to decide", pattern + " fails the test until it is under pass or drop"})
+	}
+	c.Out.Table(rows)
+	c.Out.Linef("\nCheck that the probe shows who is logged in, and is not just a mention of that account. Then:\n")
+	if !scaffold.InModule(".") {
+		c.Out.Linef("  go mod init e2e")
+	}
+	c.Out.Linef("  go mod tidy\n  go test -v .\n  loaner learn    # before a test that edits")
+	if os.Getenv("LOANER_CONFIG") != "" {
+		c.Err.Tonef(console.Warn, "LOANER_CONFIG is set, so tests will not use the new policy until you unset it.")
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/policyfile"
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/provider"
+	"github.com/loaner/loaner/sandbox"
+)
+
+// lesson is one run of learn.
+type lesson struct {
+	*console.Console
+	config           loan.Config
+	path             string // of the policy
+	last, write, all bool
+}
+
+func learnCommand(c *console.Console) *cobra.Command {
+	l := &lesson{Console: c}
+	command := &cobra.Command{
+		Use:   "learn [PAGE | --last | -- COMMAND [ARG...]]",
+		Short: "Work out the policy lines that an edit needs",
+		Long: `Learn watches an edit with every write kept as a draft, so nothing reaches the application.
+It prints the lines of policy that the edit needs, and whether each write could be undone.
+The edit is yours, in a tab that it opens; or a command's; or that of the last run's refused tests.
+It changes loaner.yaml only when you say so, and keeps its comments.`,
+		Example: `  loaner learn /settings/profile
+  loaner learn --write -- go test -run TestRename ./e2e
+  loaner learn --last`,
+		RunE: func(command *cobra.Command, args []string) error {
+			dash := command.ArgsLenAtDash()
+			if dash > 0 || dash == 0 && len(args) == 0 || dash < 0 && len(args) > 1 || l.last && len(args) > 0 {
+				return usageError("give one page, or --last, or a command after --")
+			}
+			if l.all && !l.write {
+				return usageError("--all goes with --write")
+			}
+			return l.run(command.Context(), args, dash == 0)
+		},
+	}
+	command.Flags().BoolVar(&l.last, "last", false, "learn from the tests that were refused in the last run")
+	command.Flags().BoolVar(&l.write, "write", false, "add the lines to the policy, except pass and origins")
+	command.Flags().BoolVar(&l.all, "all", false, "with --write, also add pass and origins, which let requests through with no undo")
+	accountFlag(command, &l.config.Account)
+	return command
+}
+
+func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err error) {
+	if l.config.Policy, l.path, err = nearestPolicy(); err != nil {
+		return err
+	}
+	lender, err := loan.NewLender(l.config)
+	if err != nil {
+		return err
+	}
+	run := "learn-" + time.Now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+	l.config.Scope = sandbox.Scope{Test: "loaner learn", Run: run, Level: sandbox.Draft, Learn: true}
+	l.config.AllowDownload, l.config.Permissions = func() bool { return true }, []string{"*"}
+
+	var commandErr error
+	switch {
+	case l.last:
+		run = ""
+	case isCommand:
+		commandErr = l.watchCommand(ctx, args)
+	default:
+		if err := l.watchPerson(ctx, lender, strings.Join(args, "")); err != nil {
+			return err
+		}
+	}
+	evidence, err := readRun(run)
+	if errors.Is(err, fs.ErrNotExist) && commandErr != nil {
+		return commandErr
+	} else if err != nil {
+		return err
+	}
+	var suggestions []sandbox.Suggestion
+	for _, e := range evidence {
+		if e.App == lender.Sandbox.App() {
+			suggestions = append(suggestions, e.Suggestions...)
+		}
+	}
+	if suggestions = policyfile.Combine(suggestions); len(suggestions) == 0 {
+		l.Err.Linef("Nothing to add: no request was seen that %s lacks a line for.", filepath.Base(l.path))
+		return commandErr
+	}
+	if commandErr != nil {
+		l.Err.Tonef(console.Muted, "The command failed, as one may whose writes are only drafts. This is what it tried until then.")
+	}
+	return l.offer(ctx, suggestions)
+}
+
+// watchCommand runs a command whose tests, and whose use of LOANER_CDP_URL, all leave their evidence in this run.
+func (l *lesson) watchCommand(ctx context.Context, args []string) error {
+	env := []string{"LOANER_LEARN=1", "LOANER_RUN=" + l.config.Scope.Run}
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "go" && slices.Contains(args, "test") {
+		return runChild(ctx, l.Console, args, env) // each test borrows its own browser
+	}
+	return lendTo(ctx, l.Console, l.config, args, env)
+}
+
+func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page string) error {
+	if managed, ok := lender.Provider.(provider.Managed); ok {
+		managed.Headed = true
+		l.config.Provider = managed
+	}
+	lent, err := borrow(ctx, l.Console, l.config)
+	if err != nil {
+		return err
+	}
+	closed, err := lent.Show(ctx, lender.Sandbox.URL(page))
+	if err != nil {
+		_, endErr := lent.End(true, false)
+		return errors.Join(err, endErr)
+	}
+	l.Err.Linef("Make the edit, as %s, in the tab that has opened. Nothing is sent, so the page will not show it as saved.", lent.Account)
+	asking, stopAsking := context.WithCancel(ctx)
+	entered, asked := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(asked)
+		if _, err := l.Ask(asking, "Then close the tab, or press Enter here."); err == nil {
+			close(entered)
+		}
+	}()
+	select {
+	case <-closed:
+	case <-entered:
+	case <-lent.Cut():
+	case <-ctx.Done():
+	}
+	stopAsking()
+	<-asked
+
+	done := l.Progress("Checking what can be undone")
+	evidence, err := lent.End(false, false)
+	done()
+	if evidence == nil || len(evidence.Suggestions) == 0 {
+		return err
+	}
+	tell(l.Console, evidence, err)
+	return nil
+}
+
+// offer prints the suggestions, and adds those that the flags or the person agree to.
+func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) error {
+	var accepted []sandbox.Suggestion
+	for _, s := range suggestions {
+		tone := console.Warn
+		if s.Undoable {
+			tone = console.Good
+		}
+		l.Out.Tonef(tone, "\n# %s", strings.ReplaceAll(s.Name+": "+s.Why, "\n", "\n# "))
+		l.Out.Linef("%s", strings.TrimSpace(s.YAML))
+		unguarded := s.Key == "pass" || s.Key == "origins"
+		if l.write && (l.all || !unguarded) || l.Confirm(ctx, fmt.Sprintf("Add this to %s?", filepath.Base(l.path))) {
+			accepted = append(accepted, s)
+		}
+	}
+	changed, err := policyfile.Add(l.path, accepted)
+	if err != nil {
+		return err
+	}
+	l.Err.Linef("")
+	if changed {
+		l.Err.Markf(console.Good, "Updated", "%s. A test may change a record once it names it: harness.Writes(\"name\").", l.path)
+	} else {
+		l.Err.Linef("%s is unchanged.", l.path)
+	}
+	if left := len(suggestions) - len(accepted); left > 0 && l.write {
+		l.Err.Linef("%d left out: pass and origins let requests through with no undo. If they are right, run `loaner learn --last --write --all`.", left)
+	} else if left > 0 && !l.Interactive() {
+		l.Err.Linef("To add these lines, run `loaner learn --last --write`.")
+	}
+	return nil
+}

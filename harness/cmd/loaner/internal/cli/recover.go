@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/sandbox"
+)
+
+var errNotPending = errors.New("is not pending: it is finished, or its test still runs; see `loaner recover --list`")
+
+func recoverCommand(c *console.Console) *cobra.Command {
+	var list, preview, discard bool
+	command := &cobra.Command{
+		Use:   "recover [JOURNAL...]",
+		Short: "Finish the rollbacks that killed tests left behind",
+		Long: `Recover undoes the writes in the pending journals of the policy's application, newest first,
+and reads the data back. It never touches the journal of a running test, and is safe to repeat.
+It exits with 4 if any data is not restored.`,
+		Example: `  loaner recover
+  loaner recover --preview
+  loaner recover --discard JOURNAL`,
+		ValidArgsFunction: func(command *cobra.Command, _ []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+			journals, _ := pending(command.Context(), nil) // nothing to offer
+			for _, j := range journals {
+				ids = append(ids, j.ID+"\t"+j.Test)
+			}
+			return ids, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(command *cobra.Command, ids []string) error {
+			if discard && len(ids) == 0 {
+				return usageError("name the journals to discard; `loaner recover --list` shows them")
+			}
+			ctx := command.Context()
+			done := c.Progress("Reading the journals")
+			journals, err := pending(ctx, ids)
+			done()
+			switch {
+			case err != nil:
+				return err
+			case len(journals) == 0:
+				c.Out.Linef("No rollback is pending.")
+			case list:
+				c.Out.Table(journalRows(journals))
+			case preview:
+				for _, j := range journals {
+					previewJournal(c, j)
+				}
+			case discard:
+				return discardJournals(ctx, c, journals)
+			default:
+				return recoverJournals(ctx, c, journals, len(ids) > 0)
+			}
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&list, "list", false, "list the pending journals of all applications")
+	command.Flags().BoolVar(&preview, "preview", false, "show the values that would be put back, and change nothing")
+	command.Flags().BoolVar(&discard, "discard", false, "delete the named journals, and leave their data as it is")
+	command.MarkFlagsMutuallyExclusive("list", "preview", "discard")
+	return command
+}
+
+// anyApp returns a sandbox for looking at the store. With a policy, it also knows that policy's secret fields.
+func anyApp() *sandbox.Sandbox {
+	if policy, _, err := nearestPolicy(); err == nil {
+		if box, err := sandbox.New(policy); err == nil {
+			return box
+		}
+	}
+	return new(sandbox.Sandbox)
+}
+
+// pending returns the journals with these ids, or all, oldest first.
+func pending(ctx context.Context, ids []string) ([]sandbox.PendingJournal, error) {
+	journals, err := anyApp().Pending(ctx)
+	if err != nil || len(ids) == 0 {
+		return journals, err
+	}
+	for _, id := range ids {
+		if !slices.ContainsFunc(journals, func(j sandbox.PendingJournal) bool { return j.ID == id }) {
+			return nil, fmt.Errorf("journal %q %w", id, errNotPending)
+		}
+	}
+	return slices.DeleteFunc(journals, func(j sandbox.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
+}
+
+func journalRows(journals []sandbox.PendingJournal) (rows [][]string) {
+	for _, j := range journals {
+		state := fmt.Sprintf("%d to undo", len(j.Writes))
+		if j.Kept {
+			state += ", kept for inspection"
+		}
+		rows = append(rows, []string{j.ID, j.Test, j.Account, j.App, j.Started.Local().Format(time.DateTime), cmp.Or(j.Problem, state)})
+	}
+	return rows
+}
+
+func previewJournal(c *console.Console, j sandbox.PendingJournal) {
+	c.Out.Markf(console.Bold, j.ID, "%s as %s on %s", j.Test, j.Account, j.App)
+	if j.Problem != "" {
+		c.Out.Tonef(console.Bad, "  %s", j.Problem)
+	}
+	for _, write := range slices.Backward(j.Writes) {
+		c.Out.Linef("  %s %s", write.Verb, write.URL)
+		for _, change := range write.Changes {
+			c.Out.Linef("    %s: was %q, and the test sent %q", change.Field, change.Old, change.New)
+		}
+	}
+}
+
+func discardJournals(ctx context.Context, c *console.Console, journals []sandbox.PendingJournal) error {
+	for _, j := range journals {
+		previewJournal(c, j) // the last chance to see the old values
+		if err := anyApp().Discard(ctx, j.ID); err != nil {
+			return err
+		}
+		c.Out.Markf(console.Warn, "Discarded", "%s; its data stays as it is", j.ID)
+	}
+	return nil
+}
+
+func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox.PendingJournal, named bool) error {
+	lender, err := loan.NewLender(loan.Config{})
+	if err != nil {
+		return exitError{exitUnrestored, err}
+	}
+	failed, others := 0, 0
+	for _, j := range slices.Backward(journals) {
+		if !named && j.App != "" && j.App != lender.Sandbox.App() {
+			others++
+			continue
+		}
+		done := c.Progress("Rolling back " + j.Test)
+		restored, err := recoverJournal(ctx, lender, j)
+		done()
+		if err != nil {
+			failed++
+			c.Err.Markf(console.Bad, "Not restored:", "%s as %s (journal %s): %v", j.Test, j.Account, j.ID, err)
+		} else if restored {
+			c.Out.Markf(console.Good, "Restored", "the data of %s as %s, and read it back", j.Test, j.Account)
+		} else {
+			c.Out.Linef("%s as %s had nothing left to undo.", j.Test, j.Account)
+		}
+	}
+	if others > 0 {
+		c.Out.Linef("Left %d of other applications than %s; see `loaner recover --list`.", others, lender.Sandbox.App())
+	}
+	if failed > 0 {
+		return exitError{exitUnrestored, fmt.Errorf("%d of %d rollbacks did not restore their data", failed, len(journals)-others)}
+	}
+	return nil
+}
+
+func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJournal) (restored bool, err error) {
+	if j.Problem != "" {
+		return false, errors.New(j.Problem)
+	}
+	if j.App != lender.Sandbox.App() {
+		return false, fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
+	}
+	browser, _, err := lender.Browser(ctx, j.Account)
+	if err != nil {
+		return false, err
+	}
+	evidence, err := lender.Sandbox.Recover(ctx, j.ID, browser.Transport(lender.App))
+	if evidence == nil {
+		if _, stillErr := pending(ctx, []string{j.ID}); errors.Is(stillErr, errNotPending) {
+			return false, nil // another process has taken it, and reports on it
+		}
+	}
+	if err == nil && report.Unrestored(evidence) {
+		err = fmt.Errorf("its data is %s; see `loaner report`", evidence.Recovery.State)
+	}
+	return err == nil && evidence.Recovery.State == sandbox.RecoveryRestored, err
+}

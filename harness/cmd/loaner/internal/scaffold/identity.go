@@ -1,0 +1,177 @@
+// Package scaffold works out a first policy and a first test from an application's own pages.
+package scaffold
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/PuerkitoBio/goquery"
+	"github.com/tidwall/gjson"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+// Document is a page or a JSON answer, as the logged-in account gets it.
+type Document struct {
+	From string // its address, as a probe's "from" would have it
+	Body []byte
+}
+
+// candidate is a probe that yields the account's name, with a score for how likely it is to show
+// whoever is logged in, and not just a mention of that account.
+type candidate struct {
+	sandbox.Probe
+	score int
+}
+
+var (
+	aboutViewer = regexp.MustCompile(`(?i)user|account|whoami|profile|signed|logged|login|viewer|session|avatar|\bme\b`)
+	// stableName leaves out the ids and classes that tools generate.
+	stableName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z_-]*\d?$`)
+)
+
+// IdentityProbes returns the probes that read account from the documents, the most promising first.
+func IdentityProbes(documents []Document, account string) []sandbox.Probe {
+	var all []candidate
+	for _, document := range documents {
+		found := inHTML(document.Body, account)
+		if gjson.ValidBytes(document.Body) {
+			found = inJSON(gjson.ParseBytes(document.Body), "", account)
+			for i := range found {
+				found[i].score += hint(document.From, 2)
+			}
+		}
+		for _, c := range found {
+			c.From = document.From
+			all = append(all, c)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+	var probes []sandbox.Probe
+	for _, c := range all {
+		if !slices.Contains(probes, c.Probe) {
+			probes = append(probes, c.Probe)
+		}
+	}
+	return probes
+}
+
+func hint(text string, weight int) int {
+	if aboutViewer.MatchString(text) {
+		return weight
+	}
+	return 0
+}
+
+// inJSON stays out of arrays: a name in a list says who exists, not who is asking.
+func inJSON(value gjson.Result, path, account string) []candidate {
+	if value.Type == gjson.String && value.Str == account && path != "" {
+		return []candidate{{sandbox.Probe{JSON: path}, 3 + hint(path, 3) - strings.Count(path, ".")}}
+	}
+	var found []candidate
+	if value.IsObject() {
+		for key, child := range value.ForEach {
+			found = append(found, inJSON(child, strings.TrimPrefix(path+"."+gjson.Escape(key.Str), "."), account)...)
+		}
+	}
+	return found
+}
+
+func inHTML(body []byte, account string) []candidate {
+	document, err := goquery.NewDocumentFromReader(bytes.NewReader(body))
+	if err != nil {
+		return nil
+	}
+	var found []candidate
+	for _, element := range document.Find("*").Not("title, style, table *").EachIter() {
+		for _, c := range readings(element, account) {
+			if c.CSS = selector(document, element, account); c.CSS == "" && goquery.NodeName(element) != "script" {
+				continue
+			}
+			c.CSS = cmp.Or(c.CSS, "script")
+			c.score += hint(c.CSS+" "+c.Attr+" "+c.Regex, 4) - strings.Count(c.CSS, " ")
+			if element.Closest("header, nav, #header, [role=banner], [role=navigation], head").Length() > 0 {
+				c.score += 3
+			}
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// readings returns the ways in which one element shows the name.
+func readings(element *goquery.Selection, account string) []candidate {
+	var found []candidate
+	for _, attribute := range element.Nodes[0].Attr {
+		if attribute.Val == account {
+			found = append(found, candidate{sandbox.Probe{Attr: attribute.Key}, 1})
+		}
+	}
+	if element.Children().FilterFunction(func(_ int, child *goquery.Selection) bool { return strings.Contains(child.Text(), account) }).Length() > 0 {
+		return found
+	}
+	text, name := strings.Join(strings.Fields(element.Text()), " "), regexp.QuoteMeta(account)
+	if goquery.NodeName(element) == "script" {
+		if match := regexp.MustCompile(`(\w+["']?\s*[:=]\s*["'])` + name + `["']`).FindStringSubmatch(text); match != nil {
+			found = append(found, candidate{sandbox.Probe{Regex: regexp.QuoteMeta(match[1]) + `([^"']+)`}, -1})
+		}
+	} else if text == account {
+		found = append(found, candidate{score: 3})
+	} else if match := regexp.MustCompile(`^(\D{0,30}?[\s(@:])?` + name + `([\s).,!]\D{0,30})?$`).FindStringSubmatch(text); match != nil {
+		found = append(found, candidate{sandbox.Probe{Regex: "^" + regexp.QuoteMeta(match[1]) + "(.+)" + regexp.QuoteMeta(match[2]) + "$"}, 1})
+	}
+	return found
+}
+
+// selector returns a short selector for that element alone, or "". It never holds the text in avoid,
+// and never counts positions, so that it also fits the page that another account gets.
+func selector(document *goquery.Document, element *goquery.Selection, avoid string) string {
+	if element.Length() == 0 {
+		return ""
+	}
+	unique := func(css string) bool { return document.Find(css).Length() == 1 }
+	own := simpleSelectors(element, avoid)
+	for _, css := range own[:len(own)-1] {
+		if unique(css) {
+			return css
+		}
+	}
+	for _, ancestor := range element.Parents().EachIter() {
+		outer := simpleSelectors(ancestor, avoid)
+		if !ancestor.Is("header, nav, form, body, head") {
+			outer = outer[:len(outer)-1]
+		}
+		for _, prefix := range outer {
+			for _, css := range own {
+				if unique(prefix + " " + css) {
+					return prefix + " " + css
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// simpleSelectors lists selectors for an element, the most specific first and its bare tag last.
+func simpleSelectors(element *goquery.Selection, avoid string) []string {
+	tag := goquery.NodeName(element)
+	var all []string
+	if id := element.AttrOr("id", ""); stableName.MatchString(id) {
+		all = append(all, "#"+id)
+	}
+	for _, attribute := range []string{"data-testid", "name", "type"} {
+		if value := element.AttrOr(attribute, ""); value != "" && !strings.ContainsAny(value, "'\\\n") {
+			all = append(all, fmt.Sprintf("%s[%s='%s']", tag, attribute, value))
+		}
+	}
+	classes := slices.DeleteFunc(strings.Fields(element.AttrOr("class", "")), func(class string) bool { return !stableName.MatchString(class) })
+	slices.SortStableFunc(classes, func(a, b string) int { return hint(b, 1) - hint(a, 1) })
+	for _, class := range classes {
+		all = append(all, tag+"."+class)
+	}
+	return append(slices.DeleteFunc(all, func(css string) bool { return avoid != "" && strings.Contains(css, avoid) }), tag)
+}

@@ -1,0 +1,123 @@
+package scaffold
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mxschmitt/playwright-go"
+
+	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/sandbox"
+)
+
+const (
+	maxSeen = 40
+	// quietTimeout, in milliseconds, bounds the wait for a page whose requests never stop.
+	quietTimeout = 5000.0
+)
+
+// keepsLogin matches writes that a login may depend on, which are not for Loaner to drop unasked.
+var keepsLogin = regexp.MustCompile(`(?i)refresh|token|session|auth`)
+
+// sight is what a page did while it loaded.
+type sight struct {
+	landed                            string
+	reads, drop, undecided, elsewhere []string
+}
+
+// onlooker is a gate that lets reads of the application through, and notes everything.
+type onlooker struct {
+	app bridge.App
+	mu  sync.Mutex
+	sight
+	turnedAway string // a page of the application that it was not let into, such as the login page
+}
+
+// look opens a page in a tab that can only read.
+func look(ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string) (sight, error) {
+	gate := &onlooker{app: lender.App}
+	session, err := browser.Open(ctx, bridge.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}, gate)
+	if err != nil {
+		return sight{}, err
+	}
+	landed, err := load(session.URL(), address)
+	session.Settle()
+	session.Stop("loaner init has seen the page")
+	if storageErr := session.RestoreStorage(ctx); err == nil {
+		err = storageErr
+	}
+	session.Close()
+
+	gate.mu.Lock()
+	defer gate.mu.Unlock()
+	if gate.turnedAway != "" {
+		err = fmt.Errorf("it is sent to %s; log in as %s, and try again", gate.turnedAway, account)
+	} else if err != nil && len(gate.elsewhere) > 0 {
+		err = fmt.Errorf("%s leads to %s; log in first, or name that origin with --origin", address, strings.Join(gate.elsewhere, ", "))
+	}
+	gate.landed = landed
+	return gate.sight, err
+}
+
+func load(endpoint, address string) (landed string, err error) {
+	browser, err := driver.Connect(endpoint)
+	if err != nil {
+		return "", err
+	}
+	page, err := browser.NewPage()
+	if err != nil {
+		return "", err
+	}
+	if _, err := page.Goto(address); err != nil {
+		return "", err
+	}
+	_ = page.WaitForLoadState(playwright.PageWaitForLoadStateOptions{State: playwright.LoadStateNetworkidle, Timeout: new(quietTimeout)})
+	return page.URL(), nil
+}
+
+func (o *onlooker) Judge(_ context.Context, r *bridge.Request) bridge.Verdict {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	note := func(list *[]string, item string) {
+		if len(*list) < maxSeen && !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
+	}
+	address := *r.URL
+	address.Scheme = strings.Replace(address.Scheme, "ws", "http", 1)
+	origin, path := Origin(&address), address.EscapedPath()
+	if origin != o.app.Origins[0] {
+		path = origin + path
+	}
+	switch {
+	case r.Kind == bridge.Socket:
+		note(&o.drop, "WS "+path)
+	case o.app.Harmless(r):
+		if r.Kind == bridge.Script && r.Method == http.MethodGet {
+			note(&o.reads, r.URL.String())
+		}
+		return bridge.Verdict{Action: bridge.Send}
+	case r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions:
+		if !slices.Contains(o.app.Origins, origin) {
+			note(&o.elsewhere, origin)
+		} else if r.Kind == bridge.Navigation {
+			o.turnedAway = r.URL.Path
+		}
+	case keepsLogin.MatchString(r.URL.Path):
+		note(&o.undecided, r.Method+" "+path)
+	default:
+		note(&o.drop, r.Method+" "+path)
+	}
+	return bridge.Verdict{Action: bridge.Fail, Reason: "loaner init only reads"}
+}
+
+func (*onlooker) Notice(bridge.NoticeKind, string) {}
+
+func (*onlooker) AllowsDownload(string) bool { return false }

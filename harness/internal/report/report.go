@@ -1,0 +1,147 @@
+// Package report renders the evidence of one run as a self-contained HTML page.
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/base64"
+	"errors"
+	"html/template"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+const maxScreenshot = 10 << 20
+
+var (
+	//go:embed report.html
+	markup string
+	//go:embed report.css
+	styles string
+
+	page = template.Must(template.New("report").Funcs(template.FuncMap{
+		"styles":     func() template.CSS { return template.CSS(styles) }, //nolint:gosec // our own file
+		"screenshot": screenshot,
+		"recovery":   describeRecovery,
+		"took":       func(from, to time.Time) time.Duration { return to.Sub(from).Round(10 * time.Millisecond) },
+		"join":       strings.Join,
+		"within":     strings.TrimPrefix,
+	}).Parse(markup))
+)
+
+// run is what the page shows.
+type run struct {
+	ID                                string
+	Started, Ended                    time.Time
+	Environments, People              []string
+	Passed, Failed, Skipped, Restored int
+	Tests, Unrestored                 []test
+}
+
+type test struct {
+	*sandbox.Evidence
+	Index int
+}
+
+// Write renders the tests of one run. Data that is not back comes first, then the tests that failed.
+func Write(w io.Writer, evidence []*sandbox.Evidence) error {
+	if len(evidence) == 0 {
+		return errors.New("the run has no tests to report")
+	}
+	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b *sandbox.Evidence) int {
+		return cmp.Or(cmp.Compare(urgency(b), urgency(a)), a.Started.Compare(b.Started))
+	})
+	r := run{ID: evidence[0].Run, Started: evidence[0].Started}
+	for i, e := range evidence {
+		r.add(test{e, i})
+	}
+	return page.Execute(w, r)
+}
+
+// Unrestored reports whether a test left data that is not known to be back.
+func Unrestored(e *sandbox.Evidence) bool {
+	return len(e.Recovery.Leftovers) > 0 ||
+		!slices.Contains([]string{"", sandbox.RecoveryNone, sandbox.RecoveryRestored}, e.Recovery.State)
+}
+
+func urgency(e *sandbox.Evidence) int {
+	switch {
+	case Unrestored(e):
+		return 2
+	case e.Result == sandbox.ResultFailed:
+		return 1
+	default:
+		return 0
+	}
+}
+
+func (r *run) add(t test) {
+	r.Tests = append(r.Tests, t)
+	if Unrestored(t.Evidence) {
+		r.Unrestored = append(r.Unrestored, t)
+	}
+	switch t.Result {
+	case sandbox.ResultPassed:
+		r.Passed++
+	case sandbox.ResultSkipped:
+		r.Skipped++
+	default:
+		r.Failed++
+	}
+	for _, write := range t.Writes {
+		if write.Sent && write.Recovery == sandbox.RecoveryRestored {
+			r.Restored++
+		}
+	}
+	if t.Started.Before(r.Started) {
+		r.Started = t.Started
+	}
+	if t.Ended.After(r.Ended) {
+		r.Ended = t.Ended
+	}
+	if environment := cmp.Or(t.Environment, t.App); !slices.Contains(r.Environments, environment) {
+		r.Environments = append(r.Environments, environment)
+	}
+	if person := t.User + "@" + t.Host; !slices.Contains(r.People, person) {
+		r.People = append(r.People, person)
+	}
+}
+
+// badge is a short text with a tone: good, bad, warn or plain.
+type badge struct{ Text, Tone string }
+
+func describeRecovery(state string) badge {
+	switch state {
+	case "", sandbox.RecoveryNone:
+		return badge{"nothing to undo", "plain"}
+	case sandbox.RecoveryRestored:
+		return badge{"restored and verified", "good"}
+	case sandbox.RecoveryPending:
+		return badge{"rollback pending", "bad"}
+	case sandbox.RecoveryKept:
+		return badge{"kept for inspection", "warn"}
+	case sandbox.RecoveryIrreversible:
+		return badge{"approved, no undo", "warn"}
+	default:
+		return badge{"not restored", "bad"}
+	}
+}
+
+// screenshot returns an image file as a data URL, or "" if it is gone, too large or no image.
+func screenshot(path string) template.URL {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxScreenshot {
+		return ""
+	}
+	data, err := os.ReadFile(path)
+	kind := http.DetectContentType(data)
+	if err != nil || kind != "image/png" && kind != "image/jpeg" {
+		return ""
+	}
+	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)) //nolint:gosec // a checked type and base64
+}
