@@ -103,6 +103,10 @@ func (r *rollback) run(ctx context.Context, keep bool) Recovery {
 	if r.journal == nil {
 		return Recovery{State: RecoveryNone}
 	}
+	for _, w := range r.writes {
+		r.sandbox.trackAliases(r.account, w)
+		defer renaming.Delete(w)
+	}
 	identify := func(ctx context.Context) error { return r.sandbox.expect(ctx, r.browser, r.account) }
 	var pending map[*undo.Write]error
 	keep = keep && len(r.writes) > 0 && appendEntry(ctx, r.journal, undo.Entry{Kept: true}) == nil

@@ -140,7 +140,7 @@ func ReadEvidence(home, run string) ([]*Evidence, error) {
 }
 
 func readEvidence(path string) (*Evidence, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // a file in the user's own state folder
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ func (g *Guard) Crash() {
 		lock.Release()
 	}
 	g.lease.Release()
+	renaming.Clear()
 }
 
 // CloseJournal makes every further append fail, as a full disk does.

@@ -23,8 +23,17 @@ var ErrLoggedOut = undo.ErrLoggedOut
 func (s *Sandbox) client(b Browser) *undo.Client { return &undo.Client{App: s.app, Transport: b} }
 
 // Identify returns the name of whoever the browser is logged in as, listed or
-// not. When nobody is, the error is ErrLoggedOut.
+// not. When nobody is, the error is ErrLoggedOut. An account that a test has
+// renamed is returned under its listed name.
 func (s *Sandbox) Identify(ctx context.Context, b Browser) (string, error) {
+	name, err := s.identify(ctx, b)
+	if err == nil && !slices.Contains(s.names(""), name) && s.awaitWriters(ctx) {
+		return s.identify(ctx, b)
+	}
+	return name, err
+}
+
+func (s *Sandbox) identify(ctx context.Context, b Browser) (string, error) {
 	p := probe.Probe(s.policy.Identity)
 	found, answer, err := s.client(b).Probe(ctx, p, func(*url.URL) http.Header { return http.Header{} })
 	from := s.URL(p.From)
@@ -41,7 +50,7 @@ func (s *Sandbox) Identify(ctx context.Context, b Browser) (string, error) {
 	}
 	for _, name := range found.Values {
 		if name = strings.TrimSpace(name); name != "" {
-			return name, nil
+			return s.unalias(ctx, name), nil
 		}
 	}
 	return "", fmt.Errorf("%w: the identity probe (%s) finds no name in %s", ErrLoggedOut, s.policy.source.Where("identity"), from)
@@ -53,7 +62,7 @@ type wrongAccount struct{ message string }
 func (e *wrongAccount) Error() string { return e.message }
 
 func (s *Sandbox) expect(ctx context.Context, b Browser, account string) error {
-	found, err := s.Identify(ctx, b)
+	found, err := s.identify(ctx, b)
 	switch {
 	case err != nil || found == account:
 		return err

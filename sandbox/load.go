@@ -15,7 +15,7 @@ import (
 // nearest loaner.yaml from dir upward.
 func FindPolicy(dir string) (string, error) {
 	if path := os.Getenv("LOANER_CONFIG"); path != "" {
-		if _, err := os.Stat(path); err != nil { //nolint:gosec // the user names the policy file
+		if _, err := os.Stat(path); err != nil {
 			return "", fmt.Errorf("LOANER_CONFIG must name the policy file: %w", err)
 		}
 		return filepath.Abs(path)
@@ -62,7 +62,7 @@ func Home() (string, error) {
 	}
 	if err == nil {
 		if home, err = filepath.Abs(home); err == nil {
-			err = os.MkdirAll(home, 0o700) //nolint:gosec // the user names the folder
+			err = os.MkdirAll(home, 0o700)
 		}
 	}
 	if err != nil {

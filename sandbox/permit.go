@@ -113,7 +113,7 @@ func (g *Guard) checkChange(c claim, w *undo.Write, change undo.Change) error {
 	selects := w.Form == nil && w.Doc == nil && (c.pattern.Fixes(change.Field) || field.IsID(change.Field) || field.IsLock(change.Field) ||
 		field.In(slices.Collect(maps.Keys(c.Only)), change.Field))
 	if c.Fields != nil && !selects && !field.In(c.Fields, change.Field) && !field.In(slices.Collect(maps.Keys(c.Values)), change.Field) {
-		if i := slices.IndexFunc(c.Fields, w.Lacks); i >= 0 && w.Form != nil {
+		if i := slices.IndexFunc(c.Fields, w.Lacks); i >= 0 {
 			return &undo.Unreadable{Shape: true, Reason: fmt.Sprintf("it has no field %s, and the request changes %s", c.Fields[i], change.Field)}
 		}
 		return refusal{

@@ -255,3 +255,30 @@ func TestVersion1Journal(t *testing.T) {
 	s.begin(sandbox.Scope{})
 	require.Equal(t, []any{"Alice", "old", 0, 1}, []any{p.Name, c["note"], len(notes), len(tags)})
 }
+
+func TestTestThatRenamesItsOwnAccountIsStillThatAccount(t *testing.T) {
+	s := newSite(t, customerPolicy)
+	user, other := s.resource("/c/1", `{"login":"alice","name":"alice"}`), s.resource("/c/2", `{"name":"someone"}`)
+	s.before = func(w http.ResponseWriter, r *http.Request) bool {
+		shown := r.URL.Path == "/me" && r.Header.Get("X-User") == "alice"
+		if shown {
+			page(w, `<b id=whoami>%s</b>`, user["name"])
+		}
+		return shown
+	}
+	for _, crash := range []bool{false, true} {
+		r := s.begin(writes("customer"))
+		r.sent(r.json("PATCH", "/c/1", `{"name":"Ally"}`))
+		r.sent(r.json("PATCH", "/c/2", `{"name":"rita"}`))
+		name, err := s.sandbox.Identify(t.Context(), &browser{user: "rita"})
+		require.NoError(t, err)
+		require.Equal(t, "rita", name, "another object's name is no alias")
+		if crash {
+			r.Crash()
+			_, _ = s.begin(sandbox.Scope{}).end()
+		} else {
+			r.restored()
+		}
+		require.Equal(t, []any{"alice", "someone"}, []any{user["name"], other["name"]})
+	}
+}

@@ -82,7 +82,7 @@ func (r sqlRecord) snapshot(ctx context.Context, vars map[string]string) (any, e
 }
 
 func (r sqlRecord) columns(ctx context.Context, table string) ([]string, error) {
-	rows, err := r.db.QueryContext(ctx, "SELECT * FROM "+r.quote(table)+" WHERE 1 = 0") //nolint:gosec // the name is quoted
+	rows, err := r.db.QueryContext(ctx, "SELECT * FROM "+r.quote(table)+" WHERE 1 = 0")
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (r sqlRecord) read(ctx context.Context, t Rows, args []any, into map[string
 	for i, column := range columns {
 		selected[i], values[i] = "COALESCE("+r.quote(column)+", NULL)", new(any)
 	}
-	query := "SELECT " + strings.Join(selected, ", ") + " FROM " + r.quote(t.Table) //nolint:gosec // the names are quoted
+	query := "SELECT " + strings.Join(selected, ", ") + " FROM " + r.quote(t.Table)
 	if t.Where != "" {
 		query += " WHERE " + t.Where
 	}

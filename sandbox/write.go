@@ -38,6 +38,7 @@ func (a *admission) release(ctx context.Context) (Verdict, error) {
 		return Verdict{}, err
 	}
 	if w.undoable {
+		w.Aliases = a.aliases()
 		if err := a.record(ctx, undo.Entry{Write: w.Write}); err != nil {
 			return Verdict{}, err
 		}
@@ -49,6 +50,7 @@ func (a *admission) release(ctx context.Context) (Verdict, error) {
 		a.spent++
 	}
 	a.writes = append(a.writes, w)
+	a.sandbox.trackAliases(a.lease.Account, w.Write)
 	owner, deletes, used := a.owner, undo.Deletes(a.req.Verb, a.req.URL), a.risky
 	return Verdict{Action: Send, Done: func(resp *Response) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait)

@@ -63,7 +63,7 @@ func (s *Source) Where(path string) string {
 // list of two-field structs without tags is written as a mapping. optional says
 // at which paths an unset ${VAR} is no error yet.
 func Load(file string, into any, optional func(path string) bool) (*Source, error) {
-	f, err := os.Open(file) //nolint:gosec // the user names the policy file
+	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}

@@ -113,8 +113,11 @@ func (p *planner) planDoc(ctx context.Context) error {
 		}
 	}
 	s.before, _ = (&jsondoc.Doc{Root: read}).Get(s.Root)
-	if o, ok := s.before.(jsondoc.Object); ok && !slices.ContainsFunc(jsondoc.Keys(o), func(key string) bool { return !jsondoc.IsScalar(o[key]) }) {
-		p.w.served = jsondoc.Keys(o)
+	resource, _ := s.before.(jsondoc.Object)
+	for _, value := range resource {
+		if text, ok := value.(string); ok {
+			p.w.values = append(p.w.values, text)
+		}
 	}
 	p.w.Doc = s
 	return nil

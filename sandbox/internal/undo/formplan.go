@@ -89,7 +89,7 @@ func (p *planner) planForm(ctx context.Context) error {
 		return &Unreadable{Reason: c.blind, Shape: c.shape}
 	}
 	for _, control := range found.Controls {
-		p.w.served = append(p.w.served, control.Name)
+		p.w.served, p.w.values = append(p.w.served, control.Name), append(p.w.values, control.Values...)
 	}
 	p.w.Form, p.w.Blind, p.w.Unread = s, c.blind, c.unread
 	return nil

@@ -29,6 +29,8 @@ type Write struct {
 	Lock string `json:"lock,omitempty"`
 	// Owner is the number of the write that created this one's object, if the test did.
 	Owner int `json:"owner,omitempty"`
+	// Aliases are names that the write may have given the account itself.
+	Aliases []string `json:"aliases,omitempty"`
 
 	Method string      `json:"method"`
 	Verb   string      `json:"verb"`
@@ -54,6 +56,7 @@ type Write struct {
 
 	changes []Change
 	served  []string // the names in the record as it was read
+	values  []string // and its values
 }
 
 // step is one way of undoing (part of) a write.
@@ -122,9 +125,14 @@ func (w *Write) Changes() []Change {
 	return w.changes
 }
 
-// Lacks reports whether the record was read, and had no such field.
+// Lacks reports whether the record is a form that has no such field.
 func (w *Write) Lacks(listed string) bool {
 	return w.served != nil && !slices.ContainsFunc(w.served, func(name string) bool { return field.Is(listed, name) || field.Is(name, listed) })
+}
+
+// Holds reports whether the record, as it was read, has this value in any field.
+func (w *Write) Holds(value string) bool {
+	return slices.Contains(w.values, value) || slices.ContainsFunc(w.Changes(), func(c Change) bool { return c.Old == value })
 }
 
 // Creates reports whether the write makes an object that the rollback deletes.
