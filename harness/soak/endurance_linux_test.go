@@ -38,6 +38,7 @@ func TestEndurance(t *testing.T) {
 		}
 		switch at.N {
 		case freeze: // a client that stops reading while its page goes on talking
+			f.excuse(at.N) // its link may time out meanwhile
 			assert.NoError(t, p.cmd.Process.Signal(syscall.SIGSTOP))
 			frozen <- p
 		case thaw:
@@ -63,7 +64,7 @@ func TestEndurance(t *testing.T) {
 		rules := person.Worker().Eval("chrome.declarativeNetRequest.getSessionRules().then(rules => rules.length)")
 		return rules.Int() == 0 && slices.Equal(tabs, slices.Sorted(slices.Values(person.Tabs())))
 	})
-	t.Logf("%d jobs in %s: %d passed, %d killed, %d failed by a cut link or a stopped worker", jobs, took, f.passed, f.replaced, f.failed)
+	t.Logf("%d jobs in %s: %d passed, %d killed, %d failed by the freeze, the cut link or the stopped worker", jobs, took, f.passed, f.replaced, f.failed)
 	if *full {
 		requireFlat(t, f.results)
 	}
