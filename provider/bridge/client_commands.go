@@ -16,6 +16,8 @@ func (c *client) browserCommand(m *cdp.Message) {
 	switch m.Method {
 	case "Target.createTarget":
 		c.createTarget(m)
+	case "Target.setAutoAttach":
+		c.setAutoAttach(m)
 	case "Target.closeTarget":
 		if t := c.find(param(m, "targetId")); t == nil || t != t.tab {
 			c.reply(m, nil, errNoTarget)
@@ -47,13 +49,6 @@ func (c *client) answer(m *cdp.Message) (any, error) {
 			"protocolVersion": "1.3", "product": s.browser.product, "userAgent": s.browser.userAgent,
 			"revision": s.URL(), "jsVersion": "",
 		}, nil
-	case "Target.setAutoAttach":
-		c.autoAttach = flag(m, "autoAttach")
-		for _, tab := range c.tabs() {
-			if c.autoAttach && len(tab.views) == 0 {
-				c.attach(tab, "")
-			}
-		}
 	case "Target.setDiscoverTargets":
 		c.discover = flag(m, "discover")
 	case "Target.getTargets":
@@ -101,6 +96,25 @@ func (c *client) answer(m *cdp.Message) (any, error) {
 		return nil, unavailable(m.Method)
 	}
 	return nil, nil
+}
+
+func (c *client) setAutoAttach(m *cdp.Message) {
+	s, tabs := c.session, c.tabs()
+	first := !c.autoAttach && len(tabs) == 0
+	c.autoAttach = flag(m, "autoAttach")
+	for _, tab := range tabs {
+		if c.autoAttach && len(tab.views) == 0 {
+			c.attach(tab, "")
+		}
+	}
+	if !c.autoAttach || !first || !s.terms.FirstTab {
+		c.reply(m, nil, nil)
+		return
+	}
+	c.replyLater(m, func() (any, error) {
+		_, err := s.openTab(c, defaultContext, blankURL)
+		return nil, err
+	})
 }
 
 func (c *client) targetInfo(id string) (any, error) {

@@ -122,6 +122,8 @@ type Terms struct {
 	Controls []string
 	// ReportClicks asks for Activated notices.
 	ReportClicks bool
+	// FirstTab gives each client a blank tab to begin with, as a real browser has one.
+	FirstTab bool
 	// Login marks the session that logs a throwaway profile in. Later sessions use the tokens that it saw.
 	Login bool
 }

@@ -116,6 +116,8 @@ func (s *Session) carryOut(h *held, r *Request) {
 		h.fail()
 	case action == Swallow && (r.Kind == Script && r.Method != http.MethodOptions):
 		h.fulfill(http.StatusOK, "{}", headerEntry{"Content-Type", "application/json"})
+	case action == Swallow && h.ResourceType == "Document":
+		h.fulfill(http.StatusResetContent, "") // the page stays as with a 204, after which Playwright's click would never return
 	case action == Swallow:
 		h.fulfill(http.StatusNoContent, "")
 	case action == Redirect:

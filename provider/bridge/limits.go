@@ -36,8 +36,10 @@ var (
 	cookieCommands = set("Network.getCookies", "Network.getAllCookies", "Network.setCookie", "Network.setCookies",
 		"Network.deleteCookies", "Storage.getCookies", "Storage.setCookies")
 
-	// ignoredCommands succeed without effect: the gate needs these domains, and the person keeps the focus.
-	ignoredCommands = set("Network.disable", "Page.disable", "Runtime.disable", "Network.setBypassServiceWorker", "Page.bringToFront")
+	// ignoredCommands succeed without effect: the gate needs these domains, the person keeps the focus, and audits
+	// quote cookies.
+	ignoredCommands = set("Network.disable", "Page.disable", "Runtime.disable", "Network.setBypassServiceWorker",
+		"Page.bringToFront", "Audits.enable", "Audits.disable")
 
 	// sharedDomains stay enabled when a second view disables them, as the first one may need them.
 	sharedDomains = set("Log", "Inspector", "DOM", "CSS")

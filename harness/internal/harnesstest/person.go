@@ -41,9 +41,20 @@ type Person struct {
 
 	t       testing.TB
 	browser *exec.Cmd
-	mu      sync.Mutex
-	ws      *websocket.Conn
-	lastID  int64
+	*hands
+}
+
+type hands struct {
+	mu     sync.Mutex
+	ws     *websocket.Conn
+	lastID int64
+}
+
+// In returns the same person for use in the subtest t.
+func (p *Person) In(t testing.TB) *Person {
+	same := *p
+	same.t = t
+	return &same
 }
 
 // NewPerson starts the browser on a display of its own. It ends with t.
@@ -71,7 +82,7 @@ func NewPerson(t testing.TB, flags ...string) *Person {
 	ws, response, err := websocket.DefaultDialer.Dial(p.DevToolsURL, nil)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
-	p.ws = ws
+	p.hands = &hands{ws: ws}
 	t.Cleanup(p.Quit)
 	return p
 }

@@ -48,11 +48,11 @@ func (t *Tab) Eval(expression string) gjson.Result {
 	return value
 }
 
-// Await waits until a JavaScript expression is true.
+// Await waits until a JavaScript expression, which may use await, is true.
 func (t *Tab) Await(expression string) {
 	t.person.t.Helper()
 	Await(t.person.t, expression, func() bool {
-		value, _ := t.eval("Boolean(" + expression + ")")
+		value, _ := t.eval("(async () => Boolean(" + expression + "))()")
 		return value.Bool()
 	})
 }

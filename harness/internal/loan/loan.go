@@ -45,6 +45,8 @@ type Config struct {
 	Permissions []string
 	// Handover asks the person to deal with an expired login or a captcha.
 	Handover bool
+	// FirstTab gives each client a blank tab to begin with.
+	FirstTab bool
 	// IdleLimit ends a loan whose clients have sent nothing for so long. Zero means never.
 	IdleLimit time.Duration
 	// ApprovalTimeout is how long the person has to answer. Zero means two minutes.
@@ -130,7 +132,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	defer cancel()
 	l.session, err = l.browser.Open(roomCtx, bridge.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level == sandbox.HighRisk,
+		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level == sandbox.HighRisk, FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {
 		return nil, err

@@ -103,6 +103,30 @@ function leaveNoCachedPage(scope) {
 }
 
 /**
+ * Chrome takes the debugger off a tab as soon as any frame of it starts for another program's URL, such as mailto:.
+ * @param {any} scope
+ * @param {Report} report
+ */
+function guardSchemes(scope, report) {
+  scope.navigation?.addEventListener("navigate", (/** @type {any} */ event) => {
+    const [scheme] = event.destination.url.split(":");
+    if (/^(https?|about|blob|data|javascript)$/.test(scheme)) return;
+    event.preventDefault();
+    report("note", `a ${scheme}: link was not opened`);
+  });
+
+  // A new frame has no such event, so a policy covers it. That outlives its element, which only counts inside a head.
+  const { document } = scope;
+  if (!(document instanceof scope.HTMLDocument)) return;
+  const content = "frame-src * data: blob: about:; object-src * data: blob: about:";
+  const meta = Object.assign(document.createElement("meta"), { httpEquiv: "Content-Security-Policy", content });
+  const root = document.documentElement ? undefined : document.appendChild(document.createElement("html"));
+  const head = document.head ?? root?.appendChild(document.createElement("head"));
+  head?.append(meta);
+  (root ?? meta).remove();
+}
+
+/**
  * The browser fetches speculation rules' URLs itself, past the debugger.
  * @param {any} scope
  * @param {Report} report

@@ -30,6 +30,7 @@ function guard(scope, config) {
   if (!scope.document) return;
   guardClosing(scope);
   guardSpeculation(scope, report);
+  guardSchemes(scope, report);
   guardControls(scope, config, report);
   denyPermissions(scope, report);
   watchForCaptcha(scope, report);
