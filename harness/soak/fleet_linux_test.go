@@ -36,7 +36,7 @@ func (f *fleet) run(t *testing.T, processes int) {
 	ended := make(chan *process, f.jobs+processes)
 	start := func() {
 		record := func(p *process, r job.Result) { f.record(t, p, r) }
-		p := f.rig().start(t, script{next: f.next, point: f.point, result: record}, "-test.v")
+		p := f.rig().start(t, script{next: f.next, point: f.point, result: record})
 		go func() { <-p.exited; ended <- p }()
 	}
 	for range processes {

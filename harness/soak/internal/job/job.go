@@ -37,6 +37,8 @@ type Point struct {
 type Order struct {
 	// CutPort, unless zero, has the process break its own connections on that local port.
 	CutPort int
+	// Fail has the test fail there.
+	Fail bool
 }
 
 // Result says how a job went, and what its process held afterwards.

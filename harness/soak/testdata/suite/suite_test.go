@@ -97,13 +97,20 @@ func visit(t *testing.T, page playwright.Page, path string) {
 
 func reach(t *testing.T, j job.Job, point string) {
 	var order job.Order
-	if call(t, "point", job.Point{N: j.N, Name: point}, &order); order.CutPort == 0 {
-		return
+	call(t, "point", job.Point{N: j.N, Name: point}, &order)
+	if order.CutPort != 0 {
+		cutConnections(t, order.CutPort)
 	}
+	if order.Fail {
+		t.Fatal("failed as ordered")
+	}
+}
+
+func cutConnections(t *testing.T, port int) {
 	cut := 0
 	for _, fd := range descriptors(t) {
 		local, _ := syscall.Getsockname(fd)
-		if address, ok := local.(*syscall.SockaddrInet4); ok && address.Port == order.CutPort {
+		if address, ok := local.(*syscall.SockaddrInet4); ok && address.Port == port {
 			require.NoError(t, syscall.Shutdown(fd, syscall.SHUT_RDWR))
 			cut++
 		}
