@@ -20,8 +20,9 @@ browser:
 	@.ci/setup browser node
 
 # Most packages start browsers of their own, so only two run at once.
+# Some build the programs that they test, which the test cache would not notice.
 test: setup ## Run all tests with the race detector
-	go test -race -p 2 -timeout 15m ./...
+	go test -race -count=1 -p 2 -timeout 15m ./...
 
 demo: browser ## Make one edit on the test site and watch it roll back
 	go run ./harness/cmd/loaner demo
@@ -30,7 +31,7 @@ apps: browser ## Install Django, Gitea and Node-RED, and run their example suite
 	examples/apps/run
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
-	$(TOOLS)/bin/golangci-lint run
+	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./harness/soak/testdata/suite
 	$(TOOLS)/bin/actionlint docs/github-actions.yml
 	$(NODE_TOOLS)/biome lint --error-on-warnings
 	for config in .ci/tsconfig.*.json; do $(NODE_TOOLS)/tsc -p $$config || exit; done

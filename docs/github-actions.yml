@@ -1,4 +1,5 @@
 # Copy this to .github/workflows/e2e.yml. docs/ci.md explains it.
+# It needs the CLI in your go.mod: go get -tool github.com/loaner/loaner/harness/cmd/loaner
 name: e2e
 
 on:
@@ -15,7 +16,7 @@ env:
   APP_URL: ${{ vars.STAGING_URL }}
   QA_PASSWORD: ${{ secrets.QA_PASSWORD }}
   LOANER_STORE: ${{ secrets.LOANER_STORE }}
-  LOANER_HOME: ${{ github.workspace }}/.loaner
+  LOANER_BROWSER: google-chrome
 
 jobs:
   test:
@@ -30,7 +31,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - run: go install github.com/loaner/loaner/harness/cmd/loaner
+      - run: go tool loaner help # builds it now, as a cancelled job has little time
       - name: Test this shard's packages
         shell: bash
         env:
@@ -40,10 +41,10 @@ jobs:
         run: go list ./e2e/... | awk -v i="$SHARD" -v n="$SHARDS" 'NR % n == i' | xargs -r go test -timeout 20m
       - name: Finish interrupted rollbacks
         if: failure() || cancelled()
-        run: loaner recover
+        run: go tool loaner recover
       - name: Write the report
         if: failure()
-        run: loaner report --output report.html
+        run: go tool loaner report --output report.html
       - uses: actions/upload-artifact@v4
         if: failure()
         with:

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/harness/soak/internal/job"
-	"github.com/loaner/loaner/sandbox/postgres/pgtest"
+	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
 // The site's database notes every update of an account's row and of a customer's.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/store"
 	_ "github.com/loaner/loaner/sandbox/postgres"
-	"github.com/loaner/loaner/sandbox/postgres/pgtest"
+	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
 const (

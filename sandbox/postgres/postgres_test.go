@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/sandbox/internal/store"
-	"github.com/loaner/loaner/sandbox/postgres/pgtest"
+	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
 func TestLostConnection(t *testing.T) {

@@ -1,4 +1,5 @@
 // Package pgtest runs a throwaway PostgreSQL server for Loaner's own tests.
+// It is under testdata to stay out of the public API, since tests in two top-level folders use it.
 package pgtest
 
 import (
