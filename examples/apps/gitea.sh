@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Gitea (conda-forge) on SQLite. Log in at /user/login. APPS_CACHE says where it is installed.
+set -euo pipefail
+prefix=${APPS_CACHE:-${TMPDIR:-/tmp}/loaner-apps}/gitea
+
+install() {
+	need sqlite3 curl git
+	[[ -x $prefix/bin/gitea ]] || micromamba create -y -q -p "$prefix" --override-channels -c conda-forge gitea=1.25.5
+}
+
+start() {
+	local url=http://127.0.0.1:$2 user
+	local gitea=(env "PATH=$prefix/bin:$PATH" "HOME=$1" gitea --work-path "$1" --config "$1/app.ini")
+	# Gitea does not run as root, so "nobody" must be able to reach DIR and APPS_CACHE.
+	local as=()
+	[[ $EUID != 0 ]] || as=(setpriv --reuid=nobody --regid=nogroup --clear-groups env USER=nobody)
+	cd "$1"
+	cat >app.ini <<INI
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = $2
+ROOT_URL = $url/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+PATH = $1/gitea.db
+[security]
+INSTALL_LOCK = true
+[picture]
+DISABLE_GRAVATAR = true
+ENABLE_FEDERATED_AVATAR = false
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+INI
+	[[ $EUID != 0 ]] || chown -R nobody "$1"
+	"${as[@]}" "${gitea[@]}" migrate >log 2>&1
+	for user in qa-alice real-bob; do
+		"${as[@]}" "${gitea[@]}" admin user create --username "$user" --email "$user@example.test" \
+			--password correct-horse-9 --must-change-password=false >>log 2>&1
+	done
+	# Otherwise the first login would set it, and show up in the dump.
+	"${as[@]}" sqlite3 gitea.db "update user set language = 'en-US'"
+	"${as[@]}" "${gitea[@]}" web >>log 2>&1 </dev/null &
+	echo $! >pid
+	ready "$1" "$url/api/healthz"
+	post() { curl -fsS --noproxy '*' -o /dev/null -u "$1:correct-horse-9" --json "$3" "$url/api/v1/$2"; }
+	post qa-alice user/repos '{"name":"notes","description":"Team notes","auto_init":true}'
+	post real-bob user/repos '{"name":"ledger","description":"Accounts","auto_init":true}'
+	post qa-alice repos/qa-alice/notes/labels '{"name":"bug","color":"#ee0701"}'
+	post qa-alice repos/qa-alice/notes/labels '{"name":"docs","color":"#0075ca"}'
+	post qa-alice repos/qa-alice/notes/milestones '{"title":"v1","description":"First cut"}'
+	post qa-alice repos/qa-alice/notes/issues '{"title":"Fix the index","body":"It is stale.","labels":[1]}'
+	post real-bob repos/real-bob/ledger/issues '{"title":"Close the year","body":"By March."}'
+}
+
+dump() {
+	sqlite3 -readonly -quote -cmd '.timeout 5000' "$1/gitea.db" "
+		select 'user', id, name, full_name, email, website, location, description, visibility, keep_email_private, keep_activity_private, language, theme, use_custom_avatar, avatar from user order by id;
+		select 'email', uid, email, is_primary from email_address order by 2, 3;
+		select 'repo', id, owner_name, name, description, website, is_private, is_template, is_archived, default_branch, coalesce(nullif(nullif(topics, 'null'), ''), '[]') from repository order by id;
+		select 'repo-unit', repo_id, type, cast(config as text) from repo_unit order by 2, 3;
+		select 'repo-redirect', lower_name, redirect_repo_id from repo_redirect order by 2, 3;
+		select 'user-redirect', lower_name, redirect_user_id from user_redirect order by 2, 3;
+		select 'label', id, repo_id, name, color, description, exclusive from label order by id;
+		select 'milestone', id, repo_id, name, json_quote(content), is_closed, deadline_unix from milestone order by id;
+		select 'issue', repo_id, \"index\", name, json_quote(content), is_closed, milestone_id from issue order by 2, 3;
+		select 'issue-label', issue_id, label_id from issue_label order by 2, 3;
+		select 'assignee', issue_id, assignee_id from issue_assignees order by 2, 3;
+		select 'comment', id, issue_id, poster_id, json_quote(content) from comment where type = 0 order by id;
+		select 'attachment', issue_id, name, size from attachment order by id;
+		select 'star', uid, repo_id from star order by 2, 3;
+		select 'watch', user_id, repo_id from watch where mode in (1, 3) order by 2, 3;"
+}
+
+# shellcheck source=common.sh
+. "$(dirname "$0")/common.sh"
