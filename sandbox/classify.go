@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"slices"
@@ -60,7 +61,7 @@ func (a *app) classify(r *Request, custom []*record) finding {
 		return a.classifySocket(r)
 	}
 	f.req, f.malformed = payload.Parse(r.Method, r.URL, r.Header, r.Body, r.Partial)
-	f.req.Page = r.Page
+	f.req.Page, f.req.Navigates = r.Page, r.Kind == Navigation || r.Kind == Frame
 	if scheme := r.URL.Scheme; scheme == "data" || scheme == "blob" || scheme == "about" {
 		f.class = reading
 		return f
@@ -106,7 +107,7 @@ func (a *app) classify(r *Request, custom []*record) finding {
 		case len(matches) > 0:
 		case inApp && isLogout(req):
 			f.risky, f.rule = true, logoutRule
-		case isRead:
+		case isRead && (r.Kind == Subresource || !a.mayWrite(&target, custom)):
 			continue
 		}
 		f.parts = append(f.parts, part{req, matches, risky != nil || len(matches) == 0 && f.rule == logoutRule})
@@ -185,6 +186,13 @@ func (a *app) matches(target *pattern.Target, req *payload.Request, custom []*re
 	return matches, rank
 }
 
+// mayWrite reports whether a server could take a read for one that a record says writes.
+func (a *app) mayWrite(target *pattern.Target, custom []*record) bool {
+	covers := func(p *pattern.Pattern) bool { return p.Verb == http.MethodGet && p.Covers(target) }
+	return slices.ContainsFunc(a.records.Near(target), covers) ||
+		slices.ContainsFunc(custom, func(r *record) bool { return slices.ContainsFunc(r.patterns, covers) })
+}
+
 func isQuery(req *payload.Request, p *pattern.Pattern) bool {
 	if req.Operation != nil || p.NamesOperation() || !hasGraphQLPath(req.URL.Path) {
 		return false
@@ -235,7 +243,7 @@ func isLogout(req *payload.Request) bool {
 	}
 	return is(last) || is(parent) || parent == "auth" && last == "revoke" ||
 		req.Verb == http.MethodDelete && (last == "session" || last == "sessions") ||
-		req.Operation != nil && is(req.Operation.Field) ||
+		req.Operation != nil && is(cmp.Or(req.Operation.Field, req.Operation.Name)) ||
 		slices.ContainsFunc(req.Query, func(f payload.Field) bool {
 			return is(f.Name) || is(f.Value) && field.HasWord(f.Name, "action do op cmd page mode task")
 		})

@@ -29,6 +29,35 @@ func TestSecretsReachNoEvidenceAndCredentialsNoJournal(t *testing.T) {
 	require.JSONEq(t, `{"api_key":"old-credential","salary":"her-private","note":"","nested":{"password":"deep-credential"}}`, text(c))
 }
 
+func TestSecretsThatNoFieldNameGivesAway(t *testing.T) {
+	r := newSite(t, "").begin(sandbox.Scope{Level: sandbox.Draft})
+	r.open("/me?code=hush-code&sig=hush-signature&t=eyJhush-hush.hush-hush.hush")
+	r.open(strings.Replace(r.site.url, "//", "//alice:hush-userinfo@", 1) + "/me")
+	r.json("PATCH", "/c/1", `[{"op":"replace","path":"/password","value":"hush-patch"}]`)
+	r.json("POST", "/form", `{"fields":[{"name":"api_key","value":"hush-pair"}]}`)
+	r.json("POST", "/graphql", `{"query":"mutation { set(password: \"hush-literal\", pin: \"hush\") }"}`)
+	r.Note("came back to " + r.site.url + "/back#access_token=hush-fragment")
+	_, err := r.end()
+	require.NoError(t, err)
+	require.NotContains(t, r.site.stored("."), "hush")
+}
+
+func TestUndoThatNeedsACredentialIsReportedAfterACrash(t *testing.T) {
+	s := newSite(t, `records:
+  note:
+    match: POST /graphql mutation=save
+    watch: {note: {from: /c/1, json: note}}
+    undo: {send: PATCH /c/1, set: {note: "{old.note}", password: hush-policy}}`)
+	c := s.resource("/c/1", customer)
+	s.HandleFunc("POST /graphql", func(http.ResponseWriter, *http.Request) { c["note"] = "new" })
+	r := s.begin(writes("note"))
+	r.header.Set("X-Who", "eyJhush-hush.hush-hush.hush")
+	r.sent(r.json("POST", "/graphql", `{"query":"mutation { save(note: \"new\", password: \"hush-literal\") }"}`))
+	require.NotContains(t, s.stored("."), "hush")
+	require.ErrorContains(t, r.recovered(), `note was "old"`)
+	require.NotContains(t, c, "password")
+}
+
 func TestCredentialIsReportedAfterACrashNotOverwritten(t *testing.T) {
 	s := newSite(t, customerPolicy)
 	c := s.resource("/c/1", `{"api_key":"old-key","note":"old"}`)

@@ -354,3 +354,25 @@ func (s *site) collection(path string, initial ...string) map[string]object {
 	})
 	return items
 }
+
+// endings runs a test twice. Its second argument rolls back: once as a test ends, and once after a crash.
+func endings(t *testing.T, test func(t *testing.T, restore func(*run))) {
+	t.Run("end", func(t *testing.T) { test(t, func(r *run) { r.restored() }) })
+	t.Run("crash", func(t *testing.T) {
+		test(t, func(r *run) { require.NoError(t, r.recovered()) })
+	})
+}
+
+// recovered kills the test, and returns what its recovery says.
+func (r *run) recovered() error {
+	r.Crash()
+	_, err := r.site.sandbox.Recover(context.Background(), r.site.pending()[0].ID, r.browser)
+	return err
+}
+
+// submit sends a form as the browser itself does.
+func (r *run) submit(path, form string) sandbox.Verdict {
+	req := r.request("POST", path, "application/x-www-form-urlencoded", form)
+	req.Kind = sandbox.Navigation
+	return r.do(req)
+}

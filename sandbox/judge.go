@@ -53,6 +53,11 @@ func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 		return g.judgeOutside(r, f)
 	}
 	g.secrets.learn(f.req.Fields())
+	for _, p := range f.parts {
+		if p.req != f.req {
+			g.secrets.learn(p.req.Fields())
+		}
+	}
 	if g.scope.Level == Draft {
 		return g.draft(r, f)
 	}
@@ -85,7 +90,7 @@ func (g *Guard) recentReads() []undo.Source {
 
 func describe(req *payload.Request) string {
 	if req.Operation != nil {
-		return fmt.Sprintf("%s %s (mutation %s)", req.Verb, req.URL, req.Operation.Field)
+		return fmt.Sprintf("%s %s (%s)", req.Verb, req.URL, req.Operation.Condition())
 	}
 	return req.Verb + " " + req.URL.String()
 }

@@ -19,7 +19,7 @@ assets: [https://cdn.test]
 pass: ["post /search/", "POST /graphql mutation=markSeen", "POST /graphql operationName=Persisted", "WS /comms", "POST /files/{name}", "POST /bare/graphql"]
 drop: ["POST /telemetry", "* https://metrics.test/**"]
 risky: ["GET /invoices/{id}/send", "POST /graphql mutation=wipe", "POST /search mode=purge"]
-records: {saved: {match: POST /api/query}}
+records: {saved: {match: POST /api/query}, star: {match: GET /star do=on}}
 `
 
 // These requests are only judged. None is sent.
@@ -53,6 +53,10 @@ func TestVerdictsOfAReadOnlyTest(t *testing.T) {
 		{"POST /search?mode=read mode=purge", sandbox.Script, refuse},
 		{"POST /users _method=GET", sandbox.Script, refuse},
 		{"GET /users?_method=DELETE", sandbox.Script, refuse},
+		{"POST /search?_method=POST _method=DELETE", sandbox.Script, refuse},
+		{"GET /star?do=off", sandbox.Script, send},
+		{"HEAD /star?do=on", sandbox.Script, refuse},
+		{"GET /Star.json?do=off&do=on", sandbox.Script, refuse},
 		{"PROPPATCH /users", sandbox.Script, refuse},
 		{"GET /invoices/1/send", sandbox.Subresource, refuse},
 		{"HEAD /Invoices/1/SEND.json", sandbox.Script, refuse},
@@ -78,6 +82,10 @@ func TestVerdictsOfAReadOnlyTest(t *testing.T) {
 		{`POST /graphql {"query":"mutation { b }","query":"{ a }"}`, sandbox.Script, refuse},
 		{`POST /graphql {"operationName":"Persisted","extensions":{}}`, sandbox.Script, send},
 		{`POST /graphql {"operationName":"Other","extensions":{}}`, sandbox.Script, refuse},
+		{`POST /graphql [{"operationName":"Persisted","id":"1f"},{"query":"{ a }"}]`, sandbox.Script, send},
+		{`POST /graphql [{"operationName":"Persisted","id":"1f"},{"operationName":"Other","id":"2f"}]`, sandbox.Script, refuse},
+		{`POST /graphql {"query":"{ a }","id":"2f"}`, sandbox.Script, refuse},
+		{`POST /bare/graphql {"operationName":"Other","extensions":{}}`, sandbox.Script, refuse},
 		{`POST /bare/graphql {"query":"mutation { b }"}`, sandbox.Script, refuse},
 		{"GET /graphql?query=%7Ba%7D", sandbox.Script, send},
 		{"GET /graphql?query=mutation%7Ba%7D", sandbox.Script, refuse},

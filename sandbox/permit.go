@@ -112,7 +112,7 @@ func (g *Guard) checkChange(c claim, w *undo.Write, change undo.Change) error {
 	// Where nothing was read to compare with, what picks the object or the action is not a change.
 	selects := w.Form == nil && w.Doc == nil && (c.pattern.Fixes(change.Field) || field.IsID(change.Field) || field.IsLock(change.Field) ||
 		field.In(slices.Collect(maps.Keys(c.Only)), change.Field))
-	if c.Fields != nil && !selects && !field.In(c.Fields, change.Field) && !field.In(slices.Collect(maps.Keys(c.Values)), change.Field) {
+	if c.Fields != nil && !selects && !change.In(c.Fields...) && !change.In(slices.Collect(maps.Keys(c.Values))...) {
 		if i := slices.IndexFunc(c.Fields, w.Lacks); i >= 0 {
 			return &undo.Unreadable{Shape: true, Reason: fmt.Sprintf("it has no field %s, and the request changes %s", c.Fields[i], change.Field)}
 		}

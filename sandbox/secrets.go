@@ -52,18 +52,37 @@ func (k *secrets) remember(value string) {
 }
 
 func (k *secrets) learn(fields []payload.Field) {
+	named := map[string]bool{} // pairs such as a JSON Patch's {"path": "/password", "value": ...}
 	for _, f := range fields {
-		if len(f.Value) >= shortestSecret && k.isSecret(f.Name) {
+		for _, key := range []string{"path", "name", "key", "field"} {
+			if pair, ok := strings.CutSuffix(f.Name, key); ok && len(f.Value) < 100 && k.isSecret(f.Value) {
+				named[pair+"value"] = true
+			}
+		}
+	}
+	for _, f := range fields {
+		if len(f.Value) >= shortestSecret && (named[f.Name] || k.isSecret(f.Name)) {
 			k.remember(f.Value)
 		}
 	}
 }
 
-var parameter = regexp.MustCompile(`\?[^\s"]+`)
+var (
+	parameters = regexp.MustCompile(`[?#][^\s"#]+`)
+	userinfo   = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/@]+@`)
+)
+
+// isSecretParameter adds the names under which URLs carry keys, signatures and login codes.
+func (k *secrets) isSecretParameter(name string) bool {
+	return k.isSecret(name) || name == "key" || name == "code" || field.HasWord(name, "sig signature")
+}
 
 // text masks the secret parameters of any URL in text, and every known secret value.
 func (k *secrets) text(text string) string {
-	text = parameter.ReplaceAllStringFunc(text, func(query string) string { return undo.MaskURL(query, k.isSecret) })
+	text = parameters.ReplaceAllStringFunc(text, func(query string) string {
+		return query[:1] + undo.MaskURL("?"+query[1:], k.isSecretParameter)[1:]
+	})
+	text = field.JWT.ReplaceAllLiteralString(userinfo.ReplaceAllString(text, "${1}"+field.Masked+"@"), field.Masked)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, value := range k.values {
@@ -75,6 +94,9 @@ func (k *secrets) text(text string) string {
 func (k *secrets) value(name, value string) string {
 	if k.isSecret(name) {
 		k.remember(value)
+	}
+	if field.Leaf(name) == "query" {
+		value = undo.MaskText(value, k.isSecret)
 	}
 	return k.text(undo.MaskValue(name, value, k.isSecret))
 }

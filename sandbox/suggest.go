@@ -99,7 +99,7 @@ func (g *Guard) classifyMissed(ctx context.Context, m missed, line string) (Sugg
 	req, origin := m.req, pattern.OriginOf(m.req.URL)
 	words := req.URL.Path
 	if req.Operation != nil {
-		words = req.Operation.Field
+		words = cmp.Or(req.Operation.Field, req.Operation.Name)
 	}
 	switch {
 	case req.Verb == verbSocket:
@@ -112,7 +112,8 @@ func (g *Guard) classifyMissed(ctx context.Context, m missed, line string) (Sugg
 		return Suggestion{Key: "drop", Name: line, Why: "it writes to a third party"}, nil
 	case field.HasWord(words, "telemetry analytics metrics track tracking beacon collect rum sentry csp"):
 		return Suggestion{Key: "drop", Name: line, Why: "its name suggests telemetry"}, nil
-	case field.HasWord(words, "search query refresh preview validate autocomplete suggest lookup heartbeat ping poll markup redirect"):
+	case req.Operation != nil && req.Operation.Field == "" && field.HasWord(words, "get list fetch load find"),
+		field.HasWord(words, "search query refresh preview validate autocomplete suggest lookup heartbeat ping poll markup redirect"):
 		return Suggestion{Key: "pass", Name: line, Why: "its name suggests that it only reads; make sure that it does"}, nil
 	}
 	err := ctx.Err()
@@ -192,7 +193,7 @@ func generalise(req *payload.Request, a *app) (line string, ids map[string]strin
 		line += "/"
 	}
 	if req.Operation != nil {
-		return line + " " + pattern.MutationField + "=" + req.Operation.Field, ids
+		return line + " " + req.Operation.Condition(), ids
 	}
 	for _, name := range []string{"action", "_action", "op", "intent", pattern.OperationField} {
 		if values := req.Exact(name); len(values) == 1 && plainWord.MatchString(values[0]) {
@@ -210,7 +211,7 @@ func recordName(req *payload.Request) string {
 		}
 	}
 	if req.Operation != nil {
-		name = req.Operation.Field
+		name = cmp.Or(req.Operation.Field, req.Operation.Name)
 	}
 	return cmp.Or(strings.Join(field.Words(name), "-"), "record")
 }

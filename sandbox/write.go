@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"net/http"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -37,6 +37,14 @@ func (a *admission) release(ctx context.Context) (Verdict, error) {
 	if err := a.held(ctx, w.Lock); err != nil {
 		return Verdict{}, err
 	}
+	owner, deletes, used := a.owner, undo.Deletes(a.req.Verb, a.req.URL), a.risky
+	if owner != nil {
+		owner.Result.Made, _ = undo.ObjectPath(a.req.URL)
+		owner.Result.Edited = owner.Result.Edited || !deletes
+		if err := a.record(ctx, undo.Entry{N: owner.N, Result: owner.Result}); err != nil {
+			return Verdict{}, err
+		}
+	}
 	if w.undoable {
 		w.Aliases = a.aliases()
 		if err := a.record(ctx, undo.Entry{Write: w.Write}); err != nil {
@@ -44,6 +52,9 @@ func (a *admission) release(ctx context.Context) (Verdict, error) {
 		}
 	}
 	if verdict, halted := a.halted(); halted {
+		if !w.undoable {
+			return verdict, nil
+		}
 		return verdict, a.record(ctx, undo.Entry{N: w.N, Finished: &undo.Finished{}})
 	}
 	if !a.isHop() {
@@ -51,7 +62,6 @@ func (a *admission) release(ctx context.Context) (Verdict, error) {
 	}
 	a.writes = append(a.writes, w)
 	a.sandbox.trackAliases(a.lease.Account, w.Write)
-	owner, deletes, used := a.owner, undo.Deletes(a.req.Verb, a.req.URL), a.risky
 	return Verdict{Action: Send, Done: func(resp *Response) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait)
 		defer cancel()
@@ -79,8 +89,9 @@ func (g *Guard) answer(ctx context.Context, w *sentWrite, resp *Response, delete
 		if w.undoable {
 			err = g.record(ctx, undo.Entry{N: w.N, Result: w.Result})
 		}
-		if deleted != nil && !w.Result.Rejected && w.Result.Status < http.StatusBadRequest {
+		if deleted != nil && w.Accepted() {
 			deleted.Result.Deleted = true
+			err = errors.Join(err, g.record(ctx, undo.Entry{N: deleted.N, Result: deleted.Result}))
 		}
 		if err != nil {
 			g.Note(err.Error()) // recovery copes with an unknown outcome

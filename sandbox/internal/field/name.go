@@ -12,6 +12,9 @@ import (
 // Masked stands in for a secret value.
 const Masked = "[masked]"
 
+// JWT matches a JSON Web Token, which is a credential under any name.
+var JWT = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
+
 // Words splits a name such as "user[apiKey]" into lower-case words.
 func Words(name string) []string {
 	var words []string
@@ -111,13 +114,14 @@ func Leaf(name string) string {
 
 var (
 	brackets = strings.NewReplacer("[]", "", "][", ".", "[", ".", "]", "")
-	wrappers = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|input)\.)+`)
+	wrappers = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|[iI]nput)\.)+`)
 )
 
 // Short returns the name that a person would use for a field: without its row,
 // its form's model name or an envelope.
 func Short(name string) string {
 	_, rest := Row(name)
+	rest = rest[strings.LastIndex(rest, "$")+1:] // ASP.NET's containers
 	if i := strings.LastIndex(rest, "]."); i >= 0 {
 		rest = rest[i+2:]
 	} else if model, after, ok := strings.Cut(rest, "["); ok && rest == name && after != "]" && !strings.Contains(after, "=") {

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // SameText reports whether two values differ at most in how they end lines.
@@ -29,6 +31,10 @@ func Stored(sent, served string) bool {
 	sent, served = strings.TrimSpace(sent), strings.TrimSpace(served)
 	if decimal.MatchString(sent) && decimal.MatchString(served) && !strings.HasPrefix(served, "+") {
 		return sameNumber(sent, served)
+	}
+	if m := amount.FindStringSubmatch(served); m != nil && decimal.MatchString(sent) && sameNumber(sent, strings.ReplaceAll(m[1], ",", "")) ||
+		decimal.MatchString(sent) && SameNumber(sent, strings.Replace(served, ",", ".", 1)) {
+		return true
 	}
 	if a, ok := truth[strings.ToLower(sent)]; ok {
 		if b, ok := truth[strings.ToLower(served)]; ok {
@@ -53,6 +59,7 @@ func Stored(sent, served string) bool {
 
 var (
 	decimal = regexp.MustCompile(`^[-+]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][-+]?\d{1,2})?$`)
+	amount  = regexp.MustCompile(`^\p{Sc}? ?(-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?) ?[\p{Sc}%]?$`)
 	dotted  = regexp.MustCompile(`\d+(?:\.\d+)+`)
 	markup  = regexp.MustCompile(`</?[A-Za-z][^<>]*>`)
 	scheme  = regexp.MustCompile(`^https?://`)
@@ -108,7 +115,7 @@ func IsNow(text string) bool {
 
 // skeleton keeps what normalising leaves alone: all but case, spaces and punctuation.
 func skeleton(text string) string {
-	text = scheme.ReplaceAllString(strings.ToLower(html.UnescapeString(text)), "")
+	text = scheme.ReplaceAllString(strings.ToLower(norm.NFC.String(html.UnescapeString(text))), "")
 	bare := strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || unicode.IsPunct(r) || r == '+' {
 			return -1

@@ -4,6 +4,7 @@ package htmlform
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"net/url"
 	"regexp"
 	"strings"
@@ -18,11 +19,20 @@ type Form struct {
 	Targets   []*url.URL
 	Method    string
 	Multipart bool
-	Controls  []*Control
+	// UTF8 says that the form is sent in UTF-8, whatever its page is in.
+	UTF8     bool
+	Controls []*Control
 	// Buttons has the submit buttons, named or not.
 	Buttons []Button
 
 	byName map[string]*Control
+	slots  []slot
+}
+
+// slot is one element's place in a submission, and how many values it has there.
+type slot struct {
+	control *Control
+	values  int
 }
 
 // Control is all the elements of a form that share a name.
@@ -36,6 +46,12 @@ type Control struct {
 	Required bool
 	// Disabled says that it is sent only after a script has enabled it.
 	Disabled bool
+	// Hidden has the values of hidden inputs. Beside a checkbox, they stand in for "not checked".
+	Hidden []string
+	// Options counts a select's options.
+	Options int
+
+	last int // its last slot
 }
 
 // Button is a submit button.
@@ -43,6 +59,26 @@ type Button struct{ Name, Value, Label string }
 
 // Control returns the control with this name, or nil.
 func (f *Form) Control(name string) *Control { return f.byName[name] }
+
+// Entries yields the values that pick gives each control, in the order of the
+// page's elements. Servers group repeated names, such as "items[][qty]", by it.
+func (f *Form) Entries(pick func(*Control) []string) iter.Seq2[*Control, string] {
+	return func(yield func(*Control, string) bool) {
+		used := map[*Control]int{}
+		for i, s := range f.slots {
+			values := pick(s.control)[used[s.control]:]
+			if i != s.control.last {
+				values = values[:min(s.values, len(values))]
+			}
+			used[s.control] += len(values)
+			for _, value := range values {
+				if !yield(s.control, value) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // Choice reports whether the control is left out of a submission when nothing is chosen.
 func (c *Control) Choice() bool {
@@ -113,6 +149,7 @@ func (p *pageParser) addForm(n *html.Node) {
 		Action:    p.resolve(attr(n, "action")),
 		Method:    strings.ToUpper(cmp.Or(attr(n, "method"), "GET")),
 		Multipart: strings.EqualFold(attr(n, "enctype"), "multipart/form-data"),
+		UTF8:      strings.HasPrefix(strings.ToLower(attr(n, "accept-charset")), "utf"),
 		byName:    map[string]*Control{},
 	}
 	p.addTargets(f, n)
@@ -147,6 +184,10 @@ func (p *pageParser) walk(n *html.Node, f *Form, disabled bool) {
 	}
 	for child := range n.ChildNodes() {
 		p.walk(child, f, disabled)
+		// The parser leaves a form among a table's rows empty, yet it owns the controls after it.
+		if form := p.byNode[child]; form != nil && (n.Data == "tbody" || n.Data == "tr" || n.Data == "table") {
+			f = form
+		}
 	}
 }
 
@@ -188,6 +229,15 @@ func (p *pageParser) addControl(f *Form, n *html.Node, disabled bool) {
 		c.Type = kind
 	}
 	c.Values, c.Required = append(c.Values, values...), c.Required || has(n, "required")
+	c.last, f.slots = len(f.slots), append(f.slots, slot{c, len(values)})
+	if kind == "hidden" {
+		c.Hidden = append(c.Hidden, value)
+	}
+	for d := range n.Descendants() {
+		if d.Type == html.ElementNode && d.Data == "option" {
+			c.Options++
+		}
+	}
 }
 
 func selected(n *html.Node) (kind string, values []string) {

@@ -177,6 +177,9 @@ func Stored(sent, served any) bool {
 		served, ok := served.([]any)
 		return ok && (slices.EqualFunc(sent, served, Stored) || slices.EqualFunc(sortedSet(sent), sortedSet(served), field.Stored))
 	}
+	if id := ID(served, "id"); id != "" {
+		return id == Text(sent) // a reference, served as the object that it refers to
+	}
 	return IsScalar(served) && field.Stored(Text(sent), Text(served))
 }
 

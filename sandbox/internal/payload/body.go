@@ -9,8 +9,11 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
@@ -49,6 +52,8 @@ type Body struct {
 	Type   string  `json:"type,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
 	Doc    any     `json:"doc,omitempty"`
+	// Charset is what a form's fields are sent in, if not in UTF-8.
+	Charset string `json:"charset,omitempty"`
 }
 
 // IsForm reports whether the body is in one of the two encodings of HTML forms.
@@ -181,6 +186,9 @@ func parseMultipart(data []byte, boundary string) (Body, error) {
 
 // Encode returns the body's bytes and Content-Type. A file field is sent with no file chosen.
 func (b Body) Encode() (data []byte, contentType string) {
+	if encoding, _ := charset.Lookup(b.Charset); encoding != nil {
+		b.Fields = recode(b.Fields, encoding.NewEncoder())
+	}
 	switch b.Encoding {
 	case Form:
 		return []byte(EncodeQuery(b.Fields)), "application/x-www-form-urlencoded"
@@ -232,4 +240,10 @@ func Group(fields []Field) url.Values {
 		values[f.Name] = append(values[f.Name], f.Value)
 	}
 	return values
+}
+
+// Holds reports whether any value in the body contains text.
+func (b Body) Holds(text string) bool {
+	whole, _ := b.Doc.(string)
+	return strings.Contains(whole, text) || slices.ContainsFunc(b.Flat(), func(f Field) bool { return strings.Contains(f.Value, text) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
 const maxTokens = 50_000
@@ -17,7 +18,8 @@ const maxTokens = 50_000
 type Operation struct {
 	// Index is the mutation's place in its batch.
 	Index int
-	// Name is the operation's name, and Field the root field's.
+	// Name is the operation's name, and Field the root field's. A persisted
+	// operation has no text, so no Field, and may as well be a query.
 	Name, Field string
 	// Arguments holds those written in the text rather than passed as variables.
 	Arguments []Field
@@ -25,7 +27,7 @@ type Operation struct {
 
 // Mutations returns a request for each root field that a GraphQL request would
 // mutate, which is none for queries. ok is false for anything but well-formed
-// GraphQL with its text and nothing else in it.
+// GraphQL with nothing else in it.
 func (r *Request) Mutations() (mutations []*Request, ok bool) {
 	batch, batched := r.graphQLBatch()
 	for i, item := range batch {
@@ -81,13 +83,25 @@ func (r *Request) graphQLBatch() (batch []any, batched bool) {
 	return nil, false
 }
 
+// persistedKeys hold the id under which a server keeps an operation's text.
+var persistedKeys = []string{"id", "documentId", "doc_id", "queryId"}
+
+// IsEnvelope reports whether a field of a GraphQL request says which operation to run, rather than with what.
+func IsEnvelope(name string) bool {
+	name, _, _ = strings.Cut(name, ".")
+	return name == "query" || name == "operationName" || name == "extensions" || slices.Contains(persistedKeys, name)
+}
+
 func mutated(entry jsondoc.Object) (operations []*Operation, ok bool) {
+	text, _ := entry["query"].(string)
 	for key := range entry {
-		if key != "query" && key != "operationName" && key != "variables" && key != "extensions" {
+		if key != "variables" && !IsEnvelope(key) || text != "" && slices.Contains(persistedKeys, key) {
 			return nil, false
 		}
 	}
-	text, _ := entry["query"].(string)
+	if name, _ := entry["operationName"].(string); jsondoc.Empty(entry["query"]) && name != "" {
+		return []*Operation{{Name: name}}, true
+	}
 	doc, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: text}, maxTokens)
 	if err != nil {
 		return nil, false
@@ -151,4 +165,12 @@ func (op *Operation) literals(name string, value *ast.Value) {
 	default:
 		op.Arguments = append(op.Arguments, Field{Name: name, Value: value.Raw})
 	}
+}
+
+// Condition returns what follows the path in a pattern for the operation.
+func (op *Operation) Condition() string {
+	if op.Field == "" {
+		return pattern.OperationField + "=" + op.Name
+	}
+	return pattern.MutationField + "=" + op.Field
 }

@@ -19,8 +19,10 @@ type Request struct {
 	URL          *url.URL
 	Header       http.Header
 	Page         string
-	Query        []Field
-	Body         Body
+	// Navigates says that the browser itself submitted a form, in its page's charset.
+	Navigates bool
+	Query     []Field
+	Body      Body
 	// Operation is set for a GraphQL mutation.
 	Operation *Operation
 
@@ -76,7 +78,9 @@ func (r *Request) override() error {
 			continue
 		}
 		if overridden && verb != r.Verb {
-			return fmt.Errorf("the request asks to be taken for both %s and %s", r.Verb, verb)
+			err := fmt.Errorf("the request asks to be taken for both %s and %s", r.Verb, verb)
+			r.Verb += " or " + verb // which no pattern names
+			return err
 		}
 		r.Verb, overridden = verb, true
 	}
@@ -88,6 +92,7 @@ func (r *Request) Fields() []Field {
 	r.once.Do(func() {
 		r.fields = slices.Concat(r.Query, r.Body.Flat())
 		if r.Operation != nil {
+			r.fields = slices.DeleteFunc(r.fields, func(f Field) bool { return IsEnvelope(f.Name) })
 			r.fields = append(r.fields, r.Operation.Arguments...)
 		}
 		r.byName = Group(r.fields)

@@ -10,6 +10,9 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
@@ -53,6 +56,24 @@ type Answer struct {
 	Body   []byte
 	// URL is where the answer came from, after redirects.
 	URL *url.URL
+
+	charset string // of a page that was not in UTF-8
+}
+
+// decode makes a page UTF-8, and takes off what guards JSON against being run as a script.
+func (a *Answer) decode() *Answer {
+	contentType := a.Header.Get("Content-Type")
+	if !strings.Contains(contentType, "html") {
+		a.Body = bytes.TrimPrefix(bytes.TrimPrefix(a.Body, []byte(")]}',\n")), []byte(")]}'\n"))
+		return a
+	}
+	encoding, name, certain := charset.DetermineEncoding(a.Body, contentType)
+	declared := certain || bytes.Contains(bytes.ToLower(a.Body[:min(len(a.Body), 1024)]), []byte("charset"))
+	if name != "utf-8" && (declared || !utf8.Valid(a.Body)) {
+		a.Body, _ = encoding.NewDecoder().Bytes(a.Body) // bad bytes become U+FFFD
+		a.charset = name
+	}
+	return a
 }
 
 func (a *Answer) ok() bool { return a.Status/100 == 2 }
@@ -98,7 +119,7 @@ func (c *Client) hop(ctx context.Context, method string, u *url.URL, header http
 	if len(data) > payload.MaxBytes {
 		return nil, &Unreadable{Reason: fmt.Sprintf("%s is larger than the limit of %d MiB", u, payload.MaxBytes>>20)}
 	}
-	return &Answer{Status: resp.StatusCode, Header: resp.Header, Body: data, URL: u}, nil
+	return (&Answer{Status: resp.StatusCode, Header: resp.Header, Body: data, URL: u}).decode(), nil
 }
 
 func (a *Answer) redirect() *url.URL {

@@ -27,7 +27,12 @@ type docStep struct {
 	// Keys are the resource's keys that were sent, and Counted the versions that the client raises.
 	Keys    []string `json:"keys,omitempty"`
 	Counted []string `json:"counted,omitempty"`
-	IfMatch bool     `json:"if_match,omitempty"`
+	// IfMatch says that the write was conditional: on the ETag or, failing that, on the value of the key Tag.
+	IfMatch bool   `json:"if_match,omitempty"`
+	Tag     string `json:"tag,omitempty"`
+	Quoted  bool   `json:"quoted,omitempty"`
+	// IfUnmodified says that it was conditional on Last-Modified.
+	IfUnmodified bool `json:"if_unmodified,omitempty"`
 	// Changes are what the request asks for. Incidental changes are keys that it
 	// leaves out or adds empty, which the server may or may not act on.
 	Changes    []jsondoc.Change `json:"changes,omitempty"`
@@ -36,12 +41,10 @@ type docStep struct {
 	before any
 }
 
-func (s *docStep) changes() []Change { return docChanges(s.Changes) }
-
-func docChanges(diffs []jsondoc.Change) []Change {
-	changes := make([]Change, len(diffs))
-	for i, c := range diffs {
-		changes[i] = Change{Field: c.Path.String(), Old: oldText(c), New: jsondoc.Text(c.New), Values: texts(c.New)}
+func (s *docStep) changes() []Change {
+	changes := make([]Change, len(s.Changes))
+	for i, c := range s.Changes {
+		changes[i] = Change{Field: c.Path.String(), Old: oldText(c), New: jsondoc.Text(c.New), Values: texts(c.New), Wrapper: s.Wrapper}
 	}
 	return changes
 }
@@ -90,7 +93,9 @@ func (p *planner) planDoc(ctx context.Context) error {
 		return &Unreadable{Absent: true, Reason: fmt.Sprintf("GET %s answers %d and no JSON, so the record cannot be read", p.w.URL, answer.Status)}
 	}
 
-	s := &docStep{Body: payload.Body{Encoding: body.Encoding, Type: body.Type}, IfMatch: p.req.Header.Get("If-Match") != ""}
+	s := &docStep{Body: payload.Body{Encoding: body.Encoding, Type: body.Type}}
+	tag := p.req.Header.Get("If-Match")
+	s.IfMatch, s.IfUnmodified = tag != "", p.req.Header.Get("If-Unmodified-Since") != ""
 	sent := body.Doc
 	switch {
 	case s.isPatch():
@@ -107,21 +112,26 @@ func (p *planner) planDoc(ctx context.Context) error {
 	default:
 		if sent, err = p.compareDoc(s, read, sent); err != nil {
 			if items, isList := listIn(read); isList && p.req.Verb == http.MethodPost && !p.ruled {
-				return p.planCreate(items)
+				return p.planCreate(ctx, items, total(read, answer))
 			}
 			return err
 		}
 	}
 	s.before, _ = (&jsondoc.Doc{Root: read}).Get(s.Root)
 	resource, _ := s.before.(jsondoc.Object)
-	for _, value := range resource {
+	for key, value := range resource {
 		if text, ok := value.(string); ok {
 			p.w.values = append(p.w.values, text)
+		}
+		if s.IfMatch && field.IsLock(key) && bareTag(jsondoc.Text(value)) == bareTag(tag) {
+			s.Tag, s.Quoted = key, strings.HasSuffix(tag, `"`)
 		}
 	}
 	p.w.Doc = s
 	return nil
 }
+
+func bareTag(tag string) string { return strings.Trim(strings.TrimPrefix(tag, "W/"), `"`) }
 
 // formAsDoc makes a document of form fields that were sent to a JSON resource.
 func formAsDoc(fields []payload.Field, read any) (any, error) {
@@ -166,6 +176,13 @@ func (s *docStep) align(read any, sent jsondoc.Object) (resource, fields jsondoc
 		return n
 	}
 	top, best := resource, overlap(resource, sent)
+	if key := wrapper(sent); key != "" && top["id"] == nil {
+		// Both have the same envelope. Any other lone key may be one part of a document.
+		if inner, ok := top[key].(jsondoc.Object); ok && (key == "data" || inner["id"] != nil && onlyBookkeeping(top, key)) {
+			s.Root, s.Wrapper = jsondoc.Path{{Key: key}}, key
+			return inner, sent[key].(jsondoc.Object)
+		}
+	}
 	if best == len(sent) {
 		return resource, fields
 	}
@@ -191,6 +208,10 @@ func (s *docStep) align(read any, sent jsondoc.Object) (resource, fields jsondoc
 	return resource, fields
 }
 
+func onlyBookkeeping(o jsondoc.Object, but string) bool {
+	return !slices.ContainsFunc(jsondoc.Keys(o), func(key string) bool { return key != but && !field.IsBookkeeping(key) })
+}
+
 // compareDoc fills in the step's changes, and returns the resource as it was sent.
 func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 	differs := func(format string, args ...any) error {
@@ -212,7 +233,7 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 	}
 	envelope, fields := jsondoc.Object{}, jsondoc.Clone(fields).(jsondoc.Object)
 	for key, value := range whole {
-		if _, inResource := resource[key]; key != s.Wrapper && !inResource && (s.Wrapper != "" || field.IsPlumbing(key) || field.In(p.ignore, key)) {
+		if _, inResource := resource[key]; key != s.Wrapper && !inResource && (s.Wrapper != "" || field.IsPlumbing(key) && !field.In(p.fields, key) || field.In(p.ignore, key)) {
 			envelope[key] = value
 			delete(fields, key)
 		}
@@ -231,11 +252,10 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 		wholeDocument = wholeDocument && (ok || field.IsBookkeeping(key))
 	}
 
-	var locks []jsondoc.Change
 	for _, c := range jsondoc.Diff(resource, fields) {
 		name, key, top := c.Path.String(), c.Path[len(c.Path)-1].Key, len(c.Path) == 1
 		element := c.Path[len(c.Path)-1].ID != ""
-		listed := field.In(p.fields, name)
+		listed := Change{Field: name, Wrapper: s.Wrapper}.In(p.fields...)
 		switch {
 		case field.In(p.ignore, name):
 		case c.Kind == jsondoc.Removed && !element:
@@ -250,22 +270,17 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 			s.Changes = append(s.Changes, c)
 		case !sameShape(c.Old, c.New):
 			return nil, differs("%s is not the same kind of value in both", name)
-		case field.IsLock(key) && !listed && !strings.Contains(jsondoc.Text(c.New), ".") || field.IsBookkeeping(key) && field.IsNow(jsondoc.Text(c.New)) && !listed:
-			locks = append(locks, c)
+		case !listed && field.HasWord(key, "updated modified edited changed saved timestamp last") && field.IsNow(jsondoc.Text(c.New)):
+		case field.IsLock(key) && !listed && len(fields) > 1 && top && jsondoc.Equal(increment(c.Old), c.New):
+			s.Counted = append(s.Counted, key)
+		case field.IsLock(key) && !listed && len(fields) > 1 && !strings.Contains(jsondoc.Text(c.New), "."):
+			s.Incidental = append(s.Incidental, c) // stale, or data after all
 		case jsondoc.IsScalar(c.Old) && c.Old != nil && c.New != nil && jsondoc.Text(c.Old) == jsondoc.Text(c.New): // 5 and "5"
 		case field.IsSecret(key) && strings.Trim(jsondoc.Text(c.Old), "*•") == "" && !jsondoc.Empty(c.Old):
 			return nil, differs("%s is served masked", name)
 		default:
 			s.Changes = append(s.Changes, c)
 		}
-	}
-	for _, c := range locks {
-		if len(c.Path) == 1 && jsondoc.Equal(increment(c.Old), c.New) {
-			s.Counted = append(s.Counted, c.Path[0].Key)
-		}
-	}
-	if len(s.Changes) == 0 && len(s.Counted) == 0 {
-		s.Incidental = append(s.Incidental, locks...) // perhaps data after all
 	}
 	return fields, nil
 }

@@ -79,7 +79,12 @@ func (s *docStep) ours(r *attempt, doc *liveDoc) (todo []jsondoc.Change) {
 			r.leave(name, field.Masked, field.Masked, reasonSecret)
 		case state == jsondoc.AsBefore:
 			unproven := c.Kind == jsondoc.Added || c.Kind == jsondoc.Appended || jsondoc.Empty(c.Old) && field.IsSecret(name) || r.w.Verb == http.MethodPost && len(s.Changes) == 1
-			r.unchanged(name, oldText(c), jsondoc.Text(c.New), true, unproven && !jsondoc.Stored(c.New, now))
+			differs := !jsondoc.Stored(c.New, now)
+			r.unchanged(name, oldText(c), jsondoc.Text(c.New), true, unproven && differs)
+			// An answer that shows the old value says that the write was ignored.
+			if differs && r.w.Accepted() && (hasEcho || !r.w.Result.Echoed) {
+				r.traceless(name, oldText(c), jsondoc.Text(c.New))
+			}
 		case hasEcho && jsondoc.Equal(effect.New, now), state == jsondoc.AsLeft && (!hasEcho || !jsondoc.Equal(effect.New, c.New)),
 			r.stuck(name, jsondoc.Text(c.New), jsondoc.Text(now)):
 			r.saw = true
@@ -140,9 +145,7 @@ func (s *docStep) restore(ctx context.Context, r *attempt, doc *liveDoc, todo []
 		if slices.Contains(tried, encoded) {
 			continue
 		}
-		if etag := doc.answer.Header.Get("Etag"); s.IfMatch && etag != "" {
-			q.header.Set("If-Match", etag)
-		}
+		s.condition(q.header, doc)
 		var sendErr error
 		answer, sendErr = r.sendUndo(ctx, q)
 		err := r.await(ctx, answer, func() (_ bool, err error) {
@@ -175,6 +178,22 @@ func (s *docStep) restore(ctx context.Context, r *attempt, doc *liveDoc, todo []
 	return doc, nil
 }
 
+// condition makes an undo conditional as the write was, on the version just read.
+func (s *docStep) condition(header http.Header, doc *liveDoc) {
+	version, _ := doc.Get(jsondoc.Path{{Key: s.Tag}})
+	switch etag, tag := doc.answer.Header.Get("Etag"), jsondoc.Text(version); {
+	case s.Tag != "" && s.Quoted && bareTag(etag) != bareTag(tag):
+		header.Set("If-Match", `"`+bareTag(tag)+`"`)
+	case s.Tag != "" && !s.Quoted:
+		header.Set("If-Match", tag)
+	case s.IfMatch && etag != "":
+		header.Set("If-Match", etag)
+	}
+	if modified := doc.answer.Header.Get("Last-Modified"); s.IfUnmodified && modified != "" {
+		header.Set("If-Unmodified-Since", modified)
+	}
+}
+
 // remaining returns the changes that an undo has not taken back.
 func remaining(r *attempt, doc *liveDoc, todo []jsondoc.Change) []jsondoc.Change {
 	return slices.DeleteFunc(todo, func(c jsondoc.Change) bool {
@@ -182,7 +201,7 @@ func remaining(r *attempt, doc *liveDoc, todo []jsondoc.Change) []jsondoc.Change
 		moved := c.Kind == jsondoc.Replaced && !jsondoc.Equal(now, c.New)
 		switch {
 		case state == jsondoc.AsBefore, jsondoc.Empty(now) && jsondoc.Empty(c.Old) && jsondoc.Empty(c.New) && c.Kind != jsondoc.Replaced,
-			moved && nearlySame(jsondoc.Text(c.Old), jsondoc.Text(now)), c.Kind == jsondoc.Removed && sameButBookkeeping(c.Old, now):
+			moved && c.Old != nil && now != nil && field.SameText(jsondoc.Text(c.Old), jsondoc.Text(now)), c.Kind == jsondoc.Removed && sameButBookkeeping(c.Old, now):
 			r.restored(c.Path.String())
 		case state == jsondoc.AsLeft && !moved:
 			return false
@@ -278,7 +297,7 @@ func trimAttributes(fields jsondoc.Object, omitted, todo []jsondoc.Change) {
 	doc := jsondoc.Doc{Root: fields}
 	for _, c := range omitted {
 		needed := slices.ContainsFunc(todo, func(t jsondoc.Change) bool { return slices.Equal(t.Path, c.Path) })
-		if c.Kind == jsondoc.Removed && c.Path[0].Key == "data" && !needed && !jsondoc.Empty(c.Old) {
+		if c.Kind == jsondoc.Removed && len(c.Path) > 1 && isOneOf(c.Path[0].Key, "data attributes relationships") && !needed && !jsondoc.Empty(c.Old) {
 			doc.Delete(c.Path)
 		}
 	}

@@ -260,7 +260,7 @@ func (w *Write) renamed(u *url.URL) *url.URL {
 	return u
 }
 
-var errorMarkup = regexp.MustCompile(`(?i)<[a-z][^<>]*(?:aria-invalid=["']?true|class=["'][^"'<>]*\b(?:errornote|errorlist|error|errors|is-invalid|invalid|alert-danger|field_with_errors|flash-error)["' ][^<>]*>\s*(?:<[^/][^<>]*>\s*)*[^<\s])`)
+var errorMarkup = regexp.MustCompile(`(?i)<[a-z][^<>]*(?:aria-invalid=["']?true|(?:class|id)=(?:["'][^"'<>]*\b)?(?:error\w*|is-invalid|invalid|alert-danger|text-danger|field_with_errors)\b[^<>]*>\s*(?:<[^/][^<>]*>\s*)*[^<\s])`)
 
-// showsErrors reports whether a page that came with status 200 is a form shown again with complaints.
-func showsErrors(page []byte) bool { return errorMarkup.Match(page) }
+// countErrors counts a page's complaints about a form, which may well come with status 200.
+func countErrors(page []byte) int { return len(errorMarkup.FindAllIndex(page, -1)) }

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
@@ -27,6 +29,8 @@ type formStep struct {
 	Changes []formChange `json:"changes,omitempty"`
 	// Guess says that only its field names tie the form to the request.
 	Guess bool `json:"guess,omitempty"`
+	// Unsure says that nothing marks it as a form that edits: its values may be mere defaults.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 type formChange struct {
@@ -40,21 +44,30 @@ type formChange struct {
 	Incidental bool `json:"incidental,omitempty"`
 	// Unproven marks a field that may always read the same, like a note box.
 	Unproven bool `json:"unproven,omitempty"`
+
+	standIn []string // what is sent for a box whether it is checked or not
+}
+
+// chosen returns a control's values as a person sees them.
+func (c formChange) chosen(values []string) []string {
+	if chosen := minus(values, c.standIn); len(chosen) > 0 {
+		return chosen
+	}
+	return values
 }
 
 func (s *formStep) changes() []Change {
 	var changes []Change
 	for _, c := range s.Changes {
 		if !c.Incidental {
-			changes = append(changes, Change{Field: c.Name, Old: list(c.Old), New: list(c.New), Values: c.New, Row: c.Row.Value})
+			changes = append(changes, Change{Field: c.Name, Old: list(c.chosen(c.Old)), New: list(c.chosen(c.New)), Values: c.chosen(c.New), Row: c.Row.Value})
 		}
 	}
 	return changes
 }
 
 func (p *planner) planForm(ctx context.Context) error {
-	sent := formValues(p.req.Body)
-	query := formQuery{action: p.req.URL, sent: sent}
+	query := formQuery{action: p.req.URL, sent: formValues(p.req.Body)}
 	var found *foundForm
 	var source Source
 	var failed error
@@ -75,9 +88,11 @@ func (p *planner) planForm(ctx context.Context) error {
 		return &Unreadable{Absent: true, Reason: fmt.Sprintf("%s, as the server serves it, has no form for this request", p.w.pageOrURL())}
 	}
 
-	s := &formStep{Source: source, Sent: url.Values{}, Must: map[string]string{}, Guess: !found.direct, Body: p.req.Body}
+	p.form, p.w.errors = found, countErrors(found.page.Body)
+	body := p.decoded(ctx, p.req).Body
+	s := &formStep{Source: source, Sent: url.Values{}, Must: map[string]string{}, Guess: !found.direct, Body: body}
 	s.Body.Fields = nil
-	c := &comparison{planner: p, step: s, form: found, sent: sent, rows: rowIDs(found.Form)}
+	c := &comparison{planner: p, step: s, body: body, sent: formValues(body), rows: rowIDs(found.Form)}
 	if err := c.compare(ctx); err != nil {
 		return err
 	}
@@ -155,7 +170,7 @@ func rowIDs(form *htmlform.Form) map[string]payload.Field {
 type comparison struct {
 	*planner
 	step   *formStep
-	form   *foundForm
+	body   payload.Body // in UTF-8
 	sent   url.Values
 	rows   map[string]payload.Field
 	again  *foundForm // a second read, to tell tokens from data
@@ -188,17 +203,55 @@ func (c *comparison) compare(ctx context.Context) error {
 			if !blank(values) && !slices.Equal(values, old) {
 				c.cannot("%s is a %s input, which always reads the same", control.Name, control.Type)
 			}
+		case isCommand(control, values):
+			c.command(control, list(values))
+		case slices.ContainsFunc(old, c.garbled):
+			return &Unreadable{Reason: fmt.Sprintf("%s has bytes that its page's charset lacks, so it cannot be sent back as it is", control.Name)}
 		case control.Type == "hidden":
 			if err := c.compareHidden(ctx, control, values); err != nil {
 				return err
 			}
 		case !sameValues(control, old, values):
-			c.changed(control, old, values, !wasSent && partial || slices.EqualFunc(old, values, sameLines))
+			c.changed(control, old, values, !wasSent && partial || slices.EqualFunc(old, values, sameLines) || tidied(control, old, values))
 		}
 	}
 	c.extras()
 	return nil
 }
+
+func (c *comparison) garbled(value string) bool {
+	return !utf8.ValidString(value) || c.form.page.charset != "" && strings.ContainsRune(value, utf8.RuneError)
+}
+
+// tidied reports whether the browser itself made sent of an input's value.
+func tidied(control *htmlform.Control, old, sent []string) bool {
+	before, after := list(old), list(sent)
+	switch control.Type {
+	case "email", "url":
+		return strings.TrimSpace(before) == after
+	case "color":
+		return strings.EqualFold(cmp.Or(before, "#000000"), after)
+	case "datetime-local":
+		return strings.TrimSuffix(strings.Replace(before, " ", "T", 1), ":00") == after
+	}
+	return false
+}
+
+// isCommand reports whether a control says what to do, as a button does, rather than holds data.
+func isCommand(control *htmlform.Control, sent []string) bool {
+	return (control.Type == "hidden" || control.Type == "select") && blank(control.Values) && !blank(sent) &&
+		isOneOf(field.Leaf(control.Name), "action _action bulk_action op cmd task do intent submit commit __eventtarget __eventargument")
+}
+
+func (c *comparison) command(control *htmlform.Control, value string) {
+	if control.Type == "select" || field.HasWord(value, beyondSaving) {
+		c.cannot("%s asks for %s, which is more than saving the form", control.Name, value)
+	} else if c.body.IsForm() {
+		c.step.Body.Fields = append(c.step.Body.Fields, payload.Field{Name: control.Name, Value: value})
+	}
+}
+
+const beyondSaving = deleteWords + " send publish archive duplicate clone copy saveasnew"
 
 // isTemplate reports whether a control belongs to the blank row that script copies.
 func isTemplate(name string) bool { return strings.Contains(name, "__prefix__") }
@@ -232,10 +285,11 @@ func (c *comparison) changed(control *htmlform.Control, old, values []string, in
 		c.cannot("%s deletes something, which submitting the form again would not bring back", control.Name)
 		return
 	}
-	c.step.Changes = append(c.step.Changes, formChange{
-		Name: control.Name, Old: old, New: values, Row: row, Incidental: incidental,
-		Unproven: blank(old) || control.Type == "hidden",
-	})
+	change := formChange{Name: control.Name, Old: old, New: values, Row: row, Incidental: incidental, Unproven: blank(old) || control.Type == "hidden"}
+	if control.Choice() {
+		change.standIn = control.Hidden
+	}
+	c.step.Changes = append(c.step.Changes, change)
 }
 
 var random = regexp.MustCompile(`^[\w+/=:.%~-]{8,}$`)
@@ -280,7 +334,7 @@ func isPicker(name, served, sent string) bool {
 
 // extras looks at what was sent beside the form's controls.
 func (c *comparison) extras() {
-	fields := c.req.Body.Fields
+	fields := c.body.Fields
 	if !c.req.Body.IsForm() {
 		for _, key := range jsondoc.Keys(jsonFields(c.req.Body.Doc)) {
 			fields = append(fields, payload.Field{Name: key, Value: list(c.sent[key])})
@@ -292,7 +346,7 @@ func (c *comparison) extras() {
 		}
 		button := buttonOf(c.form.Form, f.Name)
 		switch {
-		case button != nil && field.HasWord(f.Name+" "+f.Value, deleteWords+" send publish archive duplicate clone copy saveasnew"):
+		case button != nil && field.HasWord(f.Name+" "+f.Value, beyondSaving):
 			c.cannot("the button %s does more than save the form", f.Name)
 			continue
 		case button != nil, field.IsPlumbing(f.Name), field.In(c.ignore, f.Name):
@@ -333,6 +387,7 @@ func (c *comparison) alwaysReadsTheSame() string {
 	const creating = "new add create"
 	edits := c.req.Verb != http.MethodPost || field.HasWord(label, "update") ||
 		field.HasWord(lastSegment(c.req.URL), "edit change update settings profile preferences prefs account config me") || LooksLikeID(lastSegment(c.req.URL))
+	c.step.Unsure = !edits && !field.HasWord(lastSegment(c.form.page.URL), "edit change")
 	switch {
 	case visible == 0 && len(c.step.Changes) == 0 || Deletes(c.req.Verb, c.req.URL):
 		return "the form has no field that shows what it does"
@@ -341,6 +396,8 @@ func (c *comparison) alwaysReadsTheSame() string {
 	case typed > 0 && filled == 0 && !edits && c.req.Body.IsForm() && slices.ContainsFunc(c.step.Changes, func(f formChange) bool { return c.form.Control(f.Name).Typed() }),
 		typed > 0 && filled == 0 && !c.req.Body.IsForm():
 		return "the form is served blank, like a create form or a note box, so it cannot show what was written"
+	case c.step.Unsure && c.blind == "" && len(c.step.changes()) == 0 && label != "" && !field.HasWord(label+" "+lastSegment(c.req.URL), "save apply"):
+		return "the form is sent as it was served, so nothing could show what its button does"
 	}
 	return ""
 }

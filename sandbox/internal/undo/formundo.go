@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 )
 
@@ -64,7 +66,7 @@ func (s *formStep) undo(ctx context.Context, r *attempt) error {
 	if err != nil {
 		return err
 	}
-	restore := map[string][]string{}
+	restore, unserved := map[string][]string{}, map[string][]string{}
 	before := map[int][]string{}
 	for i, control := range s.controls(form) {
 		c := s.Changes[i]
@@ -78,7 +80,15 @@ func (s *formStep) undo(ctx context.Context, r *attempt) error {
 		case slices.Contains(c.Old, field.Masked):
 			r.leave(c.Name, field.Masked, field.Masked, reasonSecret)
 		case sameValues(control, c.Old, now):
-			r.unchanged(c.Name, list(c.Old), list(c.New), !c.Incidental, (c.Unproven || s.Guess) && !storedValues(control, c.New, now))
+			differs := !c.Incidental && !storedValues(control, c.New, now)
+			r.unchanged(c.Name, list(c.Old), list(c.New), !c.Incidental, differs && (c.Unproven || s.Guess))
+			if differs && s.seemsDone(r.w) {
+				r.traceless(c.Name, list(c.Old), list(c.New))
+			}
+			// What script fills in is never served. A blank in its place would wipe it.
+			if differs && blank(now) && r.w.Accepted() && (control.Type == "hidden" || control.Type == "select" && control.Options <= 1) {
+				unserved[control.Name] = c.New
+			}
 		case c.Incidental && !blank(now) && !slices.EqualFunc(c.Old, now, sameLines): // someone else's, and never the test's
 		case storedValues(control, c.New, now) || r.stuck(c.Name, list(c.New), list(now)):
 			r.saw = true
@@ -91,6 +101,7 @@ func (s *formStep) undo(ctx context.Context, r *attempt) error {
 		return nil
 	}
 
+	maps.Copy(restore, unserved)
 	q := r.w.asHeld(s.target(r.w, form), s.body(form.Form, restore))
 	q.page = form.page
 	answer, sendErr := r.sendUndo(ctx, q)
@@ -104,7 +115,7 @@ func (s *formStep) undo(ctx context.Context, r *attempt) error {
 			case !sent:
 			case control == nil:
 				left = append(left, Leftover{Field: c.Name, Old: list(c.Old), Now: list(was), Reason: "its form could not be read back after the undo"})
-			case isBack(control, c.Old, was, s.served(control)):
+			case isBack(control, c.Old, s.served(control)):
 				r.restored(c.Name)
 			default:
 				left = append(left, Leftover{Field: c.Name, Old: list(c.Old), Now: list(s.served(control))})
@@ -121,15 +132,27 @@ func storedValues(control *htmlform.Control, sent, now []string) bool {
 	return slices.EqualFunc(sent, now, field.Stored) || blank(sent) && blank(now)
 }
 
-// isBack compares as the form serves values, allowing only for the line ends,
-// spaces and number format that no submission can bring back.
-func isBack(control *htmlform.Control, old, was, now []string) bool {
-	return sameValues(control, old, now) || slices.EqualFunc(old, now, field.SameText) ||
-		!slices.Equal(was, now) && slices.EqualFunc(old, now, nearlySame)
+// isBack compares as the form serves values, allowing only for line ends, which no submission can choose.
+func isBack(control *htmlform.Control, old, now []string) bool {
+	return sameValues(control, old, now) || slices.EqualFunc(old, now, field.SameText)
 }
 
-func nearlySame(a, b string) bool {
-	return field.SameText(strings.TrimSpace(a), strings.TrimSpace(b)) || field.SameNumber(a, b)
+// seemsDone tells an answer to a write that took effect from the ways of turning
+// one down: showing the form again, or going back to the page of an edit form.
+func (s *formStep) seemsDone(w *Write) bool {
+	return w.Accepted() && !w.Result.Echoed &&
+		(s.Unsure || w.Result.Location != "" && pattern.Path(mustParse(w.Result.Location)) != pattern.Path(mustParse(s.Source.URL)))
+}
+
+// shownAgain reports whether the answer to a write has the form, filled in as it was sent.
+func (s *formStep) shownAgain(w *Write, a *Answer) bool {
+	form, _ := formQuery{action: w.url(), sent: s.Sent, must: s.Must}.find(a)
+	for i, control := range s.controls(form) {
+		if control == nil || !storedValues(control, s.Changes[i].New, s.served(control)) {
+			return false
+		}
+	}
+	return form != nil
 }
 
 // target returns where the form is sent now.
@@ -160,7 +183,9 @@ func (s *formStep) target(w *Write, form *foundForm) *url.URL {
 func (s *formStep) body(form *htmlform.Form, restore map[string][]string) payload.Body {
 	body := s.Body
 	if body.IsForm() {
-		body.Fields = append(submission(form, restore, s.Sent, body.Encoding), s.Body.Fields...)
+		extra := payload.Group(s.Body.Fields)
+		body.Fields = slices.DeleteFunc(submission(form, restore, s.Sent, body.Encoding), func(f payload.Field) bool { return extra.Has(f.Name) })
+		body.Fields = append(body.Fields, s.Body.Fields...)
 		for i, f := range body.Fields {
 			if field.IsCSRF(f.Name) && form.Control(f.Name) == nil {
 				body.Fields[i].Value = field.Masked // added by script, so fetch a fresh one
@@ -173,7 +198,7 @@ func (s *formStep) body(form *htmlform.Form, restore map[string][]string) payloa
 	for name, like := range fields {
 		if values, ok := restore[name]; ok {
 			fields[name] = typedLike(like, values)
-		} else if control := form.Control(name); control != nil {
+		} else if control := form.Control(name); control != nil && !isCommand(control, texts(like)) {
 			fields[name] = typedLike(like, s.served(control))
 		}
 	}
@@ -187,18 +212,15 @@ func (s *formStep) body(form *htmlform.Form, restore map[string][]string) payloa
 
 // submission returns the fields that a browser would send, with some values replaced.
 func submission(form *htmlform.Form, set map[string][]string, sent url.Values, encoding payload.Encoding) []payload.Field {
+	pick := func(c *htmlform.Control) []string {
+		if values, replaced := set[c.Name]; replaced || c.Disabled && !sent.Has(c.Name) {
+			return values
+		}
+		return c.Values
+	}
 	var fields []payload.Field
-	for _, c := range form.Controls {
-		values, replaced := set[c.Name]
-		if !replaced {
-			values = c.Values
-		}
-		if c.Disabled && !replaced && !sent.Has(c.Name) {
-			continue
-		}
-		for _, value := range values {
-			fields = append(fields, payload.Field{Name: c.Name, Value: value, File: c.Type == "file" && encoding == payload.Multipart})
-		}
+	for c, value := range form.Entries(pick) {
+		fields = append(fields, payload.Field{Name: c.Name, Value: value, File: c.Type == "file" && encoding == payload.Multipart})
 	}
 	return fields
 }

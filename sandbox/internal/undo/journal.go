@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
 // Entry is one line of a journal: a write, news of write N, or the mark that the data is kept.
@@ -64,6 +66,9 @@ func Replay(entries []json.RawMessage) (writes []*Write, kept bool, err error) {
 		}
 		switch w := byNumber[e.N]; {
 		case e.Write != nil && e.Write.sound():
+			if e.Write.Header == nil {
+				e.Write.Header = http.Header{}
+			}
 			writes, byNumber[e.Write.N] = append(writes, e.Write), e.Write
 		case e.Kept:
 			kept = true
@@ -90,6 +95,13 @@ func (w *Write) mask() {
 	maskHeader(w.Header)
 	for _, s := range w.Rules {
 		maskBody(&s.Body)
+		if s.Rule != nil {
+			for name, value := range s.Rule.Set {
+				if field.IsSecret(name) && len(probe.Names(jsondoc.Text(value))) == 0 && len(jsondoc.Text(value)) > len("false") {
+					s.Rule.Set[name] = field.Masked
+				}
+			}
+		}
 		for name, value := range s.Vars {
 			if name == "url" || name == "page" {
 				s.Vars[name] = maskURL(jsondoc.Text(value))
@@ -151,7 +163,7 @@ func maskValues(lists ...[]string) {
 
 func maskHeader(h http.Header) {
 	for name := range h {
-		if field.IsSecret(name) || field.HasWord(name, "key session") {
+		if field.IsSecret(name) || field.HasWord(name, "key session") || field.JWT.MatchString(h.Get(name)) {
 			h.Set(name, field.Masked)
 		}
 	}
@@ -159,6 +171,11 @@ func maskHeader(h http.Header) {
 
 func maskBody(b *payload.Body) {
 	b.Doc = jsondoc.Mask(b.Doc, field.IsSecret)
+	if o, ok := b.Doc.(jsondoc.Object); ok && o["query"] != nil && jsondoc.IsScalar(o["query"]) {
+		o["query"] = MaskText(jsondoc.Text(o["query"]), field.IsSecret)
+	} else if text, ok := b.Doc.(string); ok {
+		b.Doc = MaskText(text, field.IsSecret)
+	}
 	for i, f := range b.Fields {
 		if field.IsSecret(f.Name) && f.Value != "" {
 			b.Fields[i].Value = field.Masked
@@ -193,6 +210,18 @@ func MaskURL(text string, secret func(name string) bool) string {
 		}
 	}
 	return path + "?" + strings.Join(pairs, "&")
+}
+
+var assignment = regexp.MustCompile(`([\w-]+)("?\s*[:=>]\s*)("(?:[^"\\]|\\.)*"|[^\s&<>$"{}()\[,]+)`)
+
+// MaskText hides what is given to a secret name in free text, such as a GraphQL argument or an XML element.
+func MaskText(text string, secret func(name string) bool) string {
+	return assignment.ReplaceAllStringFunc(text, func(match string) string {
+		if m := assignment.FindStringSubmatch(match); secret(m[1]) {
+			return m[1] + m[2] + field.Masked
+		}
+		return match
+	})
 }
 
 // MaskValue hides a secret field's value, or the secret members of a value that is JSON.

@@ -119,13 +119,14 @@ func (b *Rollback) undo(ctx context.Context, w *Write) error {
 		if failed != nil {
 			return failed
 		}
-		if w.unsettled() && r.expected && !r.saw {
+		// An application may answer first and write later.
+		if !r.saw && (w.unsettled() && r.expected || len(r.unseen()) > 0) {
 			if wait := min(time.Until(deadline), b.Grace); wait > 0 && pause < 4*b.Grace {
 				if err := sleep(ctx, min(pause, wait)); err != nil {
 					return err
 				}
 				continue
-			} else if !b.Recovering {
+			} else if !b.Recovering && w.unsettled() {
 				return errMayLand
 			}
 		}
@@ -152,6 +153,7 @@ type attempt struct {
 
 	left     []Leftover
 	unproven []Leftover // sent, accepted, and reading as before
+	silent   []Leftover // likewise, but telling only if nothing else changed either
 	later    []func() ([]Leftover, error)
 	expected bool // the write should have changed something
 	resaved  bool // a watched value was sent as it already was
@@ -164,17 +166,17 @@ func (r *attempt) run(ctx context.Context, s step) error {
 		return r.halted
 	}
 	err := s.undo(ctx, r)
-	if r.doubt || errors.Is(err, ErrLoggedOut) {
+	if unreadable := new(Unreadable); errors.As(err, &unreadable) {
+		r.left, err = append(r.left, leftovers(s, unreadable.Reason)...), nil
+	}
+	// A login page, served in place of a record, looks like a record that is gone.
+	if r.doubt || len(r.left) > 0 || errors.Is(err, ErrLoggedOut) {
 		if r.doubt = false; r.halted == nil {
 			r.halted = r.Identify(ctx)
 		}
 		if r.halted != nil {
 			return r.halted
 		}
-	}
-	if unreadable := new(Unreadable); errors.As(err, &unreadable) {
-		r.left = append(r.left, leftovers(s, unreadable.Reason)...)
-		return nil
 	}
 	return err
 }
@@ -212,7 +214,7 @@ func (w *Write) Leftovers(reason string) []Leftover {
 func (r *attempt) unseen() []Leftover {
 	w := r.w
 	switch {
-	case !w.accepted() || r.Recovering || r.ruleSaw || w.Result.Deleted:
+	case !w.Accepted() || r.Recovering || r.ruleSaw || w.Result.Deleted:
 		return nil
 	case w.Blind != "" && len(w.Rules) > 0 && len(r.left) == 0 && (r.expected || !r.resaved):
 		var left []Leftover
@@ -220,6 +222,8 @@ func (r *attempt) unseen() []Leftover {
 			left = append(left, leftovers(s, reasonUnseen)...)
 		}
 		return left
+	case !r.saw && len(r.unproven) == 0:
+		return r.silent
 	}
 	return r.unproven
 }
@@ -240,6 +244,11 @@ func (r *attempt) unchanged(name, old, sent string, expected, unproven bool) {
 		r.unproven = append(r.unproven, Leftover{Field: name, Old: old, Now: sent, Reason: reasonUnseen})
 	}
 	r.restored(name)
+}
+
+// traceless notes a value that reads as before, though the answer said that it was written.
+func (r *attempt) traceless(name, old, sent string) {
+	r.silent = append(r.silent, Leftover{Field: name, Old: old, Now: sent, Reason: reasonUnseen})
 }
 
 // newer calls visit with the leftovers of the later writes to the same object.
@@ -283,18 +292,23 @@ func (r *attempt) watchedEarlier(p probe.Probe) bool {
 	})
 }
 
-// await calls check once or, when the undo was only queued, until it is content.
+// await calls check until it is content, for as long as an accepted undo may take to show.
 func (r *attempt) await(ctx context.Context, answer *Answer, check func() (bool, error)) error {
 	if r.halted != nil {
 		return r.halted
 	}
-	deadline := time.Now().Add(r.Grace)
-	for {
-		done, err := check()
-		if done || err != nil || answer == nil || answer.Status != http.StatusAccepted || time.Now().After(deadline) {
+	var wait time.Duration
+	if answer != nil && answer.Status == http.StatusAccepted {
+		wait = r.Grace
+	} else if answer != nil && answer.Status < http.StatusBadRequest {
+		wait = r.Grace / 5
+	}
+	for deadline := time.Now().Add(wait); ; {
+		late := !time.Now().Before(deadline)
+		if done, err := check(); done || err != nil || late {
 			return err
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := sleep(ctx, r.Grace/25); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,8 @@ func templateVars(w *Write, record Record, names []string) probe.Vars {
 	return vars
 }
 
-func (p *planner) planRule(ctx context.Context, record Record) error {
+// planRule takes the request both as the record has it, in UTF-8, and as it was sent.
+func (p *planner) planRule(ctx context.Context, record Record, asSent *payload.Request) error {
 	switch {
 	case record.Custom != nil:
 		return p.planCustom(ctx, record)
@@ -125,8 +126,12 @@ func (p *planner) planRule(ctx context.Context, record Record) error {
 			return &Unreadable{Shape: true, Reason: fmt.Sprintf("the request has no field for {%s}", name)}
 		}
 	}
+	inURL := templateVars(p.w, Record{Vars: record.Vars, Request: asSent}, names)
 	for _, name := range slices.Sorted(maps.Keys(record.Watch)) {
 		filled, err := s.Vars.Probe(record.Watch[name])
+		if err == nil {
+			filled.From, err = inURL.URL(record.Watch[name].From)
+		}
 		if err != nil {
 			return &Unreadable{Reason: fmt.Sprintf("watch %s: %v", name, err)}
 		}
@@ -205,6 +210,37 @@ func (p *planner) checkRule(s *ruleStep, record Record) error {
 		return &Unreadable{Reason: fmt.Sprintf("no watch of record %s is named after a field or variable of the request, so a replay would only repeat the write", record.Name)}
 	}
 	return nil
+}
+
+// checkCovered refuses a write that the rules would undo only in part, and then call restored.
+func (p *planner) checkCovered(records []Record) error {
+	w := p.w
+	if len(w.Rules) == 0 || len(w.Custom) > 0 || w.Creates() {
+		return nil
+	}
+	covered := func(name string) bool {
+		return slices.ContainsFunc(w.Rules, func(s *ruleStep) bool {
+			return s.Rule != nil && s.Rule.Set[name] != nil || slices.ContainsFunc(s.Watches, func(w *watch) bool { return w.Field == name })
+		})
+	}
+	for _, c := range w.Unread {
+		if field.IsSecret(c.Field) && field.HasWord(c.Field, "new confirm confirmation password1 password2") && !covered(c.Field) {
+			return &Unreadable{Reason: c.Field + " sets a password, which no watch can read and no undo puts back"}
+		}
+	}
+	if w.Form != nil || w.Doc != nil || slices.ContainsFunc(w.Rules, func(s *ruleStep) bool { return s.Rule != nil }) {
+		return nil
+	}
+	for _, c := range p.unwatched(records) {
+		if field.In(p.fields, c.Field) && !covered(c.Field) && !field.IsID(c.Field) && slices.ContainsFunc(w.Rules, (*ruleStep).setsFields) {
+			return &Unreadable{Reason: fmt.Sprintf("no watch is named after %s, so a replay would leave it as the test set it", c.Field)}
+		}
+	}
+	return nil
+}
+
+func (s *ruleStep) setsFields() bool {
+	return slices.ContainsFunc(s.Watches, func(w *watch) bool { return w.Field != "" })
 }
 
 // read runs the watches, reading each page once.

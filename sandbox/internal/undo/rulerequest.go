@@ -68,7 +68,7 @@ func (s *ruleStep) request(ctx context.Context, r *attempt, readings []reading) 
 		return s.replay(r.w, u, set)
 	}
 
-	q := request{method: s.Rule.Verb, url: u, header: http.Header{}, body: payload.Body{Encoding: payload.Form}}
+	q := request{method: s.Rule.Verb, url: u, header: http.Header{}, body: payload.Body{Encoding: payload.Form, Charset: s.Body.Charset}}
 	if pattern.OriginOf(u) == pattern.OriginOf(r.w.url()) {
 		q.header = r.w.Header.Clone()
 		for name := range q.header {
@@ -224,6 +224,9 @@ func (s *ruleStep) submit(ctx context.Context, r *attempt, u *url.URL, set jsond
 		}
 	}
 	body := payload.Body{Encoding: payload.Form}
+	if !form.UTF8 {
+		body.Charset = page.charset
+	}
 	if form.Multipart {
 		body.Encoding = payload.Multipart
 	}

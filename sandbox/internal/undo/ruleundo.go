@@ -3,12 +3,14 @@ package undo
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
@@ -40,8 +42,11 @@ type reading struct {
 
 func (g reading) differs() bool { return len(g.mine)+len(g.vanished) > 0 && !g.conflict }
 
-func (s *ruleStep) inspect(write *Write, w *watch, now probe.Result) reading {
+func (s *ruleStep) inspect(c *Client, write *Write, w *watch, now probe.Result) reading {
 	g := reading{watch: w, now: now, mine: minus(minus(now.Values, w.Old.Values), w.theirs), vanished: minus(w.Old.Values, now.Values)}
+	if s.deletes() && s.uses("new", w) {
+		g.mine = slices.DeleteFunc(g.mine, func(value string) bool { return s.isAnother(c, write, w, value) })
+	}
 	single := len(w.Old.Values) == 1 && len(now.Values) == 1
 	if (s.uses("new", w) || s.deletes()) && !single {
 		g.vanished = nil // pushed off the page, or removed by someone else
@@ -59,6 +64,24 @@ func (s *ruleStep) inspect(write *Write, w *watch, now probe.Result) reading {
 		g.conflict = s.uses("new", w) && len(distinct(g.mine)) > 1
 	}
 	return g
+}
+
+// isAnother reports whether a value that appeared names a sibling of the object that the write is known to have made.
+func (s *ruleStep) isAnother(c *Client, write *Write, w *watch, value string) bool {
+	vars := s.vars(write, nil)
+	vars["new"], vars["new."+w.Name] = value, value
+	u, err := s.target(c, vars)
+	if err != nil || write.Result == nil {
+		return false
+	}
+	object, _ := ObjectPath(u)
+	if made := write.Result.Made; made != "" {
+		return object != made
+	}
+	located, _ := ObjectPath(mustParse(jsondoc.Text(vars["location"])))
+	id := path.Base(located)
+	return path.Dir(object) == path.Dir(located) && object != located && LooksLikeID(id) && LooksLikeID(path.Base(object)) &&
+		!slices.Contains(w.Old.Values, id) && !slices.Contains(pattern.Segments(write.url()), id)
 }
 
 func anys(values []string) []any {
@@ -134,7 +157,7 @@ func (s *ruleStep) readings(ctx context.Context, c *Client, write *Write) ([]rea
 	results, err := s.read(ctx, c, write)
 	readings := make([]reading, len(results))
 	for i, now := range results {
-		readings[i] = s.inspect(write, s.Watches[i], now)
+		readings[i] = s.inspect(c, write, s.Watches[i], now)
 	}
 	return readings, err
 }
@@ -154,7 +177,8 @@ func (s *ruleStep) object(ctx context.Context, c *Client, write *Write) string {
 }
 
 func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
-	if len(s.Watches) == 0 {
+	deleted := s.deletes() && r.w.Result != nil && r.w.Result.Deleted
+	if len(s.Watches) == 0 || deleted && slices.Contains(s.Rule.Names(), "location") {
 		return s.undoUnwatched(ctx, r)
 	}
 	readings, err := s.readings(ctx, r.Client, r.w)
@@ -162,6 +186,7 @@ func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
 		return err
 	}
 	for i, g := range readings {
+		r.doubt = r.doubt || !g.now.Found && !g.differs()
 		switch {
 		case r.second && (g.conflict || !slices.Equal(g.left, g.now.Values) && !s.uses("new", g.watch) || r.watchedEarlier(g.Probe)):
 			readings[i].conflict = true // not a side effect of another undo, so not this rule's affair
@@ -170,7 +195,8 @@ func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
 			r.leave(g.Name, field.Masked, field.Masked, reasonSecret)
 		case g.conflict && r.stuck(g.Name, list(g.Sent), list(g.now.Values)):
 			readings[i].conflict = false
-		case g.conflict:
+		case g.conflict, deleted && g.differs(): // its id may have been given out again
+			readings[i].conflict = true
 			r.conflict(g.Name, list(g.Old.Values), list(g.now.Values))
 		case !g.differs() && !r.second:
 			resaved := g.Field != "" && jsondoc.Stored(anys(g.Sent), anys(g.Old.Values))
@@ -185,7 +211,7 @@ func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
 		return nil
 	}
 	r.saw, r.ruleSaw = true, true
-	if s.Rule == nil && !field.HasWord(r.w.url().Path, "toggle") && !slices.ContainsFunc(s.Watches, func(w *watch) bool { return w.Field != "" }) {
+	if s.Rule == nil && !field.HasWord(r.w.url().Path, "toggle") && !s.setsFields() {
 		r.later = append(r.later, func() ([]Leftover, error) { return s.check(ctx, r, readings) })
 		return nil // the form or the document undoes it, and the watch is the proof
 	}
@@ -202,12 +228,13 @@ func (s *ruleStep) check(ctx context.Context, r *attempt, readings []reading) (l
 	results, err := s.read(ctx, r.Client, r.w)
 	for i, now := range results {
 		g := readings[i]
+		r.doubt = r.doubt || !now.Found
 		extra, missing := minus(minus(now.Values, g.Old.Values), g.theirs), minus(g.Old.Values, now.Values)
 		stays := func(values, among []string) bool { return len(minus(values, among)) < len(values) }
 		// A list may have other people's changes. A single value must be the old one.
 		wrong := stays(g.mine, extra) || stays(g.vanished, missing) || len(g.Old.Values) == 1 && len(g.now.Values) == 1 && len(missing) > 0 ||
 			len(g.Old.Values) == 0 && len(extra) > 0 && !s.uses("new", g.watch)
-		if slices.EqualFunc(g.Old.Values, now.Values, nearlySame) && !slices.Equal(now.Values, g.now.Values) {
+		if slices.EqualFunc(g.Old.Values, now.Values, field.SameText) {
 			wrong = false
 		}
 		if wrong && !g.conflict {
@@ -241,6 +268,9 @@ func (s *ruleStep) undoUnwatched(ctx context.Context, r *attempt) error {
 	if left, err := check(); len(left) == 0 {
 		r.expected = true
 		return err
+	} else if r.w.Result != nil && r.w.Result.Deleted {
+		r.conflict("", "", u.String()+", which is there though the test deleted it")
+		return nil
 	}
 	r.saw, r.ruleSaw = true, true
 	q, err := s.request(ctx, r, nil)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
@@ -47,7 +48,8 @@ type planner struct {
 	recent []Source
 	fields []string
 	ignore []string
-	ruled  bool // a rule covers what cannot be read
+	ruled  bool       // a rule covers what cannot be read
+	form   *foundForm // once it is found
 }
 
 // Snapshot reads the record as the server has it, and works out what req would
@@ -76,10 +78,17 @@ func Snapshot(ctx context.Context, c *Client, req *payload.Request, records []Re
 	} else if err != nil {
 		return nil, err
 	}
-	for _, record := range records {
-		if err := p.planRule(ctx, record); err != nil {
+	records = slices.Clone(records)
+	for i, record := range records {
+		if record.HasRule() {
+			records[i].Request = p.decoded(ctx, record.Request)
+		}
+		if err := p.planRule(ctx, records[i], record.Request); err != nil {
 			return nil, err
 		}
+	}
+	if err := p.checkCovered(records); err != nil {
+		return nil, err
 	}
 	p.findTokenSource(ctx)
 	w.Changes()
@@ -135,6 +144,27 @@ func (p *planner) read(ctx context.Context, records []Record) error {
 		}
 	}
 	return first
+}
+
+// decoded returns the request in UTF-8. A browser submits a form in the charset
+// of its page, which it takes to be Windows-1252 where none is declared.
+func (p *planner) decoded(ctx context.Context, req *payload.Request) *payload.Request {
+	valid := req.Body.IsUTF8()
+	switch {
+	case !req.Body.IsForm() || valid && (!req.Navigates || p.form != nil && p.form.UTF8):
+		return req
+	case p.form == nil:
+		u := mustParse(p.w.Page)
+		page, err := p.get(ctx, u, p.w.pageHeader(u))
+		if err != nil {
+			page = &Answer{}
+		}
+		p.form = &foundForm{Form: &htmlform.Form{}, page: page}
+	}
+	if p.form.page.charset == "" && !valid {
+		return req.Decoded("windows-1252")
+	}
+	return req.Decoded(p.form.page.charset)
 }
 
 func (p *planner) wasRead(u *url.URL) bool {

@@ -63,7 +63,8 @@ func (p *planner) findTokenSource(ctx context.Context) {
 	for header, values := range w.Header {
 		if field.IsCSRF(header) && w.CSRF.Probe == nil {
 			for name, value := range p.scriptCookies(ctx, w.pageOrURL()) {
-				if value == values[0] {
+				// Laravel's cookie has changed by now: every answer encrypts it afresh.
+				if value == values[0] || name == "XSRF-TOKEN" && header == "X-Xsrf-Token" {
 					w.CSRF.Cookie = name
 				}
 			}
@@ -188,11 +189,11 @@ func (w *Write) asHeld(u *url.URL, body payload.Body) request {
 
 // sendUndo sends a request with fresh tokens.
 func (r *attempt) sendUndo(ctx context.Context, q request) (*Answer, error) {
-	if q.header == nil {
-		q.header = http.Header{}
-	}
 	if err := r.refreshTokens(ctx, &q); err != nil {
 		return nil, err
+	}
+	if r.Recovering && q.body.Holds(field.Masked) {
+		return nil, &Unreadable{Reason: "its undo needs a credential, which the journal does not keep"}
 	}
 	referer := mustParse(r.w.pageOrURL())
 	if q.page != nil {

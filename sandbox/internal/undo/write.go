@@ -57,6 +57,7 @@ type Write struct {
 	changes []Change
 	served  []string // the names in the record as it was read
 	values  []string // and its values
+	errors  int      // the marks of errors that the form's page had anyway
 }
 
 // step is one way of undoing (part of) a write.
@@ -94,11 +95,18 @@ type Change struct {
 	Values []string
 	// Row tells the objects of a form with several rows apart.
 	Row string
+	// Wrapper is the key that a JSON body has the resource under.
+	Wrapper string
+}
+
+// In reports whether any of listed means the changed field, with its wrapper or without.
+func (c Change) In(listed ...string) bool {
+	return field.In(listed, c.Field) || c.Wrapper != "" && field.In(listed, c.Wrapper+"."+c.Field)
 }
 
 // ValuesOf returns what the change sets the listed field to, which may lie inside an added object.
 func (c Change) ValuesOf(listed string) []string {
-	if field.Is(listed, c.Field) {
+	if c.In(listed) {
 		if len(c.Values) == 0 {
 			return []string{""}
 		}
@@ -179,81 +187,6 @@ func (w *Write) readHeader(u *url.URL) http.Header {
 	return h
 }
 
-// Result is what the application's answer told about a write.
-type Result struct {
-	Time time.Time `json:"time"`
-	// Status is 0 when there was no answer.
-	Status   int    `json:"status"`
-	Location string `json:"location,omitempty"`
-	// Rejected says that the answer was an error, whatever its status.
-	Rejected bool `json:"rejected,omitempty"`
-	// Mentions holds the ids and URLs in the answer.
-	Mentions []string `json:"mentions,omitempty"`
-	// ID is the id of the object in the answer.
-	ID string `json:"id,omitempty"`
-	// Effects are the changes to the document that the answer showed.
-	Effects []jsondoc.Change `json:"effects,omitempty"`
-	// Echoed says that the answer held the document, so Effects is complete.
-	Echoed bool `json:"echoed,omitempty"`
-	// Custom has the changes to each record defined in Go.
-	Custom map[string][]jsondoc.Change `json:"custom,omitempty"`
-	// Deleted says that the test itself deleted the object that this write made.
-	Deleted bool `json:"deleted,omitempty"`
-}
-
-// unsettled reports whether the write may yet take effect.
-func (w *Write) unsettled() bool {
-	return w.Result == nil || slices.Contains([]int{0, http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout}, w.Result.Status)
-}
-
-func (w *Write) accepted() bool { return !w.unsettled() && !w.Result.Rejected && w.Result.Status < 400 }
-
-func (w *Write) rejected() bool { return w.Result != nil && w.Result.Rejected }
-
-// Answered takes note of the answer, which is nil when there was none. It reads
-// nothing from the application: that could use up a message meant for the next page.
-func (w *Write) Answered(ctx context.Context, app App, a *Answer) {
-	r := &Result{Time: time.Now()}
-	w.Result = r
-	if a == nil {
-		return
-	}
-	a.URL = w.url()
-	r.Status, r.Rejected = a.Status, a.Status/100 == 4 || repeats(a.Status)
-	location := a.Header.Get("Location") + a.Header.Get("Hx-Redirect")
-	if doc, ok := a.json(); ok {
-		r.Rejected = r.Rejected || isError(doc)
-		r.ID = objectID(doc)
-		jsondoc.Leaves("", doc, func(name string, value any) {
-			text := jsondoc.Text(value)
-			link := field.HasWord(field.Leaf(name), "url location redirect href self link")
-			if (link || field.IsID(name) || name == "number") && text != "" && len(r.Mentions) < 20 && !field.IsSecret(name) {
-				r.Mentions = append(r.Mentions, text)
-			}
-			if location == "" && link && name == field.Leaf(name) && field.HasWord(name, "location redirect") {
-				location = text
-			}
-		})
-		if w.Doc != nil && a.ok() && !r.Rejected {
-			r.Effects, r.Echoed = w.Doc.effects(doc)
-		}
-	} else if a.ok() && location == "" {
-		r.Rejected = showsErrors(a.Body)
-	}
-	if u, err := a.URL.Parse(location); err == nil && location != "" {
-		r.Location, r.Rejected = u.String(), r.Rejected || app.IsLogin(u)
-	}
-	for _, s := range w.Custom {
-		s.observe(ctx, r)
-	}
-}
-
-func isError(doc any) bool {
-	o, _ := doc.(jsondoc.Object)
-	return o["ok"] == false || o["success"] == false || o["status"] == "error" ||
-		!jsondoc.Empty(o["error"]) || !jsondoc.Empty(o["errors"]) && jsondoc.Empty(o["data"])
-}
-
 // Finished is the end of a write's rollback.
 type Finished struct {
 	Leftovers []Leftover `json:"leftovers,omitempty"`
@@ -289,8 +222,7 @@ func SentChanges(req *payload.Request) []Change {
 	var changes []Change
 	at := map[string]int{}
 	for _, f := range req.Fields() {
-		envelope := req.Operation != nil && (f.Name == "query" || f.Name == "operationName" || strings.HasPrefix(f.Name, "extensions."))
-		if !isData(f) || envelope {
+		if !isData(f) {
 			continue
 		}
 		if _, ok := at[f.Name]; !ok {
