@@ -30,7 +30,7 @@ and rolls back when the command ends. It is read-only unless --writes names reco
 The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the command's alone.`,
 		Example: `  loaner exec -- node smoke.js
   loaner exec --writes profile,customer -- npx playwright test --workers 1
-  loaner exec --draft --account qa-root -- python checkout.py`,
+  loaner exec --draft -- npx @playwright/mcp`,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageError("name the command to run, after --")
@@ -80,6 +80,8 @@ func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, e
 	if err != nil {
 		return err
 	}
+	// Playwright's MCP server reads this, which keeps the secret address off its command line.
+	env = append(env, "PLAYWRIGHT_MCP_CDP_ENDPOINT="+l.URL())
 	var childErr error
 	exited := make(chan struct{})
 	go func() {

@@ -138,6 +138,7 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox
 	for _, j := range slices.Backward(journals) {
 		if !named && j.App != "" && j.App != lender.Sandbox.App() {
 			others++
+			c.Out.Linef("Left the journal of %s: %v.", j.Test, otherApp(j))
 			continue
 		}
 		done := c.Progress("Rolling back " + j.Test)
@@ -152,13 +153,14 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox
 			c.Out.Linef("%s as %s had nothing left to undo.", j.Test, j.Account)
 		}
 	}
-	if others > 0 {
-		c.Out.Linef("Left %d of other applications than %s; see `loaner recover --list`.", others, lender.Sandbox.App())
-	}
 	if failed > 0 {
 		return exitError{exitUnrestored, fmt.Errorf("%d of %d rollbacks did not restore their data", failed, len(journals)-others)}
 	}
 	return nil
+}
+
+func otherApp(j sandbox.PendingJournal) error {
+	return fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
 }
 
 func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJournal) (restored bool, err error) {
@@ -166,7 +168,7 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJ
 		return false, errors.New(j.Problem)
 	}
 	if j.App != lender.Sandbox.App() {
-		return false, fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
+		return false, otherApp(j)
 	}
 	browser, _, err := lender.Browser(ctx, j.Account)
 	if err != nil {
