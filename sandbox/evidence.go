@@ -2,8 +2,8 @@ package sandbox
 
 import "time"
 
-// EvidenceVersion is the format that this build writes, and the newest it reads.
-const EvidenceVersion = 1
+// evidenceVersion is the format that this build writes, and the newest it reads.
+const evidenceVersion = 1
 
 // The values of Evidence.Result.
 const (

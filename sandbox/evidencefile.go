@@ -42,7 +42,7 @@ func fileName(text string) string { return unsafe.ReplaceAllString(text[:min(len
 
 func (s *Sandbox) newEvidence(account string, scope Scope) Evidence {
 	e := Evidence{
-		Version: EvidenceVersion, Run: cmp.Or(scope.Run, processRun()), Package: scope.Package, Test: scope.Test,
+		Version: evidenceVersion, Run: cmp.Or(scope.Run, processRun()), Package: scope.Package, Test: scope.Test,
 		Account: account, App: s.app.name, Environment: cmp.Or(s.policy.Environment, s.app.name),
 		Level: scope.Level.String(), Records: slices.Clone(scope.Records), Budget: Budget{scope.Objects, scope.Writes},
 		Started: time.Now(), Result: ResultPassed,
@@ -146,8 +146,8 @@ func readEvidence(path string) (*Evidence, error) {
 	}
 	e := &Evidence{Path: path}
 	switch err := json.Unmarshal(data, e); {
-	case e.Version > EvidenceVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this Loaner reads up to %d: upgrade Loaner", path, e.Version, EvidenceVersion)
+	case e.Version > evidenceVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this Loaner reads up to %d: upgrade Loaner", path, e.Version, evidenceVersion)
 	case err != nil || e.Version < 1:
 		return nil, errors.Join(fmt.Errorf("%s is not Loaner's evidence; delete it", path), err)
 	}

@@ -132,6 +132,9 @@ func TestRefusalNamesTheRequestTheRuleAndTheRemedy(t *testing.T) {
 	r.refused(r.json("PUT", "/api/orders/12", "{}"), "orders:\n        match: PUT /api/orders/{id}")
 	_, err := s.tryBegin("alice", writes("custmer"))
 	require.ErrorContains(t, err, `did you mean "customer"`)
+	e, err := s.begin(sandbox.Scope{Level: sandbox.Draft, Learn: true, Records: []string{"order"}}).end()
+	require.NoError(t, err)
+	require.Equal(t, []string{"order"}, e.Records)
 }
 
 func TestNoWriteIsSentAfterARefusal(t *testing.T) {

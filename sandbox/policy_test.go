@@ -55,6 +55,9 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	sample := samplePolicy(t)
 	for _, c := range [][3]string{
 		{"    fields:", "    feilds:", `:31: records.customer: unknown key "feilds"; did you mean "fields"?`},
+		{"fields: [note, tier]", "fields: # [note, tier]", ":31: records.customer.fields: it is empty"},
+		{"base_url: ", "base_url:\u00a0", "line 2 has a no-break space"},
+		{"# Every", "```yaml\n# Every", "remove the ```"},
 		{"${APP_URL}", "${NOT_SET}", ":2: base_url: the variable NOT_SET is not set"},
 		{"${APP_URL}", "app.test", ":2: base_url: give the application's address"},
 		{"POST /telemetry", "PSOT /telemetry", ":19: drop.0: pattern"},

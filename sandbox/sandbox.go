@@ -171,6 +171,12 @@ func (c *compiler) record(a *app, name string, r Record) *record {
 	if r.Owner != "" && r.Owner != "account" && r.Owner != "shared" {
 		c.fail(path+".owner", "write account or shared")
 	}
+	// A limit whose items are all commented out must not turn into no limit.
+	for key, empty := range map[string]bool{"only": r.Only == nil, "fields": r.Fields == nil, "values": r.Values == nil} {
+		if empty && c.source.Has(path+"."+key) {
+			c.fail(path+"."+key, "it is empty; fill it in, or remove it to have no limit")
+		}
+	}
 	for key, limits := range map[string]map[string][]string{"only": r.Only, "values": r.Values} {
 		for name, allowed := range limits {
 			if len(allowed) == 0 {

@@ -43,6 +43,7 @@ type Scope struct {
 	// Wait bounds the wait for an account or an object. Zero means two minutes.
 	Wait time.Duration
 	// Learn, at the Draft level, puts policy lines for every draft in the evidence.
+	// Records may then name records that the policy does not have yet.
 	Learn bool
 }
 

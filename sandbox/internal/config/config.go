@@ -57,6 +57,9 @@ func (s *Source) Where(path string) string {
 	return s.File
 }
 
+// Has reports whether the file has the path's key. s may be nil.
+func (s *Source) Has(path string) bool { return s != nil && s.lines[path] > 0 }
+
 // Load reads the file into the struct that into points at, by its yaml tags.
 //
 // One value will do for a list, a struct with a Name may be just the name, and a
@@ -85,7 +88,7 @@ func Load(file string, into any, optional func(path string) bool) (*Source, erro
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(file, err)
+		return nil, syntaxError(file, string(data), err)
 	}
 	d := &decoder{Source: &Source{File: file, lines: map[string]int{}, Unset: map[string]error{}}, optional: optional}
 	if len(root.Content) > 0 {
@@ -100,11 +103,17 @@ var (
 	yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
-func syntaxError(file string, err error) error {
+func syntaxError(file, text string, err error) error {
 	if m := yamlLine.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		file += ":" + m[1]
 	}
-	return fmt.Errorf("%s: %s; indent with spaces, and put quotes around a value that has { } [ ] # or a colon in it", file, yamlLine.ReplaceAllString(err.Error(), ""))
+	remedy := "indent with spaces, and put quotes around a value that has { } [ ] # or a colon in it"
+	if before, _, ok := strings.Cut(text, "\u00a0"); ok {
+		remedy = fmt.Sprintf("line %d has a no-break space: type an ordinary one", 1+strings.Count(before, "\n"))
+	} else if strings.HasPrefix(text, "```") {
+		remedy = "remove the ``` lines around the policy"
+	}
+	return fmt.Errorf("%s: %s; %s", file, yamlLine.ReplaceAllString(err.Error(), ""), remedy)
 }
 
 type decoder struct {
