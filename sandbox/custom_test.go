@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
 func TestSQLRecord(t *testing.T) {
@@ -57,6 +59,51 @@ func TestSQLRecord(t *testing.T) {
 			} else {
 				r.restored()
 			}
+			require.Equal(t, want, dump())
+		})
+	}
+}
+
+func TestSQLRecordWithComputedColumnsAndAReferenceToANewRow(t *testing.T) {
+	for driver, c := range map[string]struct {
+		open   func(t *testing.T) string
+		schema string
+	}{
+		"sqlite": {func(t *testing.T) string { return filepath.Join(t.TempDir(), "db") + "?_pragma=foreign_keys(1)" }, `
+			CREATE TABLE line (id INTEGER PRIMARY KEY, price TEXT, data TEXT, tags TEXT, uid TEXT, at TEXT);
+			CREATE TABLE cart (id INTEGER, last INTEGER REFERENCES line, twice INTEGER AS (last * 2), updated_at INTEGER);
+			CREATE TRIGGER stamp AFTER UPDATE ON cart BEGIN UPDATE cart SET updated_at = old.updated_at + 1; END;`},
+		"pgx": {func(t *testing.T) string { return pgtest.Start(t).NewDatabase(t) }, `
+			CREATE TABLE line (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, price numeric, data jsonb, tags text[], uid uuid, at timestamptz);
+			CREATE TABLE cart (id int, last int REFERENCES line, twice int GENERATED ALWAYS AS (last * 2) STORED, updated_at int);
+			CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN new.updated_at = old.updated_at + 1; RETURN new; END';
+			CREATE TRIGGER stamp BEFORE UPDATE ON cart FOR EACH ROW EXECUTE FUNCTION stamp();`},
+	} {
+		t.Run(driver, func(t *testing.T) {
+			s := newSite(t, "")
+			db, err := sql.Open(driver, c.open(t))
+			require.NoError(t, err)
+			defer func() { _ = db.Close() }()
+			_, err = db.ExecContext(t.Context(), c.schema+`INSERT INTO line (price, data, tags, uid, at)
+				VALUES ('0.12345678901234567890', '{"a": [1]}', '{x,"y z"}', '123e4567-e89b-12d3-a456-426614174000', '2024-01-02 03:04:05.678901+02');
+				INSERT INTO cart (id, last, updated_at) VALUES (1, 1, 0)`)
+			require.NoError(t, err)
+			dump := func() (all string) {
+				require.NoError(t, db.QueryRowContext(t.Context(), `SELECT COALESCE((SELECT count(*) FROM line) || ' ' || twice || ' ' || price || ' ' ||
+					CAST(data AS text) || CAST(tags AS text) || uid || ' ' || at, 'another line') FROM cart JOIN line ON line.id = last`).Scan(&all))
+				return all
+			}
+			want := dump()
+			s.HandleFunc("POST /replace", func(http.ResponseWriter, *http.Request) {
+				_, err = db.ExecContext(t.Context(), `INSERT INTO line (price) VALUES (5); UPDATE cart SET last = 2; DELETE FROM line WHERE id = 1`)
+			})
+			r := s.begin(sandbox.Scope{Level: sandbox.ControlledWrite, Custom: []sandbox.CustomRecord{
+				sandbox.SQLRecord("cart", "POST /replace", db, sandbox.Rows{Table: "line"}, sandbox.Rows{Table: "cart"}),
+			}})
+			r.sent(r.post("/replace", ""))
+			require.NoError(t, err)
+			require.Equal(t, "another line", dump())
+			r.restored()
 			require.Equal(t, want, dump())
 		})
 	}

@@ -81,14 +81,26 @@ func (r sqlRecord) snapshot(ctx context.Context, vars map[string]string) (any, e
 	return state, nil
 }
 
+// generated returns a table's computed columns, which no statement may set, and whether the database is PostgreSQL.
+func (r sqlRecord) generated(ctx context.Context, table string) (columns []string, postgres bool) {
+	// Each database rejects the other's query.
+	var names string
+	if r.db.QueryRowContext(ctx, "SELECT COALESCE(group_concat(name), '') FROM pragma_table_xinfo(?) WHERE hidden > 1", table).Scan(&names) != nil {
+		const query = "SELECT COALESCE(string_agg(attname, ','), '') FROM pg_attribute WHERE attrelid = to_regclass($1) AND attgenerated <> ''"
+		postgres = r.db.QueryRowContext(ctx, query, r.quote(table)).Scan(&names) == nil
+	}
+	return strings.Split(names, ","), postgres
+}
+
 func (r sqlRecord) columns(ctx context.Context, table string) ([]string, error) {
+	generated, _ := r.generated(ctx, table)
 	rows, err := r.db.QueryContext(ctx, "SELECT * FROM "+r.quote(table)+" WHERE 1 = 0")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }()
 	columns, err := rows.Columns()
-	return columns, errors.Join(err, rows.Err())
+	return slices.DeleteFunc(columns, func(c string) bool { return slices.Contains(generated, c) }), errors.Join(err, rows.Err())
 }
 
 func (r sqlRecord) read(ctx context.Context, t Rows, args []any, into map[string]jsondoc.Object) error {
@@ -167,37 +179,47 @@ func (r sqlRecord) restore(ctx context.Context, _ map[string]string, current, wa
 	if err := errors.Join(jsondoc.Unmarshal(current, &now), jsondoc.Unmarshal(want, &wanted)); err != nil {
 		return err
 	}
-	var statements []*statement
+	var deletes, statements []*statement
 	for _, t := range slices.Backward(r.tables) {
 		for key, row := range now[t.Table] {
 			if wanted[t.Table][key] == nil {
-				statements = append(statements, r.newStatement("DELETE FROM "+r.quote(t.Table)).pairs(" WHERE ", " AND ", t.Key, row))
+				deletes = append(deletes, r.newStatement("DELETE FROM "+r.quote(t.Table)).pairs(" WHERE ", " AND ", t.Key, row))
 			}
 		}
 	}
 	for _, t := range r.tables {
+		_, postgres := r.generated(ctx, t.Table)
 		for key, row := range wanted[t.Table] {
 			present := now[t.Table][key]
 			changed := slices.DeleteFunc(jsondoc.Keys(row), func(column string) bool { return jsondoc.Equal(row[column], present[column]) })
 			if present == nil {
-				statements = append(statements, r.newStatement("INSERT INTO "+r.quote(t.Table)).values(row))
+				statements = append(statements, r.newStatement("INSERT INTO "+r.quote(t.Table)).values(row, postgres))
 			} else if len(changed) > 0 {
 				statements = append(statements, r.newStatement("UPDATE "+r.quote(t.Table)).pairs(" SET ", ", ", changed, row).pairs(" WHERE ", " AND ", t.Key, row))
 			}
 		}
 		delete(wanted, t.Table)
 	}
+	// A unique value may need the deletes first, and a reference to a new row needs them last.
+	err := r.transact(ctx, slices.Concat(deletes, statements))
+	if err != nil && len(deletes) > 0 && r.transact(ctx, slices.Concat(statements, deletes)) == nil {
+		return nil
+	}
+	return err
+}
+
+func (r sqlRecord) transact(ctx context.Context, statements []*statement) error {
 	tx, err := r.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
 	for _, s := range statements {
-		if s.err == nil {
-			_, s.err = tx.ExecContext(ctx, s.text, s.args...)
+		if err = s.err; err == nil {
+			_, err = tx.ExecContext(ctx, s.text, s.args...)
 		}
-		if s.err != nil {
-			return fmt.Errorf("%s: %w", s.text, s.err)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.text, err)
 		}
 	}
 	return tx.Commit()
@@ -229,11 +251,14 @@ func (s *statement) pairs(clause, separator string, columns []string, row jsondo
 	return s
 }
 
-func (s *statement) values(row jsondoc.Object) *statement {
+func (s *statement) values(row jsondoc.Object, postgres bool) *statement {
 	var columns, marks []string
 	for _, column := range jsondoc.Keys(row) {
 		columns, marks = append(columns, s.quote(column)), append(marks, s.bind(row[column]))
 	}
-	s.text += " (" + strings.Join(columns, ", ") + ") VALUES (" + strings.Join(marks, ", ") + ")"
+	if s.text += " (" + strings.Join(columns, ", ") + ")"; postgres {
+		s.text += " OVERRIDING SYSTEM VALUE" // or an identity column could not have its old value
+	}
+	s.text += " VALUES (" + strings.Join(marks, ", ") + ")"
 	return s
 }

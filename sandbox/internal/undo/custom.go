@@ -106,6 +106,7 @@ func (s *customStep) undo(ctx context.Context, r *attempt) error {
 		case state == jsondoc.AsBefore:
 		case jsondoc.HasMask(c.Old):
 			r.leave(c.Path.String(), oldText(c), jsondoc.Text(now), reasonSecret)
+		case isStamp(c) && !jsondoc.Equal(c.New, now):
 		case state == jsondoc.Other || c.Kind == jsondoc.Replaced && !jsondoc.Equal(c.New, now) || !observed && !s.explains(c):
 			r.conflict(c.Path.String(), oldText(c), jsondoc.Text(now))
 		default:
@@ -127,12 +128,18 @@ func (s *customStep) undo(ctx context.Context, r *attempt) error {
 		after, err := s.read(ctx)
 		doc := jsondoc.Doc{Root: after}
 		for _, c := range todo {
-			if state, now := doc.Inspect(c); state != jsondoc.AsBefore {
+			if state, now := doc.Inspect(c); state != jsondoc.AsBefore && !isStamp(c) {
 				left = append(left, Leftover{Field: c.Path.String(), Old: oldText(c), Now: jsondoc.Text(now)})
 			}
 		}
 		return left, err
 	})
+}
+
+// isStamp reports whether a change is to a time of modification, which every write moves, an undo too.
+func isStamp(c jsondoc.Change) bool {
+	name := c.Path.String()
+	return c.Kind == jsondoc.Replaced && field.IsLock(name) && field.HasWord(field.Leaf(name), "updated modified")
 }
 
 // resaved reports whether the state already held every value that the request sent.
