@@ -41,7 +41,7 @@ type run struct {
 	Started, Ended                    time.Time
 	Environments, People              []string
 	Passed, Failed, Skipped, Restored int
-	Tests, Unrestored                 []test
+	Tests, Unrestored, Incidents      []test
 }
 
 type test struct {
@@ -85,6 +85,9 @@ func (r *run) add(t test) {
 	r.Tests = append(r.Tests, t)
 	if Unrestored(t.Evidence) {
 		r.Unrestored = append(r.Unrestored, t)
+	}
+	if len(t.Incidents) > 0 {
+		r.Incidents = append(r.Incidents, t)
 	}
 	switch t.Result {
 	case sandbox.ResultPassed:

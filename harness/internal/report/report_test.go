@@ -81,6 +81,12 @@ func TestReportInABrowser(t *testing.T) {
 		tab.Await(`document.images[0].width > 600`)
 	})
 
+	t.Run("a write past the gate is no all-clear", func(t *testing.T) {
+		escaped := evidence("TestBeacon", sandbox.ResultFailed, sandbox.RecoveryNone, 4)
+		escaped.Incidents = []string{"POST /beacon"}
+		assert.Regexp(t, `(?s)^\s*Writes that went past the gate.*POST /beacon\s*$`, texts(open(t, person, restored, escaped), ".banner"))
+	})
+
 	t.Run("text from the app stays text", func(t *testing.T) {
 		const m = markup
 		changes := []sandbox.Change{{Field: m, Old: m, New: m}}

@@ -6,7 +6,7 @@ async function main() {
   const base = process.env.LOANER_BASE_URL;
   const browser = await chromium.connectOverCDP(String(process.env.LOANER_CDP_URL));
   const [context] = browser.contexts();
-  const pages = [await context.newPage(), await (await browser.newContext()).newPage()];
+  const pages = [context.pages()[0], await context.newPage(), await (await browser.newContext()).newPage()];
   for (const [index, page] of pages.entries()) {
     await page.goto(`${base}/settings/profile`);
     await page.getByLabel("Display name").fill(`Page ${index}`);

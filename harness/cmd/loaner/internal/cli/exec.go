@@ -76,6 +76,7 @@ func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, e
 		return err
 	}
 	config.Scope.Test = "exec " + filepath.Base(args[0]) // arguments may hold secrets
+	config.FirstTab = true
 	l, err := borrow(ctx, c, config)
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 	var suggestions []sandbox.Suggestion
 	for _, e := range evidence {
 		if e.App == lender.Sandbox.App() {
-			suggestions = append(suggestions, e.Suggestions...)
+			suggestions = append(suggestions, policyfile.NamedAsAsked(e, l.config.Policy)...)
 		}
 	}
 	if suggestions = policyfile.Combine(suggestions); len(suggestions) == 0 {

@@ -77,3 +77,17 @@ func TestCombineJoinsRecordsWithOnePattern(t *testing.T) {
 		[]sandbox.Suggestion{item("    only: {id: [\"1\", \"2\"]}\n    fields: [name, note]"), search},
 		Combine([]sandbox.Suggestion{item("    only: {id: [2]}\n    fields: [note]\n"), search, item("    only: {id: [1]}\n    fields: [name]\n"), search}))
 }
+
+func TestARecordGetsTheNameThatItsTestAskedFor(t *testing.T) {
+	policy := &sandbox.Policy{Records: map[string]sandbox.Record{"known": {}}}
+	tag, search := sandbox.Suggestion{Key: "records", Name: "tag", YAML: record}, sandbox.Suggestion{Key: "pass", YAML: pass}
+	named := NamedAsAsked(&sandbox.Evidence{Records: []string{"known", "my: label"}, Suggestions: []sandbox.Suggestion{search, tag}}, policy)
+	assert.Equal(t, []sandbox.Suggestion{search, {Key: "records", Name: "my: label", YAML: "records:\n  'my: label':\n    match: POST /tag"}}, named)
+
+	for _, unclear := range []*sandbox.Evidence{
+		{Records: []string{"a", "b"}, Suggestions: []sandbox.Suggestion{tag}},
+		{Records: []string{"a"}, Suggestions: []sandbox.Suggestion{tag, tag}},
+	} {
+		assert.Equal(t, unclear.Suggestions, NamedAsAsked(unclear, policy))
+	}
+}

@@ -29,7 +29,7 @@ type candidate struct {
 }
 
 var (
-	aboutViewer = regexp.MustCompile(`(?i)user|account|whoami|profile|signed|logged|login|viewer|session|avatar|\bme\b`)
+	aboutViewer = regexp.MustCompile(`(?i)user|account|whoami|profile|signed|logged|login|viewer|session|\bme\b`)
 	// stableName leaves out the ids and classes that tools generate.
 	stableName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z_-]*\d?$`)
 )
