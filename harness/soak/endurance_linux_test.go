@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"flag"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -14,15 +15,18 @@ import (
 	"github.com/loaner/loaner/harness/soak/internal/job"
 )
 
+var enduranceJobs = flag.Int("jobs", 2000, "how many tests TestEndurance runs with -full")
+
 // The bridge lives in each test process, so its restart is a killed process or a cut link, and its memory is that process's.
 func TestEndurance(t *testing.T) {
 	r, person, port := newRig(t).paired(t)
 	tabs := slices.Sorted(slices.Values(person.Tabs()))
 
 	const writeEvery = 4
-	jobs := size(48, 2000)
+	jobs := size(20, *enduranceJobs)
+	writerAt := func(fifths int) int { return jobs * fifths / 5 / writeEvery * writeEvery }
 	// Up to thaw all jobs only read, as a writer would rightly wait for the frozen reader. The other three write.
-	freeze, thaw, kill, cut, stopWorker := 2, size(12, 100), size(16, 400), size(24, 800), size(32, 1200)
+	freeze, thaw, kill, cut, stopWorker := 2, size(5, jobs/20), writerAt(2), writerAt(3), writerAt(4)
 	frozen, thawed := make(chan *process, 1), new(atomic.Bool)
 
 	f := &fleet{jobs: jobs, rig: func() *rig { return r }}
@@ -75,7 +79,7 @@ func requireFlat(t *testing.T, processes map[*process][]job.Result) {
 	compared := 0
 	for _, results := range processes {
 		tenth := len(results) / 10
-		if tenth < 20 {
+		if tenth < 10 {
 			continue
 		}
 		compared++

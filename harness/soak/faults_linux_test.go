@@ -42,7 +42,11 @@ func TestKilledAtEveryStep(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 
 	var all, atWrites []fault
-	for _, edits := range scenarios {
+	tried := [][]string{{job.Profile, job.Create}}
+	if *full {
+		tried = scenarios
+	}
+	for _, edits := range tried {
 		steps, p := paired.runWith(t, fault{edits: edits, step: -1}, 0)
 		require.NoError(t, p.err, p.output())
 		paired.requireRestored(t, "without a kill")

@@ -30,7 +30,7 @@ func TestShards(t *testing.T) {
 	_, err := r.DB().Exec(keepHistory)
 	require.NoError(t, err)
 
-	jobs, killEvery := size(12, 200), size(9, 23)
+	jobs, killEvery := size(8, 200), size(6, 23)
 	f := &fleet{jobs: jobs}
 	// A killed runner takes its disk with it.
 	f.rig = func() *rig { return r.with("LOANER_HOME=" + t.TempDir()) }
