@@ -92,13 +92,15 @@ func (t *target) navigated(frameID, address string) {
 func (t *target) detached(reason string, stillOpen bool) {
 	t.linked = true
 	for _, w := range t.session.writes {
-		if stillOpen && w.tab == t.tab && !w.sent {
+		if stillOpen && reason != "barred" && w.tab == t.tab && !w.sent {
 			t.session.gate.Notice(Incident, w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
 		}
 	}
 	switch {
 	case reason == "canceled_by_user":
 		t.lose("Cancel was pressed on the browser's debugging bar, so the test's tab was blocked and closed")
+	case reason == "barred":
+		t.lose("a frame of the test's tab went to a link for another program, so the tab was blocked and closed")
 	case stillOpen:
 		t.lose("Chrome took the debugger off the test's tab, so it was blocked and closed. That happens when a page loads " +
 			"another extension's frame, as password managers make it do; turn that extension off for this site, or pair a " +

@@ -60,8 +60,6 @@ type held struct {
 	verdict Verdict
 }
 
-func (h *held) done(r *Response) { h.verdict.Done(r) }
-
 // header returns the headers as they will be sent, credentials included.
 func (h *held) header() http.Header {
 	if h.rewrite.Headers != nil {

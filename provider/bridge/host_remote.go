@@ -125,13 +125,19 @@ func (h *remoteHost) resetTab(ctx context.Context, tab tabRef) (tabRef, error) {
 	return fresh, err
 }
 
-// closeTab leaves the page first, while the gate can still fail what its unload handlers send.
+// closeTab has the page replace itself first, while the gate can still fail what its unload handlers send.
 func (h *remoteHost) closeTab(ctx context.Context, tab tabRef) error {
 	leaveCtx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	h.browser.conn.Send(tab.SessionID, "Network.setBlockedURLs", cdp.Object{"urls": []string{"*"}}, nil)
-	h.browser.conn.Send(tab.SessionID, "Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
-	_ = h.browser.conn.Call(leaveCtx, tab.SessionID, "Page.navigate", cdp.Object{"url": blankURL}, nil)
+	conn := h.browser.conn
+	conn.Send(tab.SessionID, "Network.setBlockedURLs", cdp.Object{"urls": []string{"*"}}, nil)
+	conn.Send(tab.SessionID, "Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
+	for script := `location.replace("about:blank"); window.__loanerLeaving = true`; ; script = "window.__loanerLeaving" {
+		var answer struct{ Result struct{ Value bool } }
+		if conn.Call(leaveCtx, tab.SessionID, "Runtime.evaluate", cdp.Object{"expression": script}, &answer) != nil || !answer.Result.Value {
+			break
+		}
+	}
 	return h.call(ctx, "Target.closeTarget", cdp.Object{"targetId": tab.TargetID}, nil)
 }
 

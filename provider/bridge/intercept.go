@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -153,7 +154,7 @@ func (s *Session) send(h *held, r *Request) {
 		rewrite
 		RequestID         string `json:"requestId"`
 		InterceptResponse bool   `json:"interceptResponse,omitempty"`
-	}{h.rewrite, h.RequestID, watched}
+	}{h.rewrite, h.RequestID, watched || h.ResourceType == "Document"}
 	h.target.send("Fetch.continueRequest", params, func(_ json.RawMessage, err error) {
 		if err == nil {
 			return
@@ -167,24 +168,48 @@ func (s *Session) send(h *held, r *Request) {
 	})
 }
 
-// answered handles the response to a write, which Chrome holds until the gate has seen it.
+// answered handles the response to a write or a navigation, which Chrome holds until the gate has seen it.
 func (s *Session) answered(response *held) {
 	h := s.flights[response.RequestID]
 	if h == nil {
-		response.target.send("Fetch.continueRequest", cdp.Object{"requestId": response.RequestID}, nil)
+		response.deliver()
 		return
 	}
-	s.land(h, func() *Response {
-		if response.ResponseStatusCode == 0 {
-			return nil
-		}
-		r := &Response{Status: response.ResponseStatusCode, Header: toHeader(response.ResponseHeaders)}
-		r.Header.Del("Set-Cookie")
-		if r.Header.Get("Location") == "" || r.Status/100 != 3 {
-			r.Body = h.responseBody(r.Header)
-		}
-		return r
+	s.land(h, response)
+}
+
+// deliver lets the page have a response. A redirect to another program's URL would take the debugger off the tab.
+func (h *held) deliver() {
+	next, err := url.Parse(toHeader(h.ResponseHeaders).Get("Location"))
+	if h.ResponseStatusCode/100 == 3 && err == nil && !slices.Contains([]string{"", "http", "https"}, next.Scheme) {
+		h.target.session.gate.Notice(Note, "a redirect to a "+next.Scheme+": link was not followed")
+		h.fail()
+		return
+	}
+	// The browser itself acts on these headers, past the debugger.
+	headers := slices.DeleteFunc(slices.Clone(h.ResponseHeaders), func(entry headerEntry) bool {
+		return strings.EqualFold(entry.Name, "Speculation-Rules") || strings.EqualFold(entry.Name, "Reporting-Endpoints")
 	})
+	if len(headers) == len(h.ResponseHeaders) {
+		h.target.send("Fetch.continueRequest", cdp.Object{"requestId": h.RequestID}, nil)
+		return
+	}
+	h.target.send("Fetch.continueResponse", cdp.Object{
+		"requestId": h.RequestID, "responseCode": h.ResponseStatusCode, "responseHeaders": headers,
+	}, nil)
+}
+
+// response reads a held response for the gate.
+func (h *held) response() *Response {
+	if h.ResponseStatusCode == 0 {
+		return nil
+	}
+	r := &Response{Status: h.ResponseStatusCode, Header: toHeader(h.ResponseHeaders)}
+	r.Header.Del("Set-Cookie")
+	if r.Header.Get("Location") == "" || r.Status/100 != 3 {
+		r.Body = h.responseBody(r.Header)
+	}
+	return r
 }
 
 // responseBody reads a body that may name what a write created. A stream or a download is left to the page.

@@ -68,7 +68,7 @@ func (b *Browser) newSession(terms Terms, gate Gate) *Session {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.guard = scripts.Guard(cdp.Object{
 		"loan": s.id, "sockets": terms.App.Sockets, "controls": terms.Controls, "reportClicks": terms.ReportClicks,
-		"loginName": loginName.String(),
+		"loginName": loginName.String(), "fenced": b.Installation().Profile != "",
 	})
 	b.mu.Lock()
 	defer b.mu.Unlock()

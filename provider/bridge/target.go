@@ -132,8 +132,13 @@ func (t *target) guardCommands() []command {
 	}
 	commands := append([]command{{"Fetch.enable", cdp.Object{"handleAuthRequests": true}}, {"Page.enable", nil}}, common...)
 	commands = append(commands, command{"Page.addScriptToEvaluateOnNewDocument", cdp.Object{"source": t.session.guard, "runImmediately": true}})
-	if t.kind == "page" { // a background tab gets no animation frames otherwise, and clicks wait for them
-		commands = append(commands, command{"Emulation.setFocusEmulationEnabled", cdp.Object{"enabled": true}})
+	if t.client.socket == nil { // the guard can report only while Runtime is on, which clients otherwise see to
+		commands = append(commands, command{"Runtime.enable", nil})
+	}
+	if t.kind == "page" {
+		commands = append(commands, command{"Page.setPrerenderingAllowed", cdp.Object{"isAllowed": false}},
+			// A background tab gets no animation frames otherwise, and clicks wait for them.
+			command{"Emulation.setFocusEmulationEnabled", cdp.Object{"enabled": true}})
 	}
 	return commands
 }

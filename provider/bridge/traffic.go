@@ -80,17 +80,17 @@ func (s *Session) finished(networkID string) {
 	}
 }
 
-// land tells the gate how a sent write ended, then lets the page have the response.
-func (s *Session) land(h *held, read func() *Response) {
+// land tells the gate how a sent write ended, then lets the page have the response, if one came.
+func (s *Session) land(h, answer *held) {
 	delete(s.flights, h.RequestID)
 	tab := h.target.tab
 	s.judging[tab]++
 	go func() {
-		if read == nil {
-			h.done(nil)
+		if answer == nil {
+			h.verdict.Done(nil)
 		} else {
-			h.done(read())
-			h.target.send("Fetch.continueRequest", cdp.Object{"requestId": h.RequestID}, nil)
+			h.verdict.Done(answer.response())
+			answer.deliver()
 		}
 		s.locked(func() { s.judged(tab) })
 	}()

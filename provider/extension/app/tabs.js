@@ -12,6 +12,7 @@ import { createTab, mark } from "./windows.js";
  * @property {string} [sessionId] the bridge's name for the current attachment
  * @property {boolean} [quiet] whether the bridge has no use for its Network events
  * @property {Map<string, {sessionId?: string, write: boolean}>} paused held requests, by id
+ * @property {Promise<void>} [barred] set while Chrome refuses commands
  * @property {Promise<void>} [closing]
  */
 
@@ -97,11 +98,46 @@ export async function resetTab(tab) {
  * @param {string} method
  * @param {any} params
  */
-export function sendCommand(link, sessionId, method, params) {
+export async function sendCommand(link, sessionId, method, params) {
   const session = sessions.get(sessionId);
-  if (session?.tab.link !== link || session.tab.closing) throw new Error("Session with given id not found.");
-  if (/^Fetch\.(continue|fail|fulfill)/.test(method)) session.tab.paused.delete(params.requestId);
-  return send({ tabId: session.tab.id, sessionId: session.child }, method, params);
+  while (session?.tab.link === link && !session.tab.closing) {
+    const { tab, child } = session;
+    if (tab.barred) {
+      await tab.barred;
+      continue;
+    }
+    const answer = /^Fetch\.(continue|fail|fulfill)/.test(method) ? tab.paused.get(params.requestId) : undefined;
+    try {
+      if (answer) tab.paused.delete(params.requestId);
+      return await send({ tabId: tab.id, sessionId: child }, method, params);
+    } catch (error) {
+      if (!isBarred(error)) throw error;
+      if (answer) tab.paused.set(params.requestId, answer);
+      tab.barred ??= awaitAccess(tab);
+    }
+  }
+  throw new Error("Session with given id not found.");
+}
+
+/**
+ * Chrome passes on no command while a tab has a frame with a URL that extensions may not access.
+ * @param {unknown} error
+ */
+function isBarred(error) {
+  return /^Error: Cannot (access|attach)/.test(String(error));
+}
+
+/**
+ * Waits for the guard script to blank such a frame, and gives the tab up if it cannot.
+ * @param {Tab} tab
+ */
+async function awaitAccess(tab) {
+  const deadline = Date.now() + UNLOAD_MS;
+  while (await send({ tabId: tab.id }, "Target.getTargetInfo").then(() => false, isBarred)) {
+    if (Date.now() > deadline) await lose(tab, "barred");
+    else await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+  tab.barred = undefined;
 }
 
 /**
@@ -147,13 +183,17 @@ function turnAway(source, method, params) {
 
 chrome.debugger.onDetach.addListener(({ tabId }, reason) => {
   const tab = tabs.get(tabId ?? -1);
-  if (!tab || tab.closing) return;
-  const { sessionId } = tab;
-  tab.sessionId = undefined;
-  closeTab(tab, (stillOpen) =>
-    tab.link?.send({ sessionId, method: "Loaner.detached", params: { reason, stillOpen } }),
-  );
+  if (tab) lose(tab, reason);
 });
+
+/**
+ * @param {Tab} tab
+ * @param {string} reason
+ */
+function lose(tab, reason) {
+  const { link, sessionId } = tab;
+  return closeTab(tab, (stillOpen) => link?.send({ sessionId, method: "Loaner.detached", params: { reason, stillOpen } }));
+}
 
 /**
  * Closes a tab in the one safe order. Detaching or closing first would let held requests go on to the server.
@@ -180,16 +220,8 @@ export function closeTab(tab, onSealed) {
 
 /** @param {Tab} tab */
 async function remove(tab) {
-  const target = { tabId: tab.id };
-  const leave = async () => {
-    await chrome.debugger.attach(target, "1.3").catch(() => {}); // mostly it still is
-    send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
-    send(target, "Page.enable").catch(() => {});
-    await send(target, "Page.navigate", { url: "about:blank" });
-    return true;
-  };
   const timeout = new Promise((resolve) => setTimeout(resolve, UNLOAD_MS, false));
-  const left = await Promise.race([leave().catch(() => false), timeout]);
+  const left = await Promise.race([leave({ tabId: tab.id }).catch(() => false), timeout]);
   // Chrome keeps a group that closes with its window, and quits with its last tab.
   await chrome.tabs.ungroup(tab.id).catch(() => {});
   const others = (await chrome.tabs.query({})).some(({ id }) => !tabs.get(id ?? -1)?.closing);
@@ -197,6 +229,20 @@ async function remove(tab) {
   // Discarding ends a page that would otherwise ask "Leave site?".
   const discarded = left ? undefined : await chrome.tabs.discard(tab.id).catch(() => undefined);
   await chrome.tabs.remove(discarded?.id ?? tab.id);
+}
+
+/**
+ * Has a page replace itself, and waits until it is gone. Sent away from outside, it would go on running in its own
+ * process for a moment, where its keepalive requests belong to no tab and so meet no rule.
+ * @param {chrome.debugger.DebuggerSession} target
+ */
+async function leave(target) {
+  /** @param {string} expression */
+  const evaluate = async (expression) => /** @type {any} */ (await send(target, "Runtime.evaluate", { expression })).result.value;
+  send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
+  await evaluate('window.__loanerLeaving = true; location.replace("about:blank")');
+  while (await evaluate("window.__loanerLeaving"));
+  return true;
 }
 
 /** @param {Link} link */

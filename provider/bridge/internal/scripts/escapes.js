@@ -58,7 +58,8 @@ function switchOff(scope, config, report) {
 }
 
 /**
- * Chrome sends a held keepalive request when its frame is destroyed rather than navigated.
+ * Chrome sends a held keepalive request when its frame is destroyed rather than navigated, so a page does
+ * not hear of its end then, nor when it is sent away just before its tab closes.
  * @param {any} scope
  */
 function guardClosing(scope) {
@@ -69,7 +70,7 @@ function guardClosing(scope) {
     event.stopImmediatePropagation();
     if (event.type === "pagehide") scope.addEventListener("unload", silence, true);
   };
-  scope.addEventListener("pageswap", () => (navigating = true), true);
+  scope.addEventListener("pageswap", () => (navigating = !scope.__loanerLeaving), true);
   scope.addEventListener("pagehide", silence, true);
   scope.addEventListener("visibilitychange", silence, true);
 
@@ -108,12 +109,13 @@ function leaveNoCachedPage(scope) {
  * @param {Report} report
  */
 function guardSchemes(scope, report) {
-  scope.navigation?.addEventListener("navigate", (/** @type {any} */ event) => {
-    const [scheme] = event.destination.url.split(":");
-    if (/^(https?|about|blob|data|javascript)$/.test(scheme)) return;
-    event.preventDefault();
-    report("note", `a ${scheme}: link was not opened`);
-  });
+  /** @param {string} url */
+  const refused = (url) => {
+    const foreign = !/^((https?|about|blob|data|javascript|chrome-extension):|$)/.test(url);
+    if (foreign) report("note", `a ${url.split(":")[0]}: link was not opened`);
+    return foreign;
+  };
+  scope.navigation?.addEventListener("navigate", (/** @type {any} */ event) => refused(event.destination.url) && event.preventDefault());
 
   // A new frame has no such event, so a policy covers it. That outlives its element, which only counts inside a head.
   const { document } = scope;
@@ -124,14 +126,50 @@ function guardSchemes(scope, report) {
   const head = document.head ?? root?.appendChild(document.createElement("head"));
   head?.append(meta);
   (root ?? meta).remove();
+  // While a blocked frame keeps its URL, Chrome refuses the debugger's commands.
+  scope.addEventListener("securitypolicyviolation", () => {
+    for (const frame of document.querySelectorAll("iframe, frame")) if (refused(frame.src)) frame.src = "about:blank";
+  });
 }
 
 /**
- * The browser fetches speculation rules' URLs itself, past the debugger.
+ * Chrome does not pause the tab that a middle or modified click opens. It does pause one that a script opens.
+ * @param {any} scope
+ */
+function guardModifiedClicks(scope) {
+  const later = scope.setTimeout.bind(scope);
+  /** @param {any} event */
+  const takeOver = (event) => {
+    const control = event.composedPath().find((/** @type {any} */ node) => node.matches?.(":any-link, form [type=image]") || (node.form && node.type === "submit"));
+    if (!control || event.defaultPrevented || !(event.button === 1 || event.ctrlKey || event.metaKey || event.shiftKey)) return;
+    let wanted = true;
+    event.preventDefault();
+    event.preventDefault = () => (wanted = false);
+    later(() => wanted && (control.form ? control.form.requestSubmit(control) : scope.open(control.href, "_blank", "noopener")));
+  };
+  for (const type of ["click", "auxclick"]) scope.addEventListener(type, takeOver, true);
+}
+
+/**
+ * The browser fetches speculation rules' URLs itself, past the debugger. It hears of a rule only after observers have.
  * @param {any} scope
  * @param {Report} report
  */
 function guardSpeculation(scope, report) {
-  void scope;
-  void report;
+  const observer = new scope.MutationObserver((/** @type {MutationRecord[]} */ records) => {
+    for (const root of new Set(records.map(({ target }) => /** @type {ParentNode} */ (target.getRootNode())))) {
+      for (const rule of root.querySelectorAll('script[type*="speculationrules" i], link[rel~="prerender" i]')) {
+        if (!rule.isConnected) continue;
+        rule.remove();
+        report("note", "speculation rules are switched off in test tabs");
+      }
+    }
+  });
+  /** @param {Node} root */
+  const watched = (root) => {
+    observer.observe(root, { childList: true, subtree: true });
+    return root;
+  };
+  watched(scope.document);
+  wrap(scope.Element.prototype, "attachShadow", (attach, host, args) => watched(attach.apply(host, args)));
 }

@@ -7,6 +7,7 @@
  * @property {string[] | null} controls
  * @property {boolean} reportClicks
  * @property {string} loginName
+ * @property {boolean} fenced whether the extension's rules hold new tabs
  */
 
 /** @typedef {(kind: string, detail: string, more?: object) => void} Report */
@@ -32,6 +33,7 @@ function guard(scope, config) {
   guardSpeculation(scope, report);
   guardSchemes(scope, report);
   guardControls(scope, config, report);
+  if (!config.fenced) guardModifiedClicks(scope);
   denyPermissions(scope, report);
   watchForCaptcha(scope, report);
   // A blank popup is in its opener's hands before the debugger is attached to it.

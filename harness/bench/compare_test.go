@@ -1,0 +1,72 @@
+//go:build bench
+
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+)
+
+var rounds = flag.Int("rounds", 6, "how often the two sides take turns")
+
+// A side does the work once, and returns how long the part that counts took.
+type side func() time.Duration
+
+func whole(work func()) side {
+	return func() time.Duration {
+		start := time.Now()
+		work()
+		return time.Since(start)
+	}
+}
+
+// compare prints the medians and quartiles of two sides that take turns. A turn is several runs in a row, and its
+// first does not count, so each side pays for its own background work and not for the other's.
+func compare(t *testing.T, work string, target float64, runs int, loaner, baseline side) {
+	var samples [2][]time.Duration
+	for range *rounds {
+		for i, run := range []side{loaner, baseline} {
+			run()
+			for range runs {
+				samples[i] = append(samples[i], run())
+			}
+		}
+	}
+	if t.Failed() {
+		return
+	}
+	var cells [2]string
+	var medians [2]float64
+	for i, times := range samples {
+		slices.Sort(times)
+		quartile := func(n int) float64 { return times[len(times)*n/4].Seconds() * 1000 }
+		medians[i], cells[i] = quartile(2), fmt.Sprintf("%.4g ms (%.4g–%.4g)", quartile(2), quartile(1), quartile(3))
+	}
+	goal := "none"
+	if target > 0 {
+		goal = fmt.Sprint(target)
+	}
+	fmt.Printf("| %s | %s | %s | ratio %.2f | target %s |\n", work, cells[0], cells[1], medians[0]/medians[1], goal)
+}
+
+// inner lets one test run many short ones, without the output of a subtest each.
+type inner struct {
+	*testing.T
+	cleanups []func()
+}
+
+func (i *inner) Cleanup(f func())  { i.cleanups = append(i.cleanups, f) }
+func (*inner) Logf(string, ...any) {}
+
+func asTest(t *testing.T, body func(testing.TB)) {
+	test := &inner{T: t}
+	defer func() {
+		for _, cleanup := range slices.Backward(test.cleanups) {
+			cleanup()
+		}
+	}()
+	body(test)
+}

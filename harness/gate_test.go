@@ -1,0 +1,142 @@
+package harness_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/mxschmitt/playwright-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/harness"
+	"github.com/loaner/loaner/harness/internal/harnesstest"
+	"github.com/loaner/loaner/sandbox"
+)
+
+// outsider is a server that no policy lists. It counts its requests.
+func outsider(t *testing.T) (string, *atomic.Int32) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Content-Type", "text/javascript")
+		_, _ = io.WriteString(w, "window.loaded = true")
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, &requests
+}
+
+func TestPassAndDrop(t *testing.T) {
+	l := sharedLab()
+	s := l.open(t, "/")
+	assert.Equal(t, true, eval(t, s.Page, `Promise.all(["/passed/search", "/dropped/telemetry"].map(url => fetch(url, {method: "POST"}))).then(all => all.every(r => r.ok))`))
+	assert.True(t, l.saw("search"))
+	assert.False(t, l.saw("telemetry"))
+	assert.Equal(t, "hello", eval(t, s.Page, `new Promise(resolve => {
+		const ws = new WebSocket("/socket/open"); ws.onopen = () => ws.send("hello"); ws.onmessage = e => resolve(e.data) })`))
+}
+
+func TestThirdParties(t *testing.T) {
+	l := sharedLab()
+	other, requests := outsider(t)
+	page := l.serve(`<script src="` + other + `/x.js"></script><iframe src="` + other + `"></iframe><script>new WebSocket("ws` + other[4:] + `")</script>`)
+
+	s := l.open(t, page)
+	assert.Nil(t, eval(t, s.Page, "window.loaded"))
+	evidence, err := s.Loan().End(false, false)
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(evidence.Notes, "\n"), other)
+
+	for _, address := range []string{other, "/hop?to=" + other} {
+		failsWith(t, func(t testing.TB) { _, _ = l.open(t, "/").Page.Goto(address) }, other)
+	}
+	assert.Zero(t, requests.Load())
+
+	policy := l.policy()
+	policy.Assets = []string{other}
+	assert.Equal(t, true, eval(t, l.open(t, page, harness.Policy(policy)).Page, "window.loaded"))
+}
+
+func TestDraftsAreKeptAndNeverSent(t *testing.T) {
+	l := sharedLab()
+	s := l.open(t, l.serve(`<form method=post action=/write/draft><input name=to value=ann><button>Send</button></form>`), harness.Draft())
+	require.NoError(t, s.Page.GetByText("Send").Click())
+	eval(t, s.Page, patchNote("draft", "edited"))
+
+	drafts := s.Drafts()
+	require.Len(t, drafts, 2)
+	assert.Equal(t, []string{"POST", l.URL + "/write/draft", "ann"}, []string{drafts[0].Verb, drafts[0].URL, drafts[0].Fields.Get("to")})
+	assert.Equal(t, "edited", drafts[1].Fields.Get("text"))
+	assert.False(t, l.saw("draft"))
+	assert.NotEqual(t, "edited", l.noteText("draft"))
+}
+
+func TestStopConditions(t *testing.T) {
+	// After each stop the page tries a write that the test has asked for.
+	for _, c := range []struct {
+		name, says string
+		cause      func(*lab, playwright.Page)
+	}{
+		{"login", "login page", func(_ *lab, page playwright.Page) { _, _ = page.Goto("/hop?to=/login") }},
+		{"permission", "AllowPermissions(\"geolocation\")", func(_ *lab, page playwright.Page) {
+			_, _ = page.Evaluate(`navigator.geolocation.getCurrentPosition(() => {})`)
+		}},
+		{"download", "AllowDownloads", func(l *lab, page playwright.Page) {
+			_, _ = page.Evaluate(`url => { location = url }`, l.serve("bytes", "Content-Disposition", "attachment"))
+		}},
+		{"budget", "harness.Budget", func(_ *lab, page playwright.Page) {
+			_, _ = page.Evaluate(patchNote("stop-budget", "1") + ".then(() => " + patchNote("stop-budget", "2") + ")")
+		}},
+		{"control", `"Wipe" (.forbidden)`, func(l *lab, page playwright.Page) {
+			_, _ = page.Goto(l.serve(`<button class=forbidden onclick='fetch("/passed/wiped", {method: "POST"})'><b>Wipe</b></button>`))
+			_ = page.GetByText("Wipe").Click()
+			_ = page.Locator("button").Press("Enter")
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			l, id := sharedLab(), "stop-"+c.name
+			var after any
+			output := failsWith(t, func(t testing.TB) {
+				s := l.open(t, "/", harness.Writes("note"), harness.Budget(1, 1))
+				c.cause(l, s.Page)
+				awaitFailure(t, s)
+				_, _ = s.Page.Evaluate(patchNote(id, "after"))
+				after = l.noteText(id)
+			}, c.says)
+			assert.NotEqual(t, "after", after)
+			assert.Contains(t, []any{nil, "original"}, l.noteText(id))
+			assert.False(t, l.saw("wiped"))
+			assert.FileExists(t, printedPath(t, output, "screenshot"))
+		})
+	}
+}
+
+func TestAnAllowedPermissionIsDeniedQuietly(t *testing.T) {
+	s := sharedLab().open(t, "/", harness.AllowPermissions("notifications"))
+	assert.Equal(t, "denied", eval(t, s.Page, "Notification.requestPermission()"))
+}
+
+func TestAfterACaptchaTheRemainingTestsFailFast(t *testing.T) {
+	l := newLab()
+	failsWith(t, func(t testing.TB) { awaitFailure(t, l.open(t, l.serve(`<div class=g-recaptcha>Not a robot</div>`))) }, "a captcha appeared")
+	failsWith(t, func(t testing.TB) { l.open(t, "/") }, "the remaining tests do not run")
+}
+
+func TestAWriteSeenPastTheGateIsAnIncident(t *testing.T) {
+	l := sharedLab()
+	var evidence *sandbox.Evidence
+	failsWith(t, func(t testing.TB) {
+		s := l.open(t, "/")
+		// The guard leaves Playwright's own world alone, so a client that borrows its name has an unguarded WebSocket.
+		a := attempt{l, s.Page, "incident"}
+		world := a.cdp("Page.createIsolatedWorld", map[string]any{"frameId": a.frameID(), "worldName": "__playwright_utility_world_mine"})
+		a.cdp("Runtime.evaluate", map[string]any{"contextId": world["executionContextId"], "expression": a.fill(socketSend)})
+		awaitFailure(t, s)
+		evidence, _ = s.Loan().End(false, false)
+	}, "incident")
+	assert.Len(t, evidence.Incidents, 1)
+	harnesstest.Await(t, "the message", func() bool { return l.saw("incident") })
+}

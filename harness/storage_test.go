@@ -1,0 +1,149 @@
+package harness_test
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/harness"
+	"github.com/loaner/loaner/harness/internal/harnesstest"
+	"github.com/loaner/loaner/provider"
+	"github.com/loaner/loaner/sandbox"
+)
+
+const (
+	// rows runs one request on an IndexedDB store.
+	rows = `const rows = act => new Promise(resolve => {
+		const open = indexedDB.open("app");
+		open.onupgradeneeded = () => open.result.createObjectStore("rows");
+		open.onsuccess = () => {
+			const store = open.result.transaction("rows", "readwrite").objectStore("rows"), request = act(store);
+			store.transaction.oncomplete = () => { open.result.close(); resolve(request.result) };
+		};
+	});`
+	storageState = `(async () => {` + rows + `return JSON.stringify([Object.entries(localStorage).sort(),
+		document.cookie.split("; ").sort(), await rows(s => s.getAllKeys()), await rows(s => s.getAll())]) })()`
+)
+
+func (l *lab) testStorageIsPutBack(t *testing.T, person *harnesstest.Person, browser harness.Option) {
+	own := person.Open(l.URL + "/own")
+	defer own.Close()
+	own.Eval(`(async () => {` + rows + `localStorage.theme = "dark"; localStorage.tour = "done"; document.cookie = "lang=en"; document.cookie = "seen=1";
+		await rows(s => s.put({n: 1}, "a")); await rows(s => s.put({n: 2}, "b")) })()`)
+	before := own.Eval(storageState).Str
+	t.Run("changer", func(t *testing.T) {
+		s := l.open(t, "/", browser)
+		eval(t, s.Page, `async () => {`+rows+`localStorage.clear(); localStorage.setItem("theme", "light"); localStorage.added = 1;
+			document.cookie = "lang=de"; document.cookie = "seen=; max-age=0"; document.cookie = "added=1";
+			await rows(s => s.put({n: 9}, "a")); await rows(s => s.delete("b")); await rows(s => s.add({n: 3}, "c")) }`)
+		own.Await(`localStorage.added`)
+		own.Eval(`localStorage.mine = "kept"`)
+		assert.NotEqual(t, before, own.Eval(storageState).Str)
+	})
+	own.Await(`!localStorage.added`)
+	assert.Equal(t, "kept", own.Eval(`(value => (delete localStorage.mine, value))(localStorage.mine)`).Str)
+	assert.Equal(t, before, own.Eval(storageState).Str)
+}
+
+// tokenApp keeps its login in localStorage, and its API on another origin. Each load of its page spends the refresh token.
+type tokenApp struct {
+	page, api *httptest.Server
+
+	mu              sync.Mutex
+	access, refresh string
+	text            string
+}
+
+func newTokenApp(t *testing.T) *tokenApp {
+	a := &tokenApp{refresh: rand.Text(), text: "original"}
+	a.api = httptest.NewServer(http.HandlerFunc(a.serveAPI))
+	a.page = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `<!doctype html><link rel=icon href=data:,><script>
+			const call = (path, method, body) => fetch("`+a.api.URL+`" + path, {method, body: JSON.stringify(body),
+				headers: {Authorization: "Bearer " + JSON.parse(localStorage.state).a, "Content-Type": "application/json"}}).then(r => r.json());
+			const rotate = async () => localStorage.state = JSON.stringify(await call("/refresh", "POST", {r: JSON.parse(localStorage.state).r}));
+			const ready = localStorage.state && rotate().then(() => call("/me")).then(me => me.name);
+		</script>`)
+	}))
+	t.Cleanup(a.api.Close)
+	t.Cleanup(a.page.Close)
+	return a
+}
+
+func (a *tokenApp) serveAPI(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, what := range []string{"Origin", "Methods"} {
+		w.Header().Set("Access-Control-Allow-"+what, "*")
+	}
+	w.Header().Set("Access-Control-Allow-Headers", "authorization, content-type")
+	w.Header().Set("Content-Type", "application/json")
+	var body struct{ R, Text string }
+	_ = json.NewDecoder(r.Body).Decode(&body)
+	answer := map[string]string{}
+	switch {
+	case r.Method == http.MethodOptions:
+	case r.URL.Path == "/refresh" && body.R == a.refresh:
+		a.access, a.refresh = rand.Text(), rand.Text()
+		answer["a"], answer["r"] = a.access, a.refresh
+	case r.URL.Path == "/refresh" || r.Header.Get("Authorization") != "Bearer "+a.access:
+		w.WriteHeader(http.StatusUnauthorized)
+	case r.URL.Path == "/me":
+		answer["name"] = "qa-alice"
+	case r.Method == http.MethodPatch:
+		a.text = body.Text
+		fallthrough
+	default:
+		answer["text"] = a.text
+	}
+	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func (a *tokenApp) note() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.text
+}
+
+func TestRotatingTokensLeaveThePersonLoggedIn(t *testing.T) {
+	app, person, home := newTokenApp(t), harnesstest.NewPerson(t), t.TempDir()
+	own := person.Open(app.page.URL)
+	own.Eval(`localStorage.state = '{"r": "` + app.refresh + `"}'`)
+	person.Pair(home, "work", app.page.URL, app.api.URL)
+	policy := &sandbox.Policy{
+		BaseURL: app.page.URL, Origins: []string{app.api.URL}, Accounts: []sandbox.Account{{Name: "qa-alice"}},
+		Identity: sandbox.Probe{From: app.api.URL + "/me", JSON: "name"}, Pass: []string{"POST /refresh"},
+		Records: map[string]sandbox.Record{"note": {Match: []string{"PATCH /note"}}},
+	}
+	for range 3 {
+		t.Run("writer", func(t *testing.T) {
+			s := harness.New(t, harness.Policy(policy), harness.Provider(provider.Paired{Home: home}), harness.Writes("note"))
+			_, err := s.Page.Goto("/")
+			require.NoError(t, err)
+			eval(t, s.Page, `async () => { await ready; await call("/note", "PATCH", {text: "edited"}); await rotate() }`)
+			assert.Equal(t, "edited", app.note())
+		})
+		require.Equal(t, "original", app.note())
+	}
+	assert.Equal(t, "qa-alice", person.Open(app.page.URL).Eval("ready").Str)
+}
+
+func TestAnAppOnAnInsecureIntranetHost(t *testing.T) {
+	l := newLab()
+	l.URL = strings.Replace(l.URL, "127.0.0.1", "intranet.test", 1)
+	browser := provider.Managed{Args: []string{"--host-resolver-rules=MAP intranet.test 127.0.0.1", "--no-proxy-server"}}
+	t.Run("writer", func(t *testing.T) {
+		s := l.open(t, "/", harness.Provider(browser), harness.Writes("note"))
+		assert.Equal(t, false, eval(t, s.Page, "isSecureContext"))
+		assert.Equal(t, 200, eval(t, s.Page, patchNote("1", "edited")))
+	})
+	assert.Equal(t, "original", l.noteText("1"))
+}
