@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
 	"mime/multipart"
@@ -300,6 +301,37 @@ func TestRenamedObjectIsFollowed(t *testing.T) {
 		r.sent(r.open("/wiki/new-name/edit").post("/wiki/new-name/edit", "title=Third"))
 		r.restored()
 		require.Equal(t, "Home", title)
+	}
+}
+
+func TestRenameToASlugThatTheServerChooses(t *testing.T) {
+	slugs := map[string]string{"Entrée": "entree", "Café au lait": "cafe-au-lait-2"}
+	for _, asJSON := range []bool{false, true} {
+		s := newSite(t, "records: {dish: {match: 'POST /dish/{slug}'}}")
+		title := "Entrée"
+		s.HandleFunc("/dish/{slug}", func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.PathValue("slug") != slugs[title]:
+				http.NotFound(w, r)
+			case asJSON:
+				title, _ = cmp.Or(body(r)["title"], any(title)).(string)
+				reply(w, 200, object{"title": title, "slug": slugs[title]})
+			case r.Method == http.MethodPost:
+				title = r.FormValue("title")
+				http.Redirect(w, r, "/dish/"+slugs[title], http.StatusSeeOther)
+			default:
+				page(w, `<form method=post><input name=title value="%s"></form>`, title)
+			}
+		})
+		r := s.begin(writes("dish")).open("/dish/entree")
+		if asJSON {
+			r.sent(r.json("POST", "/dish/entree", `{"title":"Café au lait"}`))
+		} else {
+			r.sent(r.post("/dish/entree", "title=Caf%C3%A9+au+lait"))
+		}
+		require.Equal(t, "Café au lait", title)
+		r.restored()
+		require.Equal(t, "Entrée", title)
 	}
 }
 

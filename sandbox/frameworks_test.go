@@ -343,3 +343,40 @@ func TestWriteThatIsTurnedDownWithStatus200(t *testing.T) {
 		require.Len(t, s.writes(), 1)
 	}
 }
+
+func TestCreateThatTheServerRewrites(t *testing.T) {
+	s := newSite(t, notePolicy)
+	notes := s.collection("/notes", `{"text":"theirs"}`)
+	s.before = func(_ http.ResponseWriter, r *http.Request) bool {
+		r.Body = io.NopCloser(strings.NewReader(`{"text":"🙂"}`))
+		return false
+	}
+	r := s.begin(writes("note"))
+	r.sent(r.json("POST", "/notes", `{"text":":smile:"}`))
+	require.Len(t, notes, 2)
+	r.restored()
+	require.JSONEq(t, `{"1":{"id":1,"text":"theirs"}}`, text(notes))
+}
+
+func TestRuleDeletesWithAnOverriddenVerbAndTheGeneralToken(t *testing.T) {
+	endings(t, func(t *testing.T, restore func(*run)) {
+		s := newSite(t, "records: {post: {match: POST /posts, watch: {link: {css: a, attr: href}}, undo: {send: 'DELETE {new.link}'}}}")
+		links := ""
+		s.HandleFunc("GET /posts", func(w http.ResponseWriter, _ *http.Request) {
+			page(w, `<meta name=csrf-param content=authenticity_token><meta name=csrf-token content=general>%s
+				<form method=post><input type=hidden name=authenticity_token value=create><input name=title required></form>`, links)
+		})
+		s.HandleFunc("POST /posts", func(http.ResponseWriter, *http.Request) { links = `<a href=/posts/1>` })
+		s.HandleFunc("/posts/1", func(w http.ResponseWriter, r *http.Request) {
+			if r.FormValue("authenticity_token") == "general" && r.FormValue("_method") == "DELETE" {
+				links = ""
+			} else {
+				w.WriteHeader(http.StatusForbidden)
+			}
+		})
+		r := s.begin(writes("post")).open("/posts")
+		r.sent(r.submit("/posts", "authenticity_token=create&title=Hi"))
+		restore(r)
+		require.Empty(t, links)
+	})
+}

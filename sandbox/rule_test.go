@@ -107,6 +107,24 @@ func TestDeleteAtLocation(t *testing.T) {
 	}
 }
 
+func TestDeleteAtALocationThatAnswersNo404(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusFound} {
+		s := newSite(t, "records: {note: {match: POST /notes, undo: {send: 'DELETE {location}'}}}")
+		notes := s.collection("/notes")
+		s.before = func(w http.ResponseWriter, r *http.Request) bool {
+			answers := r.Method == http.MethodGet && r.URL.Path == "/notes/1" && (status != http.StatusFound || len(notes) == 0)
+			if answers {
+				http.Redirect(w, r, "/notes", status)
+			}
+			return answers
+		}
+		r := s.begin(writes("note"))
+		r.sent(r.json("POST", "/notes", `{"text":"mine"}`))
+		r.restored()
+		require.Empty(t, notes)
+	}
+}
+
 func TestDeleteThatARuleRestores(t *testing.T) {
 	s := newSite(t, `records:
   note:

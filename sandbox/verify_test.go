@@ -110,6 +110,16 @@ func TestRuleThatCoversPartOfAWriteIsRefused(t *testing.T) {
 	r.refused(r.submit("/edit", "v=new&new_password=another"), "sets a password")
 }
 
+func TestUploadBesideWhatARuleSeesIsReported(t *testing.T) {
+	s := newSite(t, `records: {r: {match: POST /edit, watch: {v: {css: b}}, undo: {send: POST /edit, set: {row-0-v: "{old.v}"}}}}`)
+	value := "none"
+	s.editForm("text/html", `<b>%s</b><form method=post><input name=name value=x><input type=file name=photo><input type=hidden name=row-0-id><input name=row-0-v>`, "row-0-v", &value)
+	r := s.begin(writes("r")).open("/edit")
+	r.sent(r.submit("/edit", "name=x&photo=me.png&row-0-id=&row-0-v=new"))
+	r.reported("me.png", "saw only some")
+	require.Equal(t, "none", value)
+}
+
 func TestLoginPageInPlaceOfARecordLeavesTheJournal(t *testing.T) {
 	for name, write := range map[string]func(r *run) sandbox.Verdict{
 		"update": func(r *run) sandbox.Verdict { return r.json("PATCH", "/notes/1", `{"text":"mine"}`) },

@@ -42,17 +42,17 @@ func (s *createStep) object(w *Write) (*url.URL, string) {
 
 // compare holds the longest text that was sent against an object. shown says that the object has that field.
 func (s *createStep) compare(object any) (shown, same bool) {
-	served := map[string]string{}
+	served := map[string][]string{}
 	jsondoc.Leaves("", object, func(name string, value any) {
 		if !strings.ContainsFunc(name, unicode.IsDigit) { // not of an object in a list
-			served[field.Leaf(name)] += jsondoc.Text(value)
+			served[field.Leaf(name)] = append(served[field.Leaf(name)], jsondoc.Text(value))
 		}
 	})
 	longest := ""
 	jsondoc.Leaves("", s.Sent, func(name string, value any) {
 		text, _ := value.(string)
 		if now, ok := served[field.Leaf(name)]; ok && len(text) > len(longest) && !field.IsSecret(name) {
-			longest, same = text, field.Stored(text, now)
+			longest, same = text, slices.ContainsFunc(now, func(v string) bool { return field.Stored(text, v) })
 		}
 	})
 	return longest != "", same
@@ -158,7 +158,7 @@ func (s *createStep) identify(ctx context.Context, r *attempt) (*candidate, erro
 		return s.search(ctx, r)
 	}
 	result := cmp.Or(r.w.Result, &Result{})
-	vouched := s.Put || result.Echoed || result.Edited || result.Deleted || result.Status == http.StatusCreated && result.Location != ""
+	vouched := s.Put || result.Echoed || result.Edited || result.Deleted || result.Status == http.StatusCreated && (result.Location != "" || !s.Listed)
 	if slices.Contains(s.Known, id) || slices.Contains(s.Known, result.ID) {
 		return s.existed(ctx, r, u, id, vouched)
 	}
@@ -190,12 +190,14 @@ func (s *createStep) identify(ctx context.Context, r *attempt) (*candidate, erro
 
 // search looks in the collection for an object that the answer did not name.
 func (s *createStep) search(ctx context.Context, r *attempt) (*candidate, error) {
-	sent := jsondoc.Text(s.Sent)
+	sent, id := jsondoc.Text(s.Sent), r.w.resultID()
 	l, err := s.list(ctx, r)
 	switch fitting := s.fitting(l); {
 	case err != nil || r.w.rejected() && len(fitting) == 0:
 	case len(fitting) == 1 && !r.w.rejected():
 		return &candidate{url: member(r.w.url(), fitting[0]), id: fitting[0], listed: true}, nil
+	case len(fitting) == 0 && r.w.Accepted() && id != "" && l.find(id) != nil && !slices.Contains(s.Known, id): // the server rewrote what was sent
+		return &candidate{url: member(r.w.url(), id), id: id, listed: true}, nil
 	case len(fitting) > 0:
 		r.conflict("", "", "new objects "+list(fitting)+", any of which may be someone else's")
 	case !s.Listed:

@@ -88,7 +88,7 @@ func (p *planner) planForm(ctx context.Context) error {
 		return &Unreadable{Absent: true, Reason: fmt.Sprintf("%s, as the server serves it, has no form for this request", p.w.pageOrURL())}
 	}
 
-	p.form, p.w.errors = found, countErrors(found.page.Body)
+	p.form, p.w.page = found, found.page.Body
 	body := p.decoded(ctx, p.req).Body
 	s := &formStep{Source: source, Sent: url.Values{}, Must: map[string]string{}, Guess: !found.direct, Body: body}
 	s.Body.Fields = nil
@@ -107,6 +107,12 @@ func (p *planner) planForm(ctx context.Context) error {
 		p.w.served, p.w.values = append(p.w.served, control.Name), append(p.w.values, control.Values...)
 	}
 	p.w.Form, p.w.Blind, p.w.Unread = s, c.blind, c.unread
+	isUpload := func(c Change) bool { return found.Control(c.Field) != nil && found.Control(c.Field).Type == "file" }
+	inRow := func(c Change) bool { prefix, _ := field.Row(c.Field); return prefix != "" }
+	p.w.gaps = len(slices.DeleteFunc(slices.Clone(c.unread), func(c Change) bool { return !isUpload(c) || inRow(c) }))
+	if slices.ContainsFunc(c.unread, inRow) {
+		p.w.gaps++
+	}
 	return nil
 }
 

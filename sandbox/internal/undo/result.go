@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -78,7 +79,7 @@ func (w *Write) Answered(ctx context.Context, app App, a *Answer) {
 			r.Echoed = shown && same
 		}
 	} else if a.ok() && location == "" {
-		r.Rejected, r.Echoed = countErrors(a.Body) > w.errors, w.Form != nil && w.Form.shownAgain(w, a)
+		r.Rejected, r.Echoed = showsErrors(a.Body, w.page), w.Form != nil && w.Form.shownAgain(w, a)
 	}
 	if u, err := a.URL.Parse(location); err == nil && location != "" {
 		r.Location, r.Rejected = u.String(), r.Rejected || app.IsLogin(u)
@@ -106,4 +107,12 @@ func isError(doc any) bool {
 	return o["ok"] == false || o["success"] == false || o["valid"] == false || code/100 == 4 && o["message"] != nil ||
 		isOneOf(jsondoc.Text(o["status"]), "error fail failed failure invalid") ||
 		!jsondoc.Empty(o["error"]) || !jsondoc.Empty(o["errors"]) && jsondoc.Empty(o["data"])
+}
+
+var errorMarkup = regexp.MustCompile(`(?i)<[a-z][^<>]*(?:aria-invalid=["']?true|(?:class|id)=(?:["'][^"'<>]*\b)?(?:error\w*|is-invalid|invalid|alert-danger|text-danger|field_with_errors)\b[^<>]*>\s*(?:<[^/][^<>]*>\s*)*[^<\s])`)
+
+// showsErrors reports whether a page that came with status 200 has more complaints than the form had before.
+func showsErrors(page, before []byte) bool {
+	n := len(errorMarkup.FindAllIndex(page, -1))
+	return n > 0 && n > len(errorMarkup.FindAllIndex(before, n))
 }

@@ -158,6 +158,7 @@ type attempt struct {
 	expected bool // the write should have changed something
 	resaved  bool // a watched value was sent as it already was
 	saw      bool // the write did change something
+	watched  int  // how many watches saw it
 	ruleSaw  bool // a rule or a Go record saw it
 }
 
@@ -214,6 +215,12 @@ func (w *Write) Leftovers(reason string) []Leftover {
 func (r *attempt) unseen() []Leftover {
 	w := r.w
 	switch {
+	case r.watched > 0 && r.watched < w.gaps && len(w.Custom) == 0:
+		var left []Leftover
+		for _, c := range w.Unread {
+			left = append(left, Leftover{Field: c.Field, Now: c.New, Reason: "the write set several things that its form does not show, and the watches saw only some"})
+		}
+		return left
 	case !w.Accepted() || r.Recovering || r.ruleSaw || w.Result.Deleted:
 		return nil
 	case w.Blind != "" && len(w.Rules) > 0 && len(r.left) == 0 && (r.expected || !r.resaved):

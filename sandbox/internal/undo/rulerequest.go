@@ -3,6 +3,7 @@ package undo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -104,6 +105,17 @@ func (s *ruleStep) request(ctx context.Context, r *attempt, readings []reading) 
 		}
 	}
 	return q, nil
+}
+
+// send falls back on _method for a delete: many servers read no form, so no token, from the body of a DELETE.
+func (s *ruleStep) send(ctx context.Context, r *attempt, q request) (*Answer, error) {
+	answer, err := r.sendUndo(ctx, q)
+	if answer == nil || answer.Status/100 != 4 || errors.Is(err, ErrLoggedOut) || q.method != http.MethodDelete || !s.deletes() || !s.Body.IsForm() {
+		return answer, err
+	}
+	q.method, q.body.Encoding = http.MethodPost, payload.Form
+	setField(&q.body, "_method", http.MethodDelete)
+	return r.sendUndo(ctx, q)
 }
 
 // replay returns the held request with some fields set.

@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
@@ -202,6 +204,9 @@ func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
 			resaved := g.Field != "" && jsondoc.Stored(anys(g.Sent), anys(g.Old.Values))
 			r.expected, r.resaved = r.expected || !resaved, r.resaved || resaved
 		}
+		if readings[i].differs() {
+			r.watched++
+		}
 		g.theirs = minus(minus(g.now.Values, g.Old.Values), g.mine)
 		if !r.second {
 			g.left = g.now.Values
@@ -219,7 +224,7 @@ func (s *ruleStep) undo(ctx context.Context, r *attempt) error {
 	if err != nil {
 		return err
 	}
-	answer, sendErr := r.sendUndo(ctx, q)
+	answer, sendErr := s.send(ctx, r, q)
 	return r.verify(ctx, answer, sendErr, func() ([]Leftover, error) { return s.check(ctx, r, readings) })
 }
 
@@ -258,9 +263,9 @@ func (s *ruleStep) undoUnwatched(ctx context.Context, r *attempt) error {
 	if _, action := ObjectPath(u); action != "" {
 		u = u.JoinPath("..")
 	}
+	object := &candidate{url: u, id: lastSegment(u)}
 	check := func() ([]Leftover, error) {
-		a, err := r.get(ctx, u, r.w.readHeader(u))
-		if err != nil || a.gone() {
+		if there, err := s.exists(ctx, r, object); !there {
 			return nil, err
 		}
 		return []Leftover{{Now: "the new object " + u.String()}}, nil
@@ -277,6 +282,27 @@ func (s *ruleStep) undoUnwatched(ctx context.Context, r *attempt) error {
 	if err != nil {
 		return err
 	}
-	answer, sendErr := r.sendUndo(ctx, q)
+	answer, sendErr := s.send(ctx, r, q)
 	return r.verify(ctx, answer, sendErr, check)
+}
+
+// exists looks for an object at its URL or, where that cannot be read, in the collection that it was posted to.
+func (s *ruleStep) exists(ctx context.Context, r *attempt, c *candidate) (bool, error) {
+	a, err := r.get(ctx, c.url, r.w.readHeader(c.url))
+	if err != nil {
+		return false, err
+	}
+	if a.ok() {
+		// Some applications answer for a missing object by going back to a list.
+		doc, _ := a.json()
+		return !markedDeleted(doc) && !strings.HasPrefix(pattern.Path(c.url), pattern.Path(a.URL)+"/"), nil
+	}
+	if s.Body.Encoding == payload.JSON && r.w.Verb == http.MethodPost && !IsAction(r.w.url()) {
+		l, err := (&createStep{Listed: true}).list(ctx, r)
+		found := l.find(c.id) != nil
+		if c.listed = c.listed || found; c.listed || err != nil {
+			return found, err
+		}
+	}
+	return !a.gone(), nil
 }

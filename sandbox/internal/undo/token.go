@@ -150,6 +150,10 @@ func tokenIn(a *Answer, name, held string) string {
 	if err != nil {
 		return ""
 	}
+	// Rails binds each form's token to that form, and offers a general one here.
+	if general := doc.Find("meta[name=csrf-token]").AttrOr("content", ""); general != "" && doc.Find("meta[name=csrf-param]").AttrOr("content", "") == name {
+		return general
+	}
 	for _, element := range doc.Find("meta[name], input[name]").EachIter() {
 		found, value := element.AttrOr("name", ""), element.AttrOr("content", element.AttrOr("value", ""))
 		if found == name && value != "" {

@@ -57,7 +57,8 @@ type Write struct {
 	changes []Change
 	served  []string // the names in the record as it was read
 	values  []string // and its values
-	errors  int      // the marks of errors that the form's page had anyway
+	page    []byte   // the form's page
+	gaps    int      // its uploads and, as one, its new rows: each needs a watch that sees it
 }
 
 // step is one way of undoing (part of) a write.
