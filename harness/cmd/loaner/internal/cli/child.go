@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // childGrace is how long a command has to exit after a signal, before it is killed.
 const childGrace = 10 * time.Second
+
+// userEnv is the environment as the user set it. Starting Playwright's driver changes this process's.
+var userEnv = os.Environ()
 
 // checkRunnable fails for a command that cannot be started, before a browser is borrowed for it.
 func checkRunnable(name string) error {
@@ -34,7 +38,7 @@ func checkRunnable(name string) error {
 func runChild(ctx context.Context, c *console.Console, args, env []string) error {
 	child := exec.CommandContext(ctx, args[0], args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
-	child.Env = append(os.Environ(), env...)
+	child.Env = slices.Concat(userEnv, env)
 	child.WaitDelay = childGrace
 	child.Cancel = func() error {
 		cause, _ := signalOf(ctx)

@@ -175,7 +175,7 @@ func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) er
 	}
 	l.Err.Linef("")
 	if changed {
-		l.Err.Markf(console.Good, "Updated", "%s. A test may change a record once it names it: harness.Writes(\"name\").", l.path)
+		l.Err.Markf(console.Good, "Updated", "%s", l.path)
 	} else {
 		l.Err.Linef("%s is unchanged.", l.path)
 	}

@@ -27,7 +27,7 @@ func (e *exam) checkBrowser(ctx context.Context) (detail string, err error) {
 		if e.pairings = slices.DeleteFunc(e.pairings, func(p provider.Pairing) bool { return !p.Complete() }); len(e.pairings) == 0 {
 			return "", errors.New("no browser is paired")
 		}
-		return fmt.Sprintf("paired: %v", e.pairings), nil
+		return "paired: " + strings.Trim(fmt.Sprint(e.pairings), "[]"), nil
 	default:
 		e.browsers, err = p.Browsers(ctx, e.lender.App)
 		return "remote", err

@@ -15,13 +15,13 @@ type suggestedRecord struct {
 	Fields []string            `yaml:"fields,omitempty,flow"`
 }
 
-// Combine joins the suggestions of several tests. Repeats go, and records with one pattern become one record.
+// Combine joins the suggestions of several tests. Repeats go, and records with one name and pattern become one.
 func Combine(suggestions []sandbox.Suggestion) []sandbox.Suggestion {
 	var combined []sandbox.Suggestion
 	for _, next := range suggestions {
 		record := recordOf(next)
 		i := slices.IndexFunc(combined, func(s sandbox.Suggestion) bool {
-			return s.YAML == next.YAML || record.Match != "" && recordOf(s).Match == record.Match
+			return s.YAML == next.YAML || s.Name == next.Name && record.Match != "" && recordOf(s).Match == record.Match
 		})
 		if i < 0 {
 			combined = append(combined, next)
