@@ -31,7 +31,7 @@ var (
 		"recovery":   describeRecovery,
 		"took":       func(from, to time.Time) time.Duration { return to.Sub(from).Round(10 * time.Millisecond) },
 		"join":       strings.Join,
-		"within":     strings.TrimPrefix,
+		"within":     within,
 	}).Parse(markup))
 )
 
@@ -114,6 +114,15 @@ func (r *run) add(t test) {
 	if person := t.User + "@" + t.Host; !slices.Contains(r.People, person) {
 		r.People = append(r.People, person)
 	}
+}
+
+// within shortens the application's own URL, which may follow a verb, to its path.
+func within(request, app string) string {
+	before, path, found := strings.Cut(request, app+"/")
+	if !found || before != "" && !strings.HasSuffix(before, " ") {
+		return request
+	}
+	return before + "/" + path
 }
 
 // badge is a short text with a tone: good, bad, warn or plain.

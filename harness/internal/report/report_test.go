@@ -53,7 +53,7 @@ func TestReportInABrowser(t *testing.T) {
 		Changes: []sandbox.Change{{Field: "name", Old: "Alice", New: "Edited"}},
 	}}
 	refused := evidence("TestSend", sandbox.ResultFailed, sandbox.RecoveryNone, 2)
-	refused.Refusals = []sandbox.Refusal{{Request: "POST /send", Rule: "the test is read-only"}}
+	refused.Refusals = []sandbox.Refusal{{Request: "POST https://app.test/send", Rule: "the test is read-only"}}
 	refused.Screenshot = filepath.Join(t.TempDir(), "page.png")
 	var picture bytes.Buffer
 	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1280, 720))))
@@ -68,7 +68,7 @@ func TestReportInABrowser(t *testing.T) {
 		assert.Equal(t, "TestNote|TestSend|TestRename", texts(tab, ".test .name"))
 		assert.Equal(t, "1 passed|2 failed|1 write undone", texts(tab, ".totals li"))
 		assert.Equal(t, "name|Alice|Edited", texts(tab, ".changes td"))
-		assert.Contains(t, tab.Text(), "the test is read-only")
+		assert.Regexp(t, `Refused: POST /send\s+the test is read-only`, tab.Text())
 		assert.NotContains(t, tab.Text(), "Every write was undone")
 		tab.Screenshot("report")
 	})
