@@ -72,7 +72,9 @@ func NewPerson(t testing.TB, flags ...string) *Person {
 		os.WriteFile(filepath.Join(dir, "Default", "Preferences"), []byte(preferences), 0o600)))
 
 	flags = append(flags, "--user-data-dir="+dir, "--remote-debugging-port=0", "--enable-unsafe-extension-debugging", "--no-first-run",
-		"--password-store=basic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "about:blank")
+		"--password-store=basic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "about:blank",
+		// The address bar's own web pages would double the time of every test.
+		"--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIReloadButton,AimEnabled,LensOverlay")
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}

@@ -21,6 +21,9 @@ const (
 	dirPrefix   = "loaner-browser-"
 	stopTimeout = 10 * time.Second
 	maxOutput   = 1500
+	// unusedFeatures are parts of the browser's own interface that cost as much processor time as the test's page.
+	unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup," +
+		"WebUIReloadButton,AimEnabled,GlobalMediaControls,LensOverlay,MediaRouter,OptimizationHints,Translate"
 )
 
 // Process is a running browser.
@@ -59,6 +62,7 @@ func flags(dir string, headed bool) []string {
 		"--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--disable-breakpad", "--disable-dev-shm-usage", "--password-store=basic", "--use-mock-keychain",
 		"--disable-component-extensions-with-background-pages", "--disable-default-apps", "--mute-audio",
+		"--silent-debugger-extension-api", "--disable-field-trial-config", "--disable-features=" + unusedFeatures,
 	}
 	if !headed {
 		args = append(args, "--headless", "--hide-scrollbars")
