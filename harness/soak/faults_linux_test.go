@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/harness/soak/internal/job"
@@ -75,7 +76,7 @@ func TestKilledAtEveryStep(t *testing.T) {
 		if p.killed() {
 			kills++
 		} else {
-			require.Equal(t, answered, f.timing, "run %d (%s) ended before its kill, after %q:\n%s", i, f, steps, p.output())
+			assert.Equal(t, answered, f.timing, "run %d (%s) ended before its kill, after %q:\n%s", i, f, steps, p.output())
 		}
 		if r.Dump() != r.before {
 			dirty++
@@ -87,6 +88,9 @@ func TestKilledAtEveryStep(t *testing.T) {
 			r.recoverByNextRun(t, context)
 		}
 		r.requireRestored(t, context)
+		if done := i + 1; done%20 == 0 {
+			t.Logf("%d of %d runs done", done, runs)
+		}
 	}
 	require.NotZero(t, dirty, "no kill left anything to recover")
 	t.Logf("%d runs over %d kill points; %d were killed, %d of them with data changed; all were restored", runs, len(faults), kills, dirty)
