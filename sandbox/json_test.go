@@ -120,6 +120,16 @@ func TestJSONOfAnotherShapeIsRefused(t *testing.T) {
 	r.refused(r.json("PUT", "/c/1", `{"note":"x"}`), "answers 404")
 }
 
+func TestPOSTIsNotTakenForACreateOnTheOffChance(t *testing.T) {
+	for path, reason := range map[string]string{"/prefs": "another shape", "/payments": "nothing shows", "/messages": "nothing shows"} {
+		s := newSite(t, "records: {r: {match: 'POST /{any}'}}")
+		s.resource("/prefs", `{"name":"Ann","tags":[]}`)
+		s.collection("/payments")
+		r := s.begin(writes("r"))
+		r.refused(r.json("POST", path, `{"display_name":"Bea"}`), reason)
+	}
+}
+
 func TestOnlyAndFieldsInJSON(t *testing.T) {
 	s := newSite(t, customerPolicy+"    only: {id: [1]}\n    fields: [note, address.city]")
 	s.resource("/c/1", customer)

@@ -165,7 +165,7 @@ func parseMultipart(data []byte, boundary string) (Body, error) {
 	reader := multipart.NewReader(bytes.NewReader(data), boundary)
 	for len(body.Fields) < maxFields {
 		part, err := reader.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+		if err == io.EOF { // a wrapped EOF is a body that was cut short
 			return body, nil
 		} else if err != nil {
 			return Body{}, errors.New("the multipart body is malformed or cut short")

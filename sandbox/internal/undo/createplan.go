@@ -96,7 +96,27 @@ func objectID(doc any) string {
 	return ""
 }
 
-func (p *planner) planCreate(ctx context.Context, items []any, total int) error {
+// addsTo reports whether the request is a POST to a collection, rather than to a resource that has a list in it.
+func (p *planner) addsTo(read any) bool {
+	if _, ok := listIn(read); !ok || p.req.Verb != http.MethodPost {
+		return false
+	}
+	o, _ := read.(jsondoc.Object)
+	others := 0
+	for key, value := range o {
+		_, isList := value.([]any)
+		switch {
+		case isList && (isOneOf(key, "items results data records rows content value entries") || strings.EqualFold(key, lastSegment(p.req.URL))), key == "_embedded":
+			return true
+		case !field.HasWord(key, "total count page pages pagination paging next previous prev limit offset size cursor more meta links ok success status code message"):
+			others++
+		}
+	}
+	return others <= 1
+}
+
+func (p *planner) planCreate(ctx context.Context, collection any, answer *Answer) error {
+	items, _ := listIn(collection)
 	sent := jsonFields(p.req.Body.Doc)
 	if p.req.Body.IsForm() {
 		doc, _ := formAsDoc(slices.DeleteFunc(slices.Clone(p.req.Body.Fields), func(f payload.Field) bool { return f.File }), nil)
@@ -104,7 +124,7 @@ func (p *planner) planCreate(ctx context.Context, items []any, total int) error 
 	} else if sent == nil {
 		return &Unreadable{Reason: "it adds something other than one object to a list"}
 	}
-	s := &createStep{Sent: sent, Listed: true, Total: total, before: items}
+	s := &createStep{Sent: sent, Listed: true, Total: total(collection, answer), before: items}
 	for _, item := range items {
 		if objectID(item) == "" {
 			return &Unreadable{Reason: "the items at " + p.w.URL + " have no ids, so a new one could not be deleted"}
@@ -114,8 +134,13 @@ func (p *planner) planCreate(ctx context.Context, items []any, total int) error 
 	return p.create(ctx, s)
 }
 
-// create refuses a POST that names an object which exists, since that one would be updated and then deleted.
+// create refuses what a delete would not take back, and a POST that names an
+// object which exists, since that one would be updated and then deleted.
 func (p *planner) create(ctx context.Context, s *createStep) error {
+	if noun := lastSegment(p.req.URL); field.HasWord(noun, "payments charges refunds transfers payouts invitations invites") ||
+		!s.Listed && field.HasWord(noun, "messages emails mails sms notifications jobs events permissions") {
+		return &Unreadable{Reason: "nothing shows that deleting would take back what a POST to " + noun + " does"}
+	}
 	if id := ownID(s.Sent); id != "" {
 		doc, _, err := p.readDoc(ctx, p.w, member(p.req.URL, id), false)
 		if unreadable := new(Unreadable); err != nil && !errors.As(err, &unreadable) {

@@ -110,9 +110,9 @@ func (p *planner) planDoc(ctx context.Context) error {
 		s.Body.Fields = slices.DeleteFunc(slices.Clone(body.Fields), isData)
 		fallthrough
 	default:
-		if sent, err = p.compareDoc(s, read, sent); err != nil {
-			if items, isList := listIn(read); isList && p.req.Verb == http.MethodPost && !p.ruled {
-				return p.planCreate(ctx, items, total(read, answer))
+		if err = p.compareDoc(s, read, sent); err != nil {
+			if p.addsTo(read) && !p.ruled {
+				return p.planCreate(ctx, read, answer)
 			}
 			return err
 		}
@@ -212,8 +212,8 @@ func onlyBookkeeping(o jsondoc.Object, but string) bool {
 	return !slices.ContainsFunc(jsondoc.Keys(o), func(key string) bool { return key != but && !field.IsBookkeeping(key) })
 }
 
-// compareDoc fills in the step's changes, and returns the resource as it was sent.
-func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
+// compareDoc fills in the step's changes.
+func (p *planner) compareDoc(s *docStep, read, sent any) error {
 	differs := func(format string, args ...any) error {
 		return &Unreadable{Reason: "what is read from " + p.w.URL + " has another shape than what is written: " + fmt.Sprintf(format, args...)}
 	}
@@ -222,14 +222,14 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 		_, readList := read.([]any)
 		_, sentList := sent.([]any)
 		if _, readObject := read.(jsondoc.Object); readObject || readList != sentList || p.req.Verb == http.MethodPost && !keepsAny(read, sent) {
-			return nil, differs("they are not the same kind of value")
+			return differs("they are not the same kind of value")
 		}
 		s.Changes = jsondoc.Diff(read, sent)
-		return sent, nil
+		return nil
 	}
 	resource, fields := s.align(read, whole)
 	if resource == nil {
-		return nil, differs("it is not an object")
+		return differs("it is not an object")
 	}
 	envelope, fields := jsondoc.Object{}, jsondoc.Clone(fields).(jsondoc.Object)
 	for key, value := range whole {
@@ -243,10 +243,9 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 	}
 	s.Keys = jsondoc.Keys(fields)
 	if len(fields) == 0 && p.req.Verb == http.MethodPost {
-		return nil, differs("the request has no fields")
+		return differs("the request has no fields")
 	}
-	_, isList := listIn(read)
-	wholeDocument := !isList || p.req.Verb != http.MethodPost
+	wholeDocument := !p.addsTo(read)
 	for key := range resource {
 		_, ok := fields[key]
 		wholeDocument = wholeDocument && (ok || field.IsBookkeeping(key))
@@ -265,11 +264,11 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 		case c.Kind == jsondoc.Added && !element && jsondoc.Empty(c.New) && c.New != false:
 			s.Incidental = append(s.Incidental, c)
 		case c.Kind == jsondoc.Added && !element && (field.IsSecret(key) || top && !wholeDocument) && !listed:
-			return nil, differs("it has no %s (if that is left out only while empty, list it under the record's fields)", name)
+			return differs("it has no %s (if that is left out only while empty, list it under the record's fields)", name)
 		case c.Kind != jsondoc.Replaced:
 			s.Changes = append(s.Changes, c)
 		case !sameShape(c.Old, c.New):
-			return nil, differs("%s is not the same kind of value in both", name)
+			return differs("%s is not the same kind of value in both", name)
 		case !listed && field.HasWord(key, "updated modified edited changed saved timestamp last") && field.IsNow(jsondoc.Text(c.New)):
 		case field.IsLock(key) && !listed && len(fields) > 1 && top && jsondoc.Equal(increment(c.Old), c.New):
 			s.Counted = append(s.Counted, key)
@@ -277,12 +276,12 @@ func (p *planner) compareDoc(s *docStep, read, sent any) (any, error) {
 			s.Incidental = append(s.Incidental, c) // stale, or data after all
 		case jsondoc.IsScalar(c.Old) && c.Old != nil && c.New != nil && jsondoc.Text(c.Old) == jsondoc.Text(c.New): // 5 and "5"
 		case field.IsSecret(key) && strings.Trim(jsondoc.Text(c.Old), "*•") == "" && !jsondoc.Empty(c.Old):
-			return nil, differs("%s is served masked", name)
+			return differs("%s is served masked", name)
 		default:
 			s.Changes = append(s.Changes, c)
 		}
 	}
-	return fields, nil
+	return nil
 }
 
 // keepsAny tells a list that replaces the one read from a batch that is added to it.
