@@ -15,7 +15,10 @@ async function main() {
   }
 
   const headers = { "X-CSRF-Token": String(await pages[0].locator("meta[name=csrf-token]").getAttribute("content")) };
-  const response = await context.request.patch(`${base}/api/customers/101`, { headers, data: { note: "From the API" } });
+  const response = await context.request.patch(`${base}/api/customers/101`, {
+    headers,
+    data: { note: "From the API" },
+  });
   console.log((await response.json()).note);
   process.exit(0); // with its tabs open
 }
