@@ -185,11 +185,14 @@ func (l *lab) policy() *sandbox.Policy {
 	}
 }
 
+func (l *lab) options() []harness.Option {
+	return []harness.Option{harness.Policy(l.policy()), harness.Provider(provider.Managed{}), harness.As("qa-alice")}
+}
+
 // open borrows a browser for the lab, as qa-alice in a managed one unless opts say otherwise, and loads path.
 func (l *lab) open(t testing.TB, path string, opts ...harness.Option) *harness.Session {
 	t.Helper()
-	defaults := []harness.Option{harness.Policy(l.policy()), harness.Provider(provider.Managed{}), harness.As("qa-alice")}
-	s := harness.New(t, append(defaults, opts...)...)
+	s := harness.New(t, append(l.options(), opts...)...)
 	_, err := s.Page.Goto(path)
 	require.NoError(t, err)
 	return s

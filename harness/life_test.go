@@ -169,6 +169,22 @@ func TestATestInheritsNothingFromTheLast(t *testing.T) {
 	}
 }
 
+func TestABlankPageHasNoPolicyOfTheLastTests(t *testing.T) {
+	l := sharedLab()
+	const policy = "script-src 'none'"
+	for _, path := range []string{l.serve("x", "Content-Security-Policy", policy), l.serve(`<meta http-equiv=Content-Security-Policy content="` + policy + `">`), "/"} {
+		for range 3 {
+			t.Run("next", func(t *testing.T) {
+				s := harness.New(t, l.options()...)
+				assert.Equal(t, "about:blank", s.Page.URL())
+				require.NoError(t, s.Page.SetContent(`<script>ran = fetch("`+l.URL+`/me").then(r => r.status)</script>`))
+				assert.Equal(t, 200, eval(t, s.Page, "ran"))
+				must(s.Page.Goto(path))(t)
+			})
+		}
+	}
+}
+
 func TestAnIdleLoanIsTakenBack(t *testing.T) {
 	l := sharedLab()
 	idle, err := loan.Start(t.Context(), loan.Config{

@@ -27,7 +27,11 @@ func (t *target) paused(m *cdp.Message) {
 		return
 	}
 	if h.ownPage() {
+		t.nextPlain = false
 		return
+	}
+	if h.kind() == Navigation {
+		t.nextPlain = h.answered() && isPlain(toHeader(h.ResponseHeaders))
 	}
 	if h.answered() {
 		s.answered(h)

@@ -1,14 +1,12 @@
 package bridge
 
 import (
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -88,6 +86,9 @@ func (t *target) assignLocation(frameID, address string, reply cdp.Reply) {
 func (t *target) committed(m *cdp.Message) json.RawMessage {
 	frameID, address := param(m, "frame.id"), param(m, "frame.url")
 	t.navigated(frameID, address)
+	if frameID == t.tab.TargetID {
+		t.plain, t.nextPlain = t.nextPlain, false
+	}
 	if reply := t.arrivals[frameID]; reply != nil {
 		delete(t.arrivals, frameID)
 		go reply(cdp.Encode(cdp.Object{"frameId": frameID, "loaderId": param(m, "frame.loaderId")}), nil)
@@ -126,42 +127,4 @@ func (h *held) ownPage() bool {
 	}
 	t.send(answer.method, answer.params, nil)
 	return true
-}
-
-// leave navigates a tab to the stub.
-func (t *target) leave(ctx context.Context) error {
-	stub := t.session.home + stubPath
-	var answer struct{ ErrorText string }
-	if err := t.session.browser.conn.Call(ctx, t.SessionID, "Page.navigate", cdp.Object{"url": stub}, &answer); err != nil {
-		return err
-	}
-	if answer.ErrorText != "" {
-		return errors.New(answer.ErrorText)
-	}
-	return t.arriveAt(ctx, stub)
-}
-
-// wipe takes a tab from the stub to about:blank, with no history, name or sessionStorage. As the page navigates
-// itself, it keeps the app's origin and so its renderer process, which saves the next navigation starting one.
-func (t *target) wipe(ctx context.Context) error {
-	const script = `name = ""; sessionStorage.clear(); location.replace("about:blank")`
-	t.send("Runtime.evaluate", cdp.Object{"expression": script}, nil)
-	if err := t.arriveAt(ctx, blankURL); err != nil {
-		return err
-	}
-	for {
-		// The page reports its arrival a moment before the browser knows of it.
-		err := t.session.browser.conn.Call(ctx, t.SessionID, "Page.resetNavigationHistory", nil, nil)
-		if err == nil || !strings.Contains(err.Error(), "Not attached to an active page") {
-			return err
-		}
-	}
-}
-
-func (t *target) arriveAt(ctx context.Context, address string) error {
-	deadline, _ := ctx.Deadline()
-	if !t.session.await(time.Until(deadline), func() bool { return t.url == address }) {
-		return errors.New("the tab did not leave its page")
-	}
-	return nil
 }

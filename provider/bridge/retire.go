@@ -3,6 +3,9 @@ package bridge
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -82,4 +85,59 @@ func (t *target) closeAfterAsking() {
 			}
 		})
 	}()
+}
+
+// leave takes a tab to about:blank. As the page navigates itself, the tab keeps the app's origin and so its renderer
+// process, which saves the next test starting one. But it also keeps the page's security policies, so a page that has
+// any goes by way of the stub.
+func (t *target) leave(ctx context.Context) error {
+	const script = `!document.querySelector("meta[http-equiv=content-security-policy i]") &&
+		(location.replace("about:blank"), window.__loanerLeaving = true)`
+	conn := t.session.browser.conn
+	var leaving struct{ Result struct{ Value bool } }
+	var plain bool
+	if t.session.locked(func() { plain = t.plain && originOf(t.url) == t.session.home }); plain {
+		_ = conn.Call(ctx, t.SessionID, "Runtime.evaluate", cdp.Object{"expression": script}, &leaving)
+	}
+	if !leaving.Result.Value {
+		stub := t.session.home + stubPath
+		if err := conn.Call(ctx, t.SessionID, "Page.navigate", cdp.Object{"url": stub}, nil); err != nil {
+			return err
+		}
+		if err := t.arriveAt(ctx, stub); err != nil {
+			return err
+		}
+		t.send("Runtime.evaluate", cdp.Object{"expression": script}, nil)
+	}
+	return t.arriveAt(ctx, blankURL)
+}
+
+// isPlain reports whether a document with these headers has no policy to pass on.
+func isPlain(header http.Header) bool {
+	return header.Get("Content-Security-Policy")+header.Get("Content-Security-Policy-Report-Only")+header.Get("Cross-Origin-Embedder-Policy") == ""
+}
+
+// wipe clears the history, name and sessionStorage of a tab that has left its page.
+func (t *target) wipe(ctx context.Context) error {
+	conn := t.session.browser.conn
+	var cleared struct{ Result struct{ Value bool } }
+	err := conn.Call(ctx, t.SessionID, "Runtime.evaluate", cdp.Object{"expression": `name = ""; sessionStorage.clear(); true`}, &cleared)
+	if err != nil || !cleared.Result.Value {
+		return errors.Join(errors.New("the tab could not be cleared"), err)
+	}
+	for {
+		// The page reports its arrival a moment before the browser knows of it.
+		err := conn.Call(ctx, t.SessionID, "Page.resetNavigationHistory", nil, nil)
+		if err == nil || !strings.Contains(err.Error(), "Not attached to an active page") {
+			return err
+		}
+	}
+}
+
+func (t *target) arriveAt(ctx context.Context, address string) error {
+	deadline, _ := ctx.Deadline()
+	if !t.session.await(time.Until(deadline), func() bool { return t.url == address }) {
+		return errors.New("the tab did not leave its page")
+	}
+	return nil
 }

@@ -40,6 +40,8 @@ type page struct {
 	stubRequest string               // the interception id of the request for the stub
 	data        dataPage
 	strayed     bool // it has held a document of another origin than the home page's
+	plain       bool // its document came from the server, with no security policy in its headers
+	nextPlain   bool // the same for the one that is loading
 	linked      bool // another window may hold a reference to it
 	retired     bool
 	lastUsed    time.Time

@@ -6,12 +6,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 )
 
 const (
-	// scoutTimeout bounds the visit that learns an app's token, and scoutQuiet is the lull that ends it early.
-	scoutTimeout = 10 * time.Second
-	scoutQuiet   = 750 * time.Millisecond
+	// scoutTimeout bounds the visit that learns an app's token. It ends early after some looks in a row find the page
+	// loaded and quiet: a few once it has sent a token, and more until then.
+	scoutTimeout             = 30 * time.Second
+	scoutLook                = 100 * time.Millisecond
+	looksAfter, looksWithout = 4, 20
 )
 
 // tokens holds the values of tokenHeaders that the app's scripts sent last, by origin and header name.
@@ -79,20 +83,13 @@ func (t *Transport) Relearn(ctx context.Context) bool {
 	b.scouting.Lock()
 	defer b.scouting.Unlock()
 	gate := &scoutGate{app: t.app}
-	gate.last.Store(time.Now().UnixNano())
 	s := b.newSession(Terms{App: t.app}, gate)
 	defer s.Close()
 	tab, err := s.openOwnTab(t.app.BaseURL)
 	if err != nil {
 		return false
 	}
-	for deadline := time.Now().Add(scoutTimeout); time.Now().Before(deadline) && ctx.Err() == nil; {
-		var loading bool
-		s.await(scoutQuiet/5, func() bool { loading = len(s.hops) > 0 && len(s.tokens) == 0; return tab.retired })
-		if !loading && time.Since(time.Unix(0, gate.last.Load())) > scoutQuiet {
-			break
-		}
-	}
+	s.awaitQuiet(ctx, tab, gate)
 	s.Settle()
 	s.Stop(errEnded.Error())
 	learned := s.shareTokens()
@@ -107,14 +104,35 @@ func (t *Transport) Relearn(ctx context.Context) bool {
 	return len(learned) > 0
 }
 
+// awaitQuiet counts looks and not time, as a page that is busy or starved answers none.
+func (s *Session) awaitQuiet(ctx context.Context, tab *target, gate *scoutGate) {
+	ctx, cancel := context.WithTimeout(ctx, scoutTimeout)
+	defer cancel()
+	const loaded = `location.href != "about:blank" && document.readyState == "complete"`
+	for looks, needed := 0, looksWithout; looks < needed && ctx.Err() == nil; looks++ {
+		var answer struct{ Result struct{ Value bool } }
+		_ = s.browser.conn.Call(ctx, tab.SessionID, "Runtime.evaluate", cdp.Object{"expression": loaded}, &answer)
+		var learned, loading bool
+		if s.await(scoutLook, func() bool { learned, loading = len(s.tokens) > 0, len(s.hops) > 0; return tab.retired }) {
+			return
+		}
+		if asked := gate.asked.Swap(false); !learned && (asked || loading || !answer.Result.Value) {
+			looks = 0
+		}
+		if learned && needed == looksWithout {
+			looks, needed = 0, looksAfter
+		}
+	}
+}
+
 // scoutGate lets harmless requests through, and records nothing.
 type scoutGate struct {
-	app  App
-	last atomic.Int64 // when the last request came
+	app   App
+	asked atomic.Bool // since the last look
 }
 
 func (g *scoutGate) Judge(_ context.Context, r *Request) Verdict {
-	g.last.Store(time.Now().UnixNano())
+	g.asked.Store(true)
 	if g.app.Harmless(r) {
 		return Verdict{Action: Send}
 	}
