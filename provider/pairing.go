@@ -127,7 +127,7 @@ func (p Pairing) save() error {
 func Pair(ctx context.Context, home, name string, origins []string, waiting func(Pairing)) (Pairing, error) {
 	p, err := loadPairing(home, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		p.secret, p.Port, err = rand.Text(), firstPort+mathrand.IntN(ports), nil //nolint:gosec // the port is no secret
+		p.secret, p.Port, err = rand.Text(), firstPort+mathrand.IntN(ports), nil // the port is no secret
 	}
 	if err != nil {
 		return p, err

@@ -64,7 +64,7 @@ func dial(ctx context.Context, u *url.URL) (*bridge.Browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close() //nolint:errcheck // only read
+	defer response.Body.Close()
 	var version struct{ WebSocketDebuggerURL string }
 	if err := json.NewDecoder(response.Body).Decode(&version); err != nil {
 		return nil, fmt.Errorf("its answer (%s) is not that of a debugging port", response.Status)

@@ -129,7 +129,9 @@ func TestAgainstPlainPlaywright(t *testing.T) {
 	t.Run("edit", func(*testing.T) {
 		compare(t, "test with one edit", 0.8, 5, guarded(edit, harness.Writes("profile")), plain(state, edit))
 	})
-	t.Run("login", func(*testing.T) { compare(t, "against a login for each test", 0, 3, guarded(read), plain(nil, logIn, read)) })
+	t.Run("login", func(*testing.T) {
+		compare(t, "against a login for each test", 0, 3, guarded(read), plain(nil, logIn, read))
+	})
 
 	inOnePage := func(name, work string, target float64, runs int, step func(playwright.Page)) {
 		t.Run(name, func(t *testing.T) {

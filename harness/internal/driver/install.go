@@ -167,7 +167,7 @@ func create(dir string, fill func(staging string) error) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o700), lock.Lock()); err != nil {
 		return err
 	}
-	defer lock.Close() //nolint:errcheck // also ends with the process
+	defer lock.Close()
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (l *Loan) watch() {
 			case <-time.After(grace):
 			}
 			l.gate.handover.Lock()
-			l.gate.handover.Unlock() //nolint:staticcheck // waits for a handover, which may lift the stop
+			l.gate.handover.Unlock() // waits for a handover, which may lift the stop
 			if !l.failed() {
 				continue
 			}

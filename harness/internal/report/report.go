@@ -26,7 +26,7 @@ var (
 	styles string
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
-		"styles":     func() template.CSS { return template.CSS(styles) }, //nolint:gosec // our own file
+		"styles":     func() template.CSS { return template.CSS(styles) }, // our own file
 		"screenshot": screenshot,
 		"recovery":   describeRecovery,
 		"took":       func(from, to time.Time) time.Duration { return to.Sub(from).Round(10 * time.Millisecond) },
@@ -155,5 +155,5 @@ func screenshot(path string) template.URL {
 	if err != nil || kind != "image/png" && kind != "image/jpeg" {
 		return ""
 	}
-	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)) //nolint:gosec // a checked type and base64
+	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)) // a checked type and base64
 }

@@ -92,12 +92,12 @@ func (p *Process) start(executable string, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer theirCommands.Close() //nolint:errcheck // the browser has its own copy
+	defer theirCommands.Close()
 	replies, theirReplies, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer theirReplies.Close() //nolint:errcheck // the browser has its own copy
+	defer theirReplies.Close()
 	p.commands, p.replies = commands, replies
 	p.cmd = command(p.Dir, executable, args, theirCommands, theirReplies)
 	p.cmd.Stderr = p.log

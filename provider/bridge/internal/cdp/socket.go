@@ -91,7 +91,7 @@ func (s *Socket) Send(m *Message) {
 }
 
 func (s *Socket) write() {
-	defer s.ws.Close() //nolint:errcheck // nothing is left to tell
+	defer s.ws.Close()
 	for {
 		select {
 		case <-s.wake:
