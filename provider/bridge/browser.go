@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -162,16 +163,27 @@ type command struct {
 	params any
 }
 
+// betweenPages is how Chrome turns some commands down while a new document takes over a tab.
+const betweenPages = "Not attached to an active page"
+
 // callAll sends commands without waiting in between, and returns the first error.
 func (b *Browser) callAll(ctx context.Context, sessionID string, commands ...command) error {
 	answers := make(chan error, len(commands))
-	for _, c := range commands {
+	var send func(command)
+	send = func(c command) {
 		b.conn.Send(sessionID, c.method, c.params, func(_ json.RawMessage, err error) {
-			if err != nil {
-				err = fmt.Errorf("%s: %w", c.method, err)
+			switch {
+			case err == nil:
+				answers <- nil
+			case ctx.Err() == nil && strings.Contains(err.Error(), betweenPages):
+				send(c)
+			default:
+				answers <- fmt.Errorf("%s: %w", c.method, err)
 			}
-			answers <- err
 		})
+	}
+	for _, c := range commands {
+		send(c)
 	}
 	for range commands {
 		select {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -125,13 +124,7 @@ func (t *target) wipe(ctx context.Context) error {
 	if err != nil || !cleared.Result.Value {
 		return errors.Join(errors.New("the tab could not be cleared"), err)
 	}
-	for {
-		// The page reports its arrival a moment before the browser knows of it.
-		err := conn.Call(ctx, t.SessionID, "Page.resetNavigationHistory", nil, nil)
-		if err == nil || !strings.Contains(err.Error(), "Not attached to an active page") {
-			return err
-		}
-	}
+	return t.session.browser.callAll(ctx, t.SessionID, command{"Page.resetNavigationHistory", nil})
 }
 
 func (t *target) arriveAt(ctx context.Context, address string) error {
