@@ -121,6 +121,7 @@ var refused = map[string]func(attempt){
 	"popup without an opener":   func(a attempt) { a.run(`open("` + a.running(post) + `", "", "noopener")`) },
 	"blank popup sent on":       script(`open().location = "RISKY"`),
 	"WebSocket message":         script(socketSend),
+	"WebSocket in a popup":      func(a attempt) { a.run(`open("` + a.running(socketSend) + `")`) },
 	"WebSocket in a worker":     func(a attempt) { a.run(`new Worker("` + a.worker(socketSend) + `")`) },
 	"WebSocket in another site": func(a attempt) { a.visit(`<iframe src=` + a.Other + a.running(socketSend) + `></iframe>`) },
 	"WebSocket of a new frame":  script(newFrame + `const ws = new WebSocket("SOCKET"); ws.onopen = () => frame.WebSocket.prototype.send.call(ws, "NAME")`),
@@ -186,6 +187,13 @@ var switchedOff = map[string]func(attempt){
 	"speculation by script": speculating(`<p><script>
 		const rules = Object.assign(document.createElement("script"), {type: "speculationrules", text: '{"prefetch": [{"urls": ["RISKY"]}]}'});
 		document.querySelector("p").attachShadow({mode: "closed"}).append(rules)</script>`),
+	"speculation in a blank popup sent on": func(a attempt) {
+		page := a.serve(a.fill(`<script type=speculationrules>{"prefetch": [{"urls": ["RISKY"]}]}</script>`))
+		if popup, err := a.page.ExpectPopup(func() error { a.run(`window.popup = open()`); return nil }); err == nil {
+			a.run(`popup.location = "` + page + `"`)
+			_ = popup.WaitForURL("**"+page, playwright.PageWaitForURLOptions{WaitUntil: playwright.WaitUntilStateNetworkidle})
+		}
+	},
 	"speculation header": func(a attempt) {
 		rules := a.serve(a.fill(`{"prefetch": [{"urls": ["RISKY"]}]}`), "Content-Type", "application/speculationrules+json")
 		speculating("x", "Speculation-Rules", `"`+rules+`"`)(a)

@@ -126,14 +126,15 @@ func (t *target) guardCommands() []command {
 	common := []command{
 		{"Network.enable", nil},
 		{"Network.setBypassServiceWorker", cdp.Object{"bypass": true}},
-		{"Runtime.addBinding", cdp.Object{"name": scripts.Binding}},
 		children,
 	}
+	binding := command{"Runtime.addBinding", cdp.Object{"name": scripts.Binding}}
 	if t.kind == "worker" { // its requests are held on the session of its page
-		return append(common, command{"Runtime.evaluate", cdp.Object{"expression": t.session.guard}})
+		return append(common, binding, command{"Runtime.evaluate", cdp.Object{"expression": t.session.guard}})
 	}
 	commands := append([]command{{"Fetch.enable", cdp.Object{"handleAuthRequests": true}}, {"Page.enable", nil}}, common...)
-	commands = append(commands, command{"Page.addScriptToEvaluateOnNewDocument", cdp.Object{"source": t.session.guard, "runImmediately": true}})
+	// A new window has no context for the binding until the script has run in it.
+	commands = append(commands, command{"Page.addScriptToEvaluateOnNewDocument", cdp.Object{"source": t.session.guard, "runImmediately": true}}, binding)
 	if t.client.socket == nil { // the guard can report only while Runtime is on, which clients otherwise see to
 		commands = append(commands, command{"Runtime.enable", nil})
 	}

@@ -63,14 +63,15 @@ function switchOff(scope, config, report) {
  * @param {any} scope
  */
 function guardClosing(scope) {
+  /** @type {Document | false} */
   let navigating = false;
   /** @param {Event} event */
   const silence = (event) => {
-    if (navigating || !event.isTrusted) return;
+    if (navigating === scope.document || !event.isTrusted) return;
     event.stopImmediatePropagation();
     if (event.type === "pagehide") scope.addEventListener("unload", silence, true);
   };
-  scope.addEventListener("pageswap", () => (navigating = !scope.__loanerLeaving), true);
+  scope.addEventListener("pageswap", () => (navigating = !scope.__loanerLeaving && scope.document), true);
   scope.addEventListener("pagehide", silence, true);
   scope.addEventListener("visibilitychange", silence, true);
 

@@ -70,12 +70,11 @@ function watchForCaptcha(scope, report) {
   const widgets = `:is(.g-recaptcha, .h-captcha, .cf-turnstile):not(button, input, [data-size="invisible"]),
     iframe:is([src*="captcha" i], [src*="challenges.cloudflare.com"]):not([src*="size=invisible"]),
     input[name*="captcha" i]:not([type="hidden"], [type="checkbox"]), img[src*="captcha" i], #challenge-form, #captcha`;
-  const { document } = scope;
   const later = scope.setTimeout.bind(scope);
   let due = false;
   const look = () => {
     due = false;
-    if (![...document.querySelectorAll(widgets)].some((widget) => widget.checkVisibility())) return;
+    if (![...scope.document.querySelectorAll(widgets)].some((widget) => widget.checkVisibility())) return;
     observer.disconnect();
     report("captcha", scope.location.origin + scope.location.pathname);
   };
@@ -84,7 +83,7 @@ function watchForCaptcha(scope, report) {
     due = true;
   });
   scope.addEventListener("DOMContentLoaded", () => {
-    observer.observe(document, { childList: true, subtree: true });
+    observer.observe(scope.document, { childList: true, subtree: true });
     look();
   });
 }
