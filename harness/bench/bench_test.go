@@ -4,6 +4,8 @@ package bench
 
 import (
 	"fmt"
+	"image"
+	"image/png"
 	"io"
 	"net/http"
 	"os"
@@ -37,14 +39,13 @@ func startSite(t *testing.T) *testsite.Site {
 		switch {
 		case !ours:
 			app.ServeHTTP(w, r)
-		case strings.HasSuffix(name, ".svg"):
-			w.Header().Set("Content-Type", "image/svg+xml")
+		case strings.HasSuffix(name, ".png"):
 			w.Header().Set("Cache-Control", map[bool]string{true: "max-age=3600", false: "no-store"}[strings.HasPrefix(name, "warm")])
-			_, _ = io.WriteString(w, `<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"><rect width="8" height="8"/></svg>`)
+			_ = png.Encode(w, image.NewGray(image.Rect(0, 0, 8, 8)))
 		default:
 			_, _ = io.WriteString(w, `<!doctype html><link rel=icon href=data:,><button>Press</button>`)
 			for i := range 100 {
-				_, _ = fmt.Fprintf(w, `<img src="%s/%d.svg">`, name, i)
+				_, _ = fmt.Fprintf(w, `<img src="%s/%d.png">`, name, i)
 			}
 		}
 	})

@@ -59,7 +59,7 @@ func (t *target) event(m *cdp.Message) {
 			t.send("Page.handleJavaScriptDialog", cdp.Object{"accept": param(m, "type") == "beforeunload"}, nil)
 		}
 	case "Inspector.targetCrashed":
-		t.linked = true
+		t.spent = true
 	}
 	if strings.HasPrefix(m.Method, "Target.") {
 		return
@@ -71,7 +71,11 @@ func (t *target) event(m *cdp.Message) {
 		}
 	}
 	for _, v := range t.views {
-		if v.hears(m.Method) {
+		switch {
+		case !v.hears(m.Method):
+		case m.Method == "Runtime.executionContextCreated" && param(m, "context.name") == utilityWorld:
+			v.announceWorlds(m.Params)
+		default:
 			v.client.emit(v.id, m.Method, m.Params)
 		}
 	}
@@ -90,7 +94,7 @@ func (t *target) navigated(frameID, address string) {
 
 // detached handles the end of the debugger's attachment. The extension has already blocked the tab, and closes it.
 func (t *target) detached(reason string, stillOpen bool) {
-	t.linked = true
+	t.spent = true
 	for _, w := range t.session.writes {
 		if stillOpen && reason != "barred" && w.tab == t.tab && !w.sent {
 			t.session.gate.Notice(Incident, w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")

@@ -71,7 +71,7 @@ func (t *target) assignLocation(frameID, address string, reply cdp.Reply) {
 	defer cancel()
 	conn := t.session.browser.conn
 	var world struct{ ExecutionContextID int }
-	if err := conn.Call(ctx, t.SessionID, "Page.createIsolatedWorld", cdp.Object{"frameId": frameID}, &world); err != nil {
+	if err := conn.Call(ctx, t.SessionID, "Page.createIsolatedWorld", cdp.Object{"frameId": frameID, "worldName": utilityWorld}, &world); err != nil {
 		t.session.locked(func() { delete(t.arrivals, frameID) })
 		reply(nil, err)
 		return

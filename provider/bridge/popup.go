@@ -13,13 +13,13 @@ import (
 func (t *target) adoptPopup(m *cdp.Message) {
 	s := t.session
 	ref := tabRef{TargetID: param(m, "targetId"), SessionID: param(m, "sessionId")}
-	t.linked = true
+	t.spent = true
 	if t.retired {
 		go s.browser.discard(ref)
 		return
 	}
 	popup := s.addTab(ref, t.client, t.context)
-	popup.opener, popup.linked, popup.waiting = t.tab, true, true
+	popup.opener, popup.spent, popup.waiting = t.tab, true, true
 	popup.url, popup.replay = param(m, "url"), param(m, "outcome") == "held"
 	if flag(m, "paused") { // a paused renderer answers nothing, and it sends nothing either
 		popup.guard()

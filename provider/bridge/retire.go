@@ -30,7 +30,7 @@ func (s *Session) retire(tab *target) {
 
 	// Only its own origin can clear a tab's sessionStorage, so a tab that saw another is not reused.
 	var slot chan<- tabRef
-	if !tab.linked && !tab.strayed {
+	if !tab.spent && !tab.strayed {
 		slot = s.browser.pool.reserve(s.home)
 	}
 	s.work.Add(1)

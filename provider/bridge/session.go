@@ -88,7 +88,7 @@ func (s *Session) Show(ctx context.Context, url string) (<-chan struct{}, error)
 	if err != nil {
 		return nil, err
 	}
-	s.locked(func() { tab.linked = true })
+	s.locked(func() { tab.spent = true })
 	return tab.gone, s.browser.conn.Call(ctx, tab.SessionID, "Page.bringToFront", nil, nil)
 }
 

@@ -42,7 +42,7 @@ type page struct {
 	strayed     bool // it has held a document of another origin than the home page's
 	plain       bool // its document came from the server, with no security policy in its headers
 	nextPlain   bool // the same for the one that is loading
-	linked      bool // another window may hold a reference to it
+	spent       bool // it cannot be reused: another window may hold a reference to it, for one
 	retired     bool
 	lastUsed    time.Time
 	gone        chan struct{} // closed once its last document has been left
@@ -96,7 +96,7 @@ func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil || tab.retired {
-		tab.linked = true
+		tab.spent = true
 		s.retire(tab)
 		return nil, cmp.Or(err, errEnded)
 	}
@@ -164,20 +164,11 @@ func targetGone(err error) bool {
 		func(words string) bool { return strings.Contains(err.Error(), words) })
 }
 
-// guardWorld adds the guard to an isolated world, which has its own WebSocket and the like.
-// Playwright's utility world runs only Playwright's own code.
-func (t *target) guardWorld(name string) {
-	if !t.worlds[name] && !strings.HasPrefix(name, "__playwright_utility_world") {
-		t.worlds[name] = true
-		t.send("Page.addScriptToEvaluateOnNewDocument", cdp.Object{"source": t.session.guard, "worldName": name, "runImmediately": true}, nil)
-	}
-}
-
 // lose closes a tab that can no longer be guarded.
 func (t *target) lose(reason string) {
 	if !t.retired {
 		t.session.gate.Notice(Lost, reason)
-		t.linked = true
+		t.spent = true
 		t.session.retire(t.tab)
 	}
 }

@@ -22,6 +22,9 @@ type view struct {
 	autoAttach bool
 	resumes    bool     // whether the client resumes the children that it is given
 	routing    *routing // set while the view has Fetch enabled
+	// utilityName is the client's name for Playwright's world, and unannounced its contexts from before that was known.
+	utilityName string
+	unannounced []json.RawMessage
 }
 
 // attach gives the client a new view of t, and announces it on the session parent.
@@ -90,9 +93,7 @@ func (v *view) command(m *cdp.Message) {
 
 func (v *view) forward(m *cdp.Message) {
 	t, s := v.target, v.client.session
-	if world := param(m, "worldName"); world != "" {
-		t.guardWorld(world)
-	}
+	v.prepareWorld(m)
 	if m.Method == "Runtime.runIfWaitingForDebugger" {
 		t.waiting = false
 	}
