@@ -162,7 +162,12 @@ func TestATestInheritsNothingFromTheLast(t *testing.T) {
 	})
 	for range 5 { // more than the tabs that are kept
 		t.Run("next", func(t *testing.T) {
-			s := l.open(t, "/")
+			s := harness.New(t, l.options()...)
+			assert.Equal(t, ",true", eval(t, s.Page, `[window.added, new Date().getFullYear() > 2001].join()`), "in the blank page")
+			assert.Nil(t, eval(t, s.Page, "window.SharedWorker"), "the blank page is guarded")
+			assert.Nil(t, eval(t, s.Page, `localStorage.getItem("blank")`))
+			eval(t, s.Page, "localStorage.blank = 1")
+			must(s.Page.Goto("/"))(t)
 			assert.Equal(t, fresh, eval(t, s.Page, state))
 			assert.NotContains(t, eval(t, s.Page, `fetch("/echo").then(r => r.text())`), "X-Left")
 		})

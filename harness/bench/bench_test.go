@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"image"
 	"image/png"
@@ -34,6 +35,8 @@ func startSite(t *testing.T) *testsite.Site {
 	site, err := testsite.Start(testsite.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = site.Close() })
+	var picture bytes.Buffer
+	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 	site.Intercept(func(w http.ResponseWriter, r *http.Request, app http.Handler) {
 		name, ours := strings.CutPrefix(r.URL.Path, "/many/")
 		switch {
@@ -41,7 +44,7 @@ func startSite(t *testing.T) *testsite.Site {
 			app.ServeHTTP(w, r)
 		case strings.HasSuffix(name, ".png"):
 			w.Header().Set("Cache-Control", map[bool]string{true: "max-age=3600", false: "no-store"}[strings.HasPrefix(name, "warm")])
-			_ = png.Encode(w, image.NewGray(image.Rect(0, 0, 8, 8)))
+			_, _ = w.Write(picture.Bytes())
 		default:
 			_, _ = io.WriteString(w, `<!doctype html><link rel=icon href=data:,><button>Press</button>`)
 			for i := range 100 {

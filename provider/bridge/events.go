@@ -55,7 +55,7 @@ func (t *target) event(m *cdp.Message) {
 	case "Page.downloadWillBegin":
 		t.download(m)
 	case "Page.javascriptDialogOpening":
-		if t.retired {
+		if t.dialog = true; t.retired {
 			t.send("Page.handleJavaScriptDialog", cdp.Object{"accept": param(m, "type") == "beforeunload"}, nil)
 		}
 	case "Inspector.targetCrashed":
@@ -104,7 +104,8 @@ func (t *target) detached(reason string, stillOpen bool) {
 	case reason == "canceled_by_user":
 		t.lose("Cancel was pressed on the browser's debugging bar, so the test's tab was blocked and closed")
 	case reason == "barred":
-		t.lose("a frame of the test's tab went to a link for another program, so the tab was blocked and closed")
+		t.lose("the test's tab went where extensions have no access, such as a certificate warning or a link for another " +
+			"program, so it was blocked and closed")
 	case stillOpen:
 		t.lose("Chrome took the debugger off the test's tab, so it was blocked and closed. That happens when a page loads " +
 			"another extension's frame, as password managers make it do; turn that extension off for this site, or pair a " +

@@ -41,6 +41,9 @@ var (
 	ignoredCommands = set("Network.disable", "Page.disable", "Runtime.disable", "Network.setBypassServiceWorker",
 		"Page.bringToFront", "Audits.enable", "Audits.disable")
 
+	// guardHas are commands that the bridge has sent to every tab already.
+	guardHas = set("Page.enable", "Network.enable")
+
 	// sharedDomains stay enabled when a second view disables them, as the first one may need them.
 	sharedDomains = set("Log", "Inspector", "DOM", "CSS")
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -33,12 +34,17 @@ func (s *Session) retire(tab *target) {
 	if !tab.spent && !tab.strayed {
 		slot = s.browser.pool.reserve(s.home)
 	}
+	for id := range tab.clientScripts { // or they would run in the next test's blank page
+		tab.send("Page.removeScriptToEvaluateOnNewDocument", cdp.Object{"identifier": id}, nil)
+	}
+	if tab.dialog {
+		tab.send("Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
+	}
 	s.work.Add(1)
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		defer cancel()
-		tab.send("Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil) // in case one is open
-		left := slot != nil && tab.leave(ctx) == nil
+		left := slot != nil && tab.leave(ctx, s.id) == nil
 		if !left {
 			s.browser.discard(tab.tabRef)
 		}
@@ -88,10 +94,10 @@ func (t *target) closeAfterAsking() {
 
 // leave takes a tab to about:blank. As the page navigates itself, the tab keeps the app's origin and so its renderer
 // process, which saves the next test starting one. But it also keeps the page's security policies, so a page that has
-// any goes by way of the stub.
-func (t *target) leave(ctx context.Context) error {
-	const script = `!document.querySelector("meta[http-equiv=content-security-policy i]") &&
-		(location.replace("about:blank"), window.__loanerLeaving = true)`
+// any goes by way of the stub. With the session's id as its name, the blank page is left for the next session to guard.
+func (t *target) leave(ctx context.Context, name string) error {
+	script := `!document.querySelector("meta[http-equiv=content-security-policy i]") &&
+		(window.name = ` + strconv.Quote(name) + `, location.replace("about:blank"), window.__loanerLeaving = true)`
 	conn := t.session.browser.conn
 	var leaving struct{ Result struct{ Value bool } }
 	var plain bool

@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -127,6 +128,22 @@ func TestSessions(t *testing.T) {
 			continue
 		}
 		assert.EqualValues(t, 2, other.eval("1 + 1").Int())
+	})
+
+	t.Run("a reused tab keeps one world for Playwright", func(t *testing.T) {
+		tabs := map[string]bool{}
+		for i := range 6 {
+			t.Run("next", func(t *testing.T) {
+				c := connect(t, open(t)).inTab()
+				frame := c.call("Page.getFrameTree", nil).Get("result.frameTree.frame.id").Str
+				world := func(name string) int64 {
+					return c.call("Page.createIsolatedWorld", cdp.Object{"frameId": frame, "worldName": name}).Get("result.executionContextId").Int()
+				}
+				tabs[frame] = true
+				assert.Equal(t, world("__playwright_utility_world_first"), world(fmt.Sprint("__playwright_utility_world_", i)))
+			})
+		}
+		assert.Less(t, len(tabs), 6, "no tab was reused")
 	})
 
 	t.Run("the seventeenth waits for room", func(t *testing.T) {

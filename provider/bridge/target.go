@@ -43,6 +43,7 @@ type page struct {
 	plain       bool // its document came from the server, with no security policy in its headers
 	nextPlain   bool // the same for the one that is loading
 	spent       bool // it cannot be reused: another window may hold a reference to it, for one
+	dialog      bool // one may be open
 	retired     bool
 	lastUsed    time.Time
 	gone        chan struct{} // closed once its last document has been left
@@ -89,7 +90,7 @@ func (s *Session) openTab(c *client, context, address string) (*target, error) {
 	// A navigation would overtake commands that the page has not answered yet.
 	err = s.browser.callAll(ctx, ref.SessionID, tab.guardCommands()...)
 	if err == nil && !used { // its about:blank is the extension's
-		if err = tab.leave(ctx); err == nil {
+		if err = tab.leave(ctx, ""); err == nil {
 			err = tab.wipe(ctx)
 		}
 	}

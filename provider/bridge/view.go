@@ -76,6 +76,8 @@ func (v *view) command(m *cdp.Message) {
 		c.replyLater(m, func() (any, error) { return s.cookies.command(s.ctx, m) })
 	case ignoredCommands[m.Method], name == "disable" && v.domains != nil && sharedDomains[domain]:
 		c.reply(m, nil, nil)
+	case t.kind == "page" && guardHas[m.Method] && len(m.Params) <= len("{}"):
+		c.reply(m, nil, nil)
 	case m.Method == "Runtime.runIfWaitingForDebugger" && t == t.tab:
 		t.resume()
 		c.reply(m, nil, nil)
@@ -102,7 +104,7 @@ func (v *view) forward(m *cdp.Message) {
 		if awaitsReplay && err == nil {
 			result = beforeFirstDocument(result)
 		}
-		if strings.HasPrefix(m.Method, "Page.addScriptToEvaluateOn") {
+		if strings.HasPrefix(m.Method, "Page.addScriptToEvaluateOn") && param(m, "source")+param(m, "scriptSource") != "" {
 			s.locked(func() { t.clientScripts[gjson.GetBytes(result, "identifier").Str] = true })
 		}
 		if err != nil && m.Method == "Security.setIgnoreCertificateErrors" { // extensions may not

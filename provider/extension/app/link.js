@@ -1,9 +1,12 @@
 // Connections to bridges. Each test process opens the pairing's port for a moment, and the extension dials it.
 
-/** @typedef {{id: number, sessionId?: string, method: string, params?: any}} Command */
+/** @typedef {{id?: number, sessionId?: string, method: string, params?: any}} Command */
 /** @typedef {{name: string, port: number, secret: string, origins: string[], throwaway?: boolean}} Settings */
 
 const POLL_MS = 250;
+const BATCH_MS = 2;
+/** With so many commands under way, more answers are about to follow. */
+const BURST = 2;
 const HANDSHAKE_MS = 5_000;
 const HEARTBEAT_MS = 20_000;
 const SILENCE_MS = 65_000;
@@ -18,6 +21,8 @@ export const links = new Set();
 export class Link {
   /** @type {string[]} */
   #batch = [];
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #timer;
   #socket;
   open = true;
   /** @type {Promise<unknown>} The tab that is being opened. They open one at a time, to share windows. */
@@ -39,10 +44,12 @@ export class Link {
   send(message, urgent = true) {
     this.#batch.push(JSON.stringify(message));
     if (urgent) this.#flush();
-    else if (this.#batch.length === 1) setTimeout(() => this.#flush(), 1);
+    else this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS);
   }
 
   #flush() {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
     if (this.open && this.#batch.length > 0) this.#socket.send(this.#batch.join("\n"));
     this.#batch = [];
   }
@@ -127,6 +134,7 @@ async function prove(secret, text) {
 function serve(socket, link, run) {
   return new Promise((resolve) => {
     let heard = Date.now();
+    let unanswered = 0;
     const heartbeat = setInterval(() => {
       if (Date.now() - heard > SILENCE_MS) hangUp();
       else link.send({ method: "Loaner.heartbeat" });
@@ -141,12 +149,16 @@ function serve(socket, link, run) {
     };
     /** @param {Command} command */
     const reply = async (command) => {
+      /** @type {object} */
+      let answer;
+      unanswered++;
       try {
-        const result = await run(link, command);
-        if (command.id) link.send({ id: command.id, result: result ?? {} });
+        answer = { result: (await run(link, command)) ?? {} };
       } catch (error) {
-        if (command.id) link.send({ id: command.id, error: protocolError(error) });
+        answer = { error: protocolError(error) };
       }
+      unanswered--;
+      if (command.id) link.send({ id: command.id, ...answer }, unanswered < BURST);
     };
     links.add(link);
     socket.onclose = hangUp;

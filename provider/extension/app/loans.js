@@ -35,6 +35,7 @@ export async function beginLoan(link, loan) {
 /** @param {string[]} hosts */
 async function raiseFence(hosts) {
   if (fence.hosts.length === 0) {
+    chrome.action.setBadgeText({ text: "ON" });
     for (const { id = -1 } of await chrome.tabs.query({})) if (!tabs.has(id)) fence.known.add(id);
   }
   fence.hosts = [...new Set([...fence.hosts, ...hosts])];
@@ -61,6 +62,7 @@ export function endLoan(link, { id }) {
   clearTimeout(linger);
   linger = setTimeout(() => {
     fence.hosts = [];
+    chrome.action.setBadgeText({ text: "" });
     for (const known of fence.known) if (!tabs.has(known)) fence.known.delete(known);
     applyRules();
   }, LINGER_MS);
@@ -74,7 +76,6 @@ export function endLoansOf(link) {
 
 function admitWaiting() {
   while (loans.size < MAX_LOANS && waiting.length > 0) waiting.shift()?.start();
-  chrome.action.setBadgeText({ text: loans.size > 0 ? String(loans.size) : "" });
 }
 
 /**

@@ -17,6 +17,8 @@ import { createTab, mark } from "./windows.js";
  */
 
 const UNLOAD_MS = 2_000;
+/** The events that a page or a test waits on. Others travel in batches, as each frame has a cost. */
+const AWAITED = /^(Fetch\.|Target\.|Page\.(frameNavigated|frameStoppedLoading)|Runtime\.bindingCalled)/;
 
 /** @type {Map<number, Tab>} */
 export const tabs = new Map();
@@ -156,8 +158,7 @@ chrome.debugger.onEvent.addListener((source, method, /** @type {any} */ params) 
     turnAway(source, method, params);
     return;
   }
-  const network = method.startsWith("Network.");
-  if (network && tab.quiet) return;
+  if (tab.quiet && method.startsWith("Network.")) return;
   if (method === "Fetch.requestPaused") {
     const write = params.request.method !== "GET";
     tab.paused.set(params.requestId, { sessionId: source.sessionId, write });
@@ -165,7 +166,7 @@ chrome.debugger.onEvent.addListener((source, method, /** @type {any} */ params) 
   }
   if (method === "Target.attachedToTarget") sessions.set(params.sessionId, { tab, child: params.sessionId });
   if (method === "Target.detachedFromTarget") sessions.delete(params.sessionId);
-  tab.link.send({ sessionId: source.sessionId ?? tab.sessionId, method, params }, !network);
+  tab.link.send({ sessionId: source.sessionId ?? tab.sessionId, method, params }, AWAITED.test(method));
 });
 
 /**

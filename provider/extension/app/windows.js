@@ -2,6 +2,7 @@
 // so each test tab is the front tab of a window. No such window takes the focus.
 
 const WINDOW = { focused: false, width: 1300, height: 900 };
+const HEADLESS = navigator.userAgent.includes("Headless");
 const GROUP = { title: "Loaner test", color: /** @type {const} */ ("orange") };
 
 /**
@@ -11,10 +12,15 @@ const GROUP = { title: "Loaner test", color: /** @type {const} */ ("orange") };
  */
 export async function createTab(active, mayJoin) {
   const url = "about:blank";
+  if (active && HEADLESS) return createWindow({ url, type: "popup" }); // nobody sees the toolbar, which is costly to draw
   const windows = await chrome.windows.getAll({ populate: true, windowTypes: ["normal"] });
   const windowId = windows.find((window) => window.tabs?.length && window.tabs.every(({ id = -1 }) => mayJoin(id)))?.id;
-  if (windowId) return chrome.tabs.create({ url, windowId, active });
-  return /** @type {chrome.tabs.Tab} */ ((await chrome.windows.create({ url, ...WINDOW }))?.tabs?.[0]);
+  return windowId ? chrome.tabs.create({ url, windowId, active }) : createWindow({ url });
+}
+
+/** @param {chrome.windows.CreateData} options */
+async function createWindow(options) {
+  return /** @type {chrome.tabs.Tab} */ ((await chrome.windows.create({ ...options, ...WINDOW }))?.tabs?.[0]);
 }
 
 /**
@@ -25,7 +31,7 @@ export async function createTab(active, mayJoin) {
 export async function moveOut(tabId, openerId) {
   const [popup, opener] = await Promise.all([chrome.tabs.get(tabId), chrome.tabs.get(openerId)]);
   if ((await chrome.windows.get(popup.windowId)).type !== "normal") return;
-  await chrome.windows.create({ tabId, ...WINDOW });
+  await createWindow({ tabId });
   if (popup.windowId === opener.windowId) await chrome.tabs.update(openerId, { active: true });
   mark(tabId);
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,20 @@ type Message struct {
 	Params    json.RawMessage `json:"params,omitempty"`
 	Result    json.RawMessage `json:"result,omitempty"`
 	Error     *Error          `json:"error,omitempty"`
+}
+
+// encode returns m as one line. Its parameters and result, which may be large, are JSON already and are not parsed again.
+func (m Message) encode() []byte {
+	key, payload := `,"params":`, m.Params
+	if m.Result != nil {
+		key, payload = `,"result":`, m.Result
+	}
+	if len(payload) == 0 || bytes.IndexByte(payload, '\n') >= 0 {
+		return Encode(m)
+	}
+	m.Params, m.Result = nil, nil
+	head := Encode(m)
+	return slices.Concat(head[:len(head)-1], []byte(key), payload, []byte("}"))
 }
 
 // Error is a protocol error.
@@ -73,7 +88,7 @@ func NewSocket(ws *websocket.Conn, lines bool) *Socket {
 
 // Send queues m.
 func (s *Socket) Send(m *Message) {
-	data := Encode(m)
+	data := m.encode()
 	s.mu.Lock()
 	if s.err == nil {
 		s.queue = append(s.queue, data)

@@ -18,7 +18,8 @@
  */
 function guard(scope, config) {
   const mark = Symbol.for("loaner");
-  if (scope[mark]) return;
+  const handedOn = scope.name === config.loan && scope.location.href === "about:blank";
+  if (scope[mark] || handedOn) return;
   Object.defineProperty(scope, mark, { value: true });
   const { stringify } = JSON;
   /** @type {Report} */
