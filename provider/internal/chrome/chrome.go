@@ -62,6 +62,7 @@ func flags(dir string, headed bool) []string {
 		"--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--disable-breakpad", "--disable-dev-shm-usage", "--password-store=basic", "--use-mock-keychain",
 		"--disable-component-extensions-with-background-pages", "--disable-default-apps", "--mute-audio",
+		"--disable-popup-blocking", "--disable-renderer-backgrounding", "--force-color-profile=srgb",
 		"--silent-debugger-extension-api", "--disable-field-trial-config", "--disable-features=" + unusedFeatures,
 	}
 	if !headed {
