@@ -19,10 +19,10 @@ setup: ## Install what the tests need and the machine lacks: a browser, Node, Xv
 browser:
 	@.ci/setup browser node
 
-# Most packages start browsers of their own, so only two run at once.
+# Most packages start browsers of their own, so only two run at once, the longest first.
 # Some build the programs that they test, which the test cache would not notice.
 test: setup ## Run all tests with the race detector
-	go test -race -count=1 -p 2 -timeout 15m ./...
+	go test -race -count=1 -p 2 -timeout 15m ./harness/soak ./harness ./...
 
 demo: browser ## Make one edit on the test site and watch it roll back
 	go run ./harness/cmd/loaner demo
@@ -37,8 +37,8 @@ lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and 
 	for config in .ci/tsconfig.*.json; do $(NODE_TOOLS)/tsc -p $$config || exit; done
 
 cross: ## Compile for macOS and Windows
-	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build -race=false ./...
+	GOOS=windows GOARCH=amd64 go build -race=false ./...
 
 bench: setup ## Compare Loaner with plain Playwright, and time the sandbox
 	go test -count=1 -v -timeout 30m -tags bench ./harness/bench

@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/mxschmitt/playwright-go"
 	"github.com/stretchr/testify/assert"
@@ -114,11 +117,18 @@ func TestFailsClosed(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		person.In(t).LoadExtension(dir)
+		var first, last, escaped atomic.Int64
+		l.mux.HandleFunc("/dropped/extension", func(http.ResponseWriter, *http.Request) {
+			last.Store(time.Now().UnixMilli())
+			first.CompareAndSwap(0, last.Load())
+			escaped.Add(1)
+		})
 		failsWith(t, func(inner testing.TB) {
 			s := l.hammer(inner, "extension", browser)
 			_, _ = s.Page.Evaluate(`document.body.appendChild(document.createElement("input")).focus()`)
 			awaitFailure(inner, s)
 		}, "another extension's frame", "boundary incident: POST "+l.URL+"/write/held-extension")
 		l.awaitClosed(t, person.In(t), "extension")
+		t.Logf("before the block, %d writes left, over %d ms", escaped.Load(), last.Load()-first.Load())
 	})
 }

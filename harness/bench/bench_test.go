@@ -137,6 +137,27 @@ func TestAgainstPlainPlaywright(t *testing.T) {
 		compare(t, "against a login for each test", 0, 3, guarded(read), plain(nil, logIn, read))
 	})
 
+	// What bounds the ratios above and below: the same work with no Loaner in it.
+	t.Run("floor", func(*testing.T) {
+		page := newPage(state)
+		defer page.Context().Close()
+		compare(t, "plain Playwright: a reused tab against a new context", 0, 8, whole(func() {
+			read(t, page)
+			_, err := page.Goto("about:blank")
+			require.NoError(t, err)
+		}), plain(state, read))
+	})
+	t.Run("route", func(*testing.T) {
+		routed, direct := newPage(state), newPage(state)
+		defer routed.Context().Close()
+		defer direct.Context().Close()
+		require.NoError(t, routed.Route("**", func(route playwright.Route) { _ = route.Continue() }))
+		for _, cache := range []string{"cold", "warm"} {
+			compare(t, "plain Playwright: a Route guard against none, "+cache+" cache", 0, 3,
+				whole(func() { visit(t, routed, "/many/"+cache) }), whole(func() { visit(t, direct, "/many/"+cache) }))
+		}
+	})
+
 	inOnePage := func(name, work string, target float64, runs int, step func(playwright.Page)) {
 		t.Run(name, func(t *testing.T) {
 			pages := []playwright.Page{harness.New(t).Page, newPage(state)}
