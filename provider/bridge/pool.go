@@ -11,8 +11,9 @@ const maxIdleTabs = 4
 
 // pool keeps blank tabs for reuse, since a new tab costs a window and a renderer process.
 type pool struct {
-	mu    sync.Mutex
-	slots []slot
+	filled sync.Once
+	mu     sync.Mutex
+	slots  []slot
 }
 
 type slot struct {
@@ -72,4 +73,28 @@ func (b *Browser) blankTab(ctx context.Context, origin string) (tab tabRef, used
 		err = fmt.Errorf("open a tab in browser %q: %w", b.name, err)
 	}
 	return tab, false, err
+}
+
+// fillPool prepares a process's first tab, which it can do while the client is still starting.
+func (b *Browser) fillPool(app App, slot chan<- tabRef) {
+	if slot == nil {
+		return
+	}
+	defer close(slot)
+	ctx, cancel := background()
+	defer cancel()
+	ref, err := b.host.openTab(ctx, false)
+	if err != nil {
+		return
+	}
+	s := b.newSession(Terms{App: app}, &scoutGate{app: app})
+	defer s.Close()
+	var tab *target
+	s.locked(func() { tab = s.addTab(ref, s.newClient(nil), defaultContext) })
+	defer s.locked(tab.forget)
+	if b.callAll(ctx, ref.SessionID, tab.guardCommands()...) != nil || tab.leave(ctx, s.id) != nil {
+		b.discard(ref)
+		return
+	}
+	tab.recycle(ctx, slot)
 }

@@ -55,6 +55,7 @@ func (b *Browser) Open(ctx context.Context, terms Terms, gate Gate) (*Session, e
 		s.Close()
 		return nil, err
 	}
+	b.pool.filled.Do(func() { go b.fillPool(s.terms.App, b.pool.reserve(s.home)) })
 	return s, nil
 }
 
