@@ -49,7 +49,7 @@ func (l *lab) testOwnTabsKeepWorking(t *testing.T, person *harnesstest.Person, b
 		newer := person.Open(l.URL + "/newer")
 		defer newer.Close()
 		for name, tab := range map[string]*harnesstest.Tab{"own-older": older, "own-newer": newer} {
-			tab.Eval(`fetch("/write/` + name + `", {method: "POST"})`)
+			tab.Await(`await fetch("/write/` + name + `", {method: "POST"})`)
 			assert.True(t, l.saw(name), name)
 		}
 		older.Click("button")

@@ -133,7 +133,8 @@ func TestRotatingTokensLeaveThePersonLoggedIn(t *testing.T) {
 		})
 		require.Equal(t, "original", app.note())
 	}
-	assert.Equal(t, "qa-alice", person.Open(app.page.URL).Eval("ready").Str)
+	own.Eval(`void (window.stale = true, location.reload())`)
+	own.Await(`!window.stale && await ready == "qa-alice"`)
 }
 
 func TestAnAppOnAnInsecureIntranetHost(t *testing.T) {

@@ -232,10 +232,13 @@ func (p *Person) Tabs() []string {
 	return urls
 }
 
-// Open opens a tab of the person's own, and waits for it to load.
+// Open opens a new tab, enters url, and waits for it to load.
 func (p *Person) Open(url string) *Tab {
 	p.t.Helper()
-	tab := &Tab{person: p, id: p.Call("Target.createTarget", map[string]any{"url": url}).Get("targetId").Str}
+	tab := &Tab{person: p, id: p.Call("Target.createTarget", map[string]any{"url": "about:blank"}).Get("targetId").Str}
+	tab.Await(`document.readyState == "complete"`)
+	_, err := tab.try("Page.navigate", map[string]any{"url": url})
+	require.NoError(p.t, err)
 	tab.Await(`location.href != "about:blank" && document.readyState == "complete"`)
 	return tab
 }

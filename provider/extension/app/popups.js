@@ -59,8 +59,20 @@ chrome.webNavigation.onBeforeNavigate.addListener(async ({ tabId, frameId }) => 
   if (!unclaimed()) return;
   fence.known.add(tabId);
   await applyRules();
-  if ((await load) === "held" && !tabs.has(tabId)) await chrome.tabs.reload(tabId);
+  const loadedFirst = !starting.has(tabId);
+  const outcome = await load;
+  const held = outcome === "held" || (outcome === "loaded" && loadedFirst && (await wasBlocked(tabId)));
+  if (held && !tabs.has(tabId)) await chrome.tabs.reload(tabId);
 });
+
+/**
+ * On a busy machine, a page can get to its first requests before the rules know its tab.
+ * @param {number} tabId
+ */
+async function wasBlocked(tabId) {
+  const matched = await chrome.declarativeNetRequest.getMatchedRules({ tabId }).catch(() => undefined); // it has a quota
+  return Boolean(matched?.rulesMatchedInfo.length);
+}
 
 chrome.webNavigation.onCommitted.addListener(({ tabId, frameId, url }) => {
   if (frameId === 0 && url !== "about:blank") starting.get(tabId)?.("loaded");

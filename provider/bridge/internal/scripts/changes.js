@@ -1,5 +1,8 @@
 // Records what a test's pages change in the profile's storage. Old values go to the origin's helper tab, which
 // outlives the page, over a channel that can carry whatever IndexedDB can store.
+import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
+
+/** @import { GuardConfig, Report } from "./guard.js" */
 
 /** @typedef {(change: object) => void} Recorder */
 
@@ -8,7 +11,7 @@
  * @param {GuardConfig} config
  * @param {Report} report
  */
-function recordChanges(scope, config, report) {
+export function recordChanges(scope, config, report) {
   const Channel = scope.BroadcastChannel;
   /** @type {BroadcastChannel | undefined} */
   let channel;

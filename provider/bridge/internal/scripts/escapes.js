@@ -1,4 +1,7 @@
 // Ways out of a tab that request interception does not cover.
+import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
+
+/** @import { GuardConfig, Report } from "./guard.js" */
 
 /**
  * Holds back WebSocket connections and messages that the policy does not allow.
@@ -6,7 +9,7 @@
  * @param {GuardConfig} config
  * @param {Report} report
  */
-function guardSockets(scope, { sockets }, report) {
+export function guardSockets(scope, { sockets }, report) {
   /** @type {(patterns: string[] | undefined, url: string) => boolean} */
   const matches = (patterns, url) => Boolean(patterns?.some((pattern) => new RegExp(pattern).test(url)));
   const urlOf = /** @type {Function} */ (Object.getOwnPropertyDescriptor(scope.WebSocket.prototype, "url")?.get);
@@ -31,7 +34,7 @@ function guardSockets(scope, { sockets }, report) {
  * @param {GuardConfig} config
  * @param {Report} report
  */
-function switchOff(scope, config, report) {
+export function switchOff(scope, config, report) {
   const unguarded = "SharedWorker fetchLater WebSocketStream WebTransport RTCPeerConnection webkitRTCPeerConnection";
   for (const name of unguarded.split(" ")) delete scope[name];
 
@@ -62,7 +65,7 @@ function switchOff(scope, config, report) {
  * not hear of its end then, nor when it is sent away just before its tab closes.
  * @param {any} scope
  */
-function guardClosing(scope) {
+export function guardClosing(scope) {
   /** @type {Document | false} */
   let navigating = false;
   /** @param {Event} event */
@@ -92,7 +95,7 @@ function guardClosing(scope) {
  * Playwright cannot follow a page back out of the back-forward cache. A message to a frozen page evicts it.
  * @param {any} scope
  */
-function leaveNoCachedPage(scope) {
+export function leaveNoCachedPage(scope) {
   const Channel = scope.BroadcastChannel;
   scope.addEventListener(
     "freeze",
@@ -109,7 +112,7 @@ function leaveNoCachedPage(scope) {
  * @param {any} scope
  * @param {Report} report
  */
-function guardSchemes(scope, report) {
+export function guardSchemes(scope, report) {
   /** @param {string} url */
   const refused = (url) => {
     const foreign = !/^((https?|about|blob|data|javascript|chrome-extension):|$)/.test(url);
@@ -137,7 +140,7 @@ function guardSchemes(scope, report) {
  * Chrome does not pause the tab that a middle or modified click opens. It does pause one that a script opens.
  * @param {any} scope
  */
-function guardModifiedClicks(scope) {
+export function guardModifiedClicks(scope) {
   const later = scope.setTimeout.bind(scope);
   /** @param {any} event */
   const takeOver = (event) => {
@@ -156,7 +159,7 @@ function guardModifiedClicks(scope) {
  * @param {any} scope
  * @param {Report} report
  */
-function guardSpeculation(scope, report) {
+export function guardSpeculation(scope, report) {
   const observer = new scope.MutationObserver((/** @type {MutationRecord[]} */ records) => {
     for (const root of new Set(records.map(({ target }) => /** @type {ParentNode} */ (target.getRootNode())))) {
       for (const rule of root.querySelectorAll('script[type*="speculationrules" i], link[rel~="prerender" i]')) {

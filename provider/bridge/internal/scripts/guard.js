@@ -1,4 +1,8 @@
 // The guard covers what the debugger cannot hold or see. It runs first in every frame and worker of a test.
+import { recordChanges } from "./changes.js";
+import { guardClosing, guardModifiedClicks, guardSchemes, guardSockets, guardSpeculation, leaveNoCachedPage, switchOff } from "./escapes.js";
+import { denyPermissions, guardControls, watchForCaptcha } from "./stops.js";
+import { wrap } from "./wrap.js";
 
 /**
  * @typedef {object} GuardConfig
@@ -16,7 +20,7 @@
  * @param {any} scope a window or a worker's global
  * @param {GuardConfig} config
  */
-function guard(scope, config) {
+export function guard(scope, config) {
   const mark = Symbol.for("loaner");
   const handedOn = scope.name === config.loan && scope.location.href === "about:blank";
   if (scope[mark] || handedOn) return;
@@ -52,38 +56,4 @@ function guard(scope, config) {
     }
     return popup;
   });
-}
-
-/**
- * Replaces a method, if it exists, with one that still looks native.
- * @param {any} owner
- * @param {string} name
- * @param {(native: Function, self: any, args: any[]) => unknown} apply
- */
-function wrap(owner, name, apply) {
-  if (owner?.[name]) owner[name] = new Proxy(owner[name], { apply });
-}
-
-/**
- * Replaces a constructor, if it exists, with one that gets other arguments.
- * @param {any} scope
- * @param {string} name
- * @param {(args: any[]) => any[]} change
- */
-function wrapConstructor(scope, name, change) {
-  if (!scope[name]) return;
-  scope[name] = new Proxy(scope[name], { construct: (native, args, target) => Reflect.construct(native, change(args), target) });
-  scope[name].prototype.constructor = scope[name];
-}
-
-/**
- * Replaces the getter or setter of a property, if it exists.
- * @param {any} owner
- * @param {string} name
- * @param {"get" | "set"} half
- * @param {(native: Function, self: any, args: any[]) => unknown} apply
- */
-function wrapProperty(owner, name, half, apply) {
-  const property = owner && Object.getOwnPropertyDescriptor(owner, name);
-  if (property?.[half]) Object.defineProperty(owner, name, { ...property, [half]: new Proxy(property[half], { apply }) });
 }

@@ -1,4 +1,5 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
+import { keepLedger } from "./ledger.js";
 
 /**
  * @typedef {object} Outgoing
@@ -13,7 +14,7 @@
  */
 
 /** @param {string} loginName */
-function helper(loginName) {
+export function helper(loginName) {
   return { send: sendRequest, refresh: tokenReader(), restore: keepLedger(new RegExp(loginName)) };
 }
 

@@ -6,7 +6,7 @@
  */
 
 /** @param {RegExp} loginName */
-function keepLedger(loginName) {
+export function keepLedger(loginName) {
   /** @type {Map<string, {entries: Map<string, Entry>, created: Set<string>}>} By loan. */
   const loans = new Map();
   const channel = new BroadcastChannel("loaner ledger");

@@ -16,7 +16,7 @@ const Binding = "__loaner"
 var files embed.FS
 
 var (
-	guard  = join("guard.js", "escapes.js", "stops.js", "changes.js")
+	guard  = join("guard.js", "wrap.js", "escapes.js", "stops.js", "changes.js")
 	helper = join("helper.js", "ledger.js")
 )
 
@@ -30,15 +30,15 @@ func Helper(loginName string) string {
 	return fmt.Sprintf("(() => {%s\nreturn helper(%s)})()", helper, cdp.Encode(loginName))
 }
 
-// join concatenates scripts without their comment lines, as every document has to parse the result.
+// join makes one script of modules. It drops their comment lines, as every document has to parse the result.
 func join(names ...string) string {
 	var code strings.Builder
 	for _, name := range names {
 		source, _ := files.ReadFile(name) // embedded, so it cannot fail
 		for line := range strings.Lines(string(source)) {
-			line = strings.TrimLeft(line, " ")
+			line = strings.TrimPrefix(strings.TrimLeft(line, " "), "export ")
 			wholeLineDoc := strings.HasPrefix(line, "/**") && (line == "/**\n" || strings.HasSuffix(line, "*/\n"))
-			if !wholeLineDoc && !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "*") {
+			if !wholeLineDoc && !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "*") && !strings.HasPrefix(line, "import ") {
 				code.WriteString(line)
 			}
 		}

@@ -1,4 +1,7 @@
 // What a page can do that should stop a test.
+import { wrap } from "./wrap.js";
+
+/** @import { GuardConfig, Report } from "./guard.js" */
 
 /**
  * Keeps clicks and keys from activating the controls that the policy names.
@@ -6,7 +9,7 @@
  * @param {GuardConfig} config
  * @param {Report} report
  */
-function guardControls(scope, { controls, reportClicks }, report) {
+export function guardControls(scope, { controls, reportClicks }, report) {
   if (!controls?.length && !reportClicks) return;
   /** @param {any} node */
   const label = (node) => (node.ariaLabel || node.innerText || node.value || node.id || node.localName).trim().slice(0, 80);
@@ -36,7 +39,7 @@ function guardControls(scope, { controls, reportClicks }, report) {
  * @param {any} scope
  * @param {Report} report
  */
-function denyPermissions(scope, report) {
+export function denyPermissions(scope, report) {
   /** @type {(owner: any, methods: string, name: string, answer?: (args: any[]) => unknown) => void} */
   const deny = (owner, methods, name, answer) => {
     for (const method of methods.split(" ")) {
@@ -66,7 +69,7 @@ function denyPermissions(scope, report) {
  * @param {any} scope
  * @param {Report} report
  */
-function watchForCaptcha(scope, report) {
+export function watchForCaptcha(scope, report) {
   const widgets = `:is(.g-recaptcha, .h-captcha, .cf-turnstile):not(button, input, [data-size="invisible"]),
     iframe:is([src*="captcha" i], [src*="challenges.cloudflare.com"]):not([src*="size=invisible"]),
     input[name*="captcha" i]:not([type="hidden"], [type="checkbox"]), img[src*="captcha" i], #challenge-form, #captcha`;
