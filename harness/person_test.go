@@ -64,12 +64,8 @@ func (l *lab) testOwnTabsKeepWorking(t *testing.T, person *harnesstest.Person, b
 
 func (l *lab) testBehindOtherWindows(t *testing.T, person *harnesstest.Person, browser harness.Option) {
 	worker := person.Worker()
-	front := worker.Eval(`chrome.windows.create({left: 0, top: 0, width: 1440, height: 1000, focused: true}).then(w => w.id)`).Raw
+	front := person.OpenManyTabs()
 	defer worker.Eval(`chrome.windows.remove(` + front + `)`)
-	worker.Eval(`(async () => { for (let i = 0; i < 50; i++) {
-		const tab = await chrome.tabs.create({windowId: ` + front + `, url: "about:blank", active: false});
-		if (i % 5) await chrome.tabs.discard(tab.id).catch(() => {});
-	} })()`)
 
 	s := l.open(t, l.serve(`<button onclick="this.textContent = 'clicked'">go</button>`), browser)
 	require.NoError(t, s.Page.GetByText("go").Click())

@@ -243,6 +243,17 @@ func (p *Person) Open(url string) *Tab {
 	return tab
 }
 
+// OpenManyTabs covers the screen with a window of 50 more tabs, most of them discarded, and returns its id.
+func (p *Person) OpenManyTabs() string {
+	worker := p.Worker()
+	window := worker.Eval(`chrome.windows.create({left: 0, top: 0, width: 1440, height: 1000, focused: true}).then(w => w.id)`).Raw
+	for i := range 50 {
+		worker.Eval(fmt.Sprintf(`chrome.tabs.create({windowId: %s, url: "about:blank", active: false})
+			.then(tab => %t && chrome.tabs.discard(tab.id).catch(() => {}))`, window, i%5 != 0))
+	}
+	return window
+}
+
 // Find waits for a tab whose URL contains part.
 func (p *Person) Find(part string) *Tab { return p.await("page", part) }
 
