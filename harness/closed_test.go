@@ -79,6 +79,11 @@ func TestFailsClosed(t *testing.T) {
 	})
 
 	t.Run("the extension's worker is stopped", func(t *testing.T) {
+		// A worker that is stopping does not hear of the last requests. This one saves none of them.
+		person.In(t).Worker().Eval(`{
+			const save = chrome.storage.session.set.bind(chrome.storage.session);
+			chrome.storage.session.set = (saved) => save({...saved, lent: saved.lent.map(([tab]) => [tab, []])});
+		}`)
 		failsWith(t, func(inner testing.TB) {
 			s := l.hammer(inner, "worker", browser)
 			person.In(t).StopWorker()

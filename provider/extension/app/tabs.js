@@ -1,5 +1,6 @@
 // The tabs lent to tests: opening, relaying the debugger, and closing so that nothing held gets out.
 import { expectDownload } from "./downloads.js";
+import { recall, remember, rememberRequest } from "./memory.js";
 import { applyRules, fence } from "./rules.js";
 import { createTab, mark } from "./windows.js";
 
@@ -44,7 +45,7 @@ export function own(link, id) {
   const tab = { id, link, paused: new Map() };
   tabs.set(id, tab);
   fence.lent.add(id);
-  remember();
+  remember(tabs);
   return tab;
 }
 
@@ -162,7 +163,7 @@ chrome.debugger.onEvent.addListener((source, method, /** @type {any} */ params) 
   if (method === "Fetch.requestPaused") {
     const write = params.request.method !== "GET";
     tab.paused.set(params.requestId, { sessionId: source.sessionId, write });
-    if (write) remember();
+    rememberRequest(tabs, params.requestId, write);
   }
   if (method === "Target.attachedToTarget") sessions.set(params.sessionId, { tab, child: params.sessionId });
   if (method === "Target.detachedFromTarget") sessions.delete(params.sessionId);
@@ -210,7 +211,7 @@ export function closeTab(tab, onSealed) {
     if (stillOpen) await remove(tab).catch(() => {});
     forgetSessions(tab);
     tabs.delete(tab.id);
-    remember();
+    remember(tabs);
     setTimeout(() => {
       for (const set of [fence.sealed, fence.lent, fence.known]) set.delete(tab.id);
       applyRules();
@@ -253,14 +254,8 @@ export function closeAllOf(link) {
 
 /** Closes the tabs of a worker that Chrome stopped. Their attachments outlive it, so their requests are still held. */
 export async function closeLeftovers() {
-  const { lent = [] } = /** @type {{lent?: [number, any[]][]}} */ (await chrome.storage.session.get("lent"));
-  await Promise.all(lent.map(([id, paused]) => closeTab(Object.assign(own(undefined, id), { paused: new Map(paused) }))));
+  await Promise.all((await recall()).map(({ id, paused }) => closeTab(Object.assign(own(undefined, id), { paused }))));
   await applyRules();
-}
-
-function remember() {
-  const lent = [...tabs.values()].map((tab) => [tab.id, [...tab.paused].filter(([, held]) => held.write)]);
-  chrome.storage.session.set({ lent });
 }
 
 /** @param {Tab} tab */
