@@ -245,7 +245,7 @@ func TestCreateThatCannotBeDeletedIsReported(t *testing.T) {
 	s.before = func(_ http.ResponseWriter, r *http.Request) bool { return r.Method == http.MethodDelete }
 	r := s.begin(writes("note"))
 	r.sent(r.json("POST", "/notes", `{"text":"mine"}`))
-	r.reported("/notes/1")
+	r.reported("/notes/1: it is still there after the undo, which the application answered with 200")
 }
 
 func TestCSRFHeaderIsFetchedAfresh(t *testing.T) {

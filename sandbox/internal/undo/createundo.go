@@ -146,7 +146,7 @@ func (s *createStep) undo(ctx context.Context, r *attempt) error {
 		if _, there, err := s.read(ctx, r, c); !there {
 			return nil, err
 		}
-		return []Leftover{{Now: "the new object " + c.url.String()}}, nil
+		return remains(c.url), nil
 	})
 }
 

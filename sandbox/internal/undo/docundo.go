@@ -173,7 +173,7 @@ func (s *docStep) restore(ctx context.Context, r *attempt, doc *liveDoc, todo []
 	}
 	for _, c := range todo {
 		_, now := doc.Inspect(c)
-		r.leave(c.Path.String(), oldText(c), jsondoc.Text(now), reasonIgnored(answer))
+		r.leave(c.Path.String(), oldText(c), jsondoc.Text(now), answered(reasonIgnored, answer))
 	}
 	return doc, nil
 }

@@ -1,10 +1,12 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -16,13 +18,21 @@ const (
 	reasonSecret   = "the old value is a credential, which the journal does not keep"
 	reasonConflict = "someone else has changed it since, so it was left alone"
 	reasonUnseen   = "the application accepted the write, but nothing readable changed, so it cannot be shown to be undone"
+	reasonIgnored  = "it did not come back after the undo"
+	reasonRemains  = "it is still there after the undo"
 )
 
-func reasonIgnored(a *Answer) string {
+// answered adds the undo's status to the reason why it had no effect.
+func answered(reason string, a *Answer) string {
 	if a == nil {
-		return "it did not come back after the undo"
+		return reason
 	}
-	return fmt.Sprintf("it did not come back after the undo, which the application answered with %d", a.Status)
+	return fmt.Sprintf("%s, which the application answered with %d", reason, a.Status)
+}
+
+// remains is the leftover of an object that the test made and its undo did not remove.
+func remains(object *url.URL) []Leftover {
+	return []Leftover{{Now: "the new object " + object.String(), Reason: reasonRemains}}
 }
 
 // Rollback undoes one test's writes.
@@ -333,8 +343,8 @@ func (r *attempt) verify(ctx context.Context, answer *Answer, sendErr error, che
 		return errors.Join(sendErr, err)
 	}
 	for _, l := range left {
-		if l.Reason == "" {
-			l.Reason = reasonIgnored(answer)
+		if l.Reason == "" || l.Reason == reasonRemains {
+			l.Reason = answered(cmp.Or(l.Reason, reasonIgnored), answer)
 		}
 		r.left = append(r.left, l)
 	}

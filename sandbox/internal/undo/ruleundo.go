@@ -268,7 +268,7 @@ func (s *ruleStep) undoUnwatched(ctx context.Context, r *attempt) error {
 		if there, err := s.exists(ctx, r, object); !there {
 			return nil, err
 		}
-		return []Leftover{{Now: "the new object " + u.String()}}, nil
+		return remains(u), nil
 	}
 	if left, err := check(); len(left) == 0 {
 		r.expected = true
