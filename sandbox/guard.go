@@ -92,7 +92,7 @@ func (s *Sandbox) checkScope(scope Scope) ([]*record, error) {
 	}
 	for _, name := range scope.Records {
 		if !slices.Contains(known, name) && !scope.Learn {
-			c.errs = append(c.errs, fmt.Errorf("%s has no record %q; %s; `loaner learn -- go test` adds a record", s.policy.source.Where("records"), name, config.Suggest(name, known)))
+			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn -- go test` adds one); %s", s.policy.source.Where("records"), name, config.Suggest(name, known)))
 		}
 	}
 	if scope.Objects < 0 || scope.Writes < 0 || scope.Level < ReadOnly || scope.Level > HighRisk {
