@@ -77,7 +77,11 @@ func edit(t *testing.T, page playwright.Page, name string, n int) {
 		row := page.Locator([]string{"#customer-101", "#customer-103"}[n%2])
 		require.NoError(t, row.GetByText("Edit").Click())
 		submit("#note", "text=Customer updated.")
-		_, err := row.Locator("select").SelectOption(playwright.SelectOptionValues{Values: &[]string{"pro"}})
+		// The page may have read another job's tier and saved it with the note. Every write must change something.
+		tier, err := row.Locator("select").InputValue()
+		require.NoError(t, err)
+		other := map[string]string{"free": "pro", "pro": "free"}[tier]
+		_, err = row.Locator("select").SelectOption(playwright.SelectOptionValues{Values: &[]string{other}})
 		require.NoError(t, err)
 		require.NoError(t, page.GetByText("Tier changed.").WaitFor())
 	case job.Create:
