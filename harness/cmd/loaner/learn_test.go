@@ -38,7 +38,7 @@ func TestLearn(t *testing.T) {
 		learning.await("press Enter")
 		tab := person.Find("/settings/profile")
 		tab.Fill("#display_name", "Edited")
-		tab.Click("main button")
+		tab.Submit("main button")
 		_, err := io.WriteString(learning.in, "\n")
 		require.NoError(t, err)
 		r := learning.wait(0)

@@ -48,6 +48,8 @@ type hands struct {
 	mu     sync.Mutex
 	ws     *websocket.Conn
 	lastID int64
+	// answered holds the sessions in which a document's request has had its response.
+	answered map[string]bool
 }
 
 // In returns the same person for use in the subtest t.
@@ -84,7 +86,7 @@ func NewPerson(t testing.TB, flags ...string) *Person {
 	ws, response, err := websocket.DefaultDialer.Dial(p.DevToolsURL, nil)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
-	p.hands = &hands{ws: ws}
+	p.hands = &hands{ws: ws, answered: map[string]bool{}}
 	t.Cleanup(p.Quit)
 	return p
 }
@@ -167,6 +169,8 @@ func (p *Person) try(session, method string, params map[string]any) (gjson.Resul
 			err = errors.New(m.Get("error.message").Str)
 		} else if m.Get("method").Str == "Target.detachedFromTarget" && session != "" && m.Get("params.sessionId").Str == session {
 			err = errors.New("the tab closed")
+		} else if m.Get("method").Str == "Network.responseReceived" && m.Get("params.type").Str == "Document" {
+			p.answered[m.Get("sessionId").Str] = true
 		}
 	}
 	return gjson.Result{}, fmt.Errorf("%s: %w", method, err)

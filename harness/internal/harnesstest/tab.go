@@ -76,6 +76,23 @@ func (t *Tab) Click(selector string) {
 	}
 }
 
+// Submit clicks the form's button at selector, and waits for the response, even one that leaves the page as it is.
+func (t *Tab) Submit(selector string) {
+	p := t.person
+	p.t.Helper()
+	session := p.Call("Target.attachToTarget", map[string]any{"targetId": t.id, "flatten": true}).Get("sessionId").Str
+	defer p.Call("Target.detachFromTarget", map[string]any{"sessionId": session})
+	_, err := p.try(session, "Network.enable", nil)
+	require.NoError(p.t, err)
+	t.Click(selector)
+	Await(p.t, "the form's response", func() bool {
+		p.Call("Browser.getVersion", nil) // events are read only during a command
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.answered[session]
+	})
+}
+
 // Fill waits for the field at selector, and sets it.
 func (t *Tab) Fill(selector, value string) {
 	t.person.t.Helper()
