@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/gorilla/websocket"
@@ -134,7 +135,10 @@ func (h *remoteHost) closeTab(ctx context.Context, tab tabRef) error {
 	conn.Send(tab.SessionID, "Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
 	for script := `location.replace("about:blank"); window.__loanerLeaving = true`; ; script = "window.__loanerLeaving" {
 		var answer struct{ Result struct{ Value bool } }
-		if conn.Call(leaveCtx, tab.SessionID, "Runtime.evaluate", cdp.Object{"expression": script}, &answer) != nil || !answer.Result.Value {
+		err := conn.Call(leaveCtx, tab.SessionID, "Runtime.evaluate", cdp.Object{"expression": script}, &answer)
+		// Chrome drops an order to close that arrives during a navigation, so the new document has to answer first.
+		navigating := err != nil && strings.Contains(err.Error(), "navigated")
+		if !navigating && !answer.Result.Value {
 			break
 		}
 	}

@@ -243,7 +243,12 @@ async function leave(target) {
   const evaluate = async (expression) => /** @type {any} */ (await send(target, "Runtime.evaluate", { expression })).result.value;
   send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
   await evaluate('window.__loanerLeaving = true; location.replace("about:blank")');
-  while (await evaluate("window.__loanerLeaving"));
+  /**
+   * Chrome drops an order to close that arrives during a navigation, so the new document has to answer first.
+   * @param {Error} error
+   */
+  const navigating = (error) => error.message.includes("navigated") || Promise.reject(error);
+  while (await evaluate("window.__loanerLeaving").catch(navigating));
   return true;
 }
 

@@ -1,0 +1,23 @@
+package harness_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/harness"
+	"github.com/loaner/loaner/harness/internal/harnesstest"
+	"github.com/loaner/loaner/provider"
+)
+
+// Chrome drops an order to close a tab that arrives during a navigation. It takes several tries to meet that moment.
+func TestARemoteBrowserClosesEveryTab(t *testing.T) {
+	l := sharedLab()
+	s := l.open(t, "/", harness.Provider(provider.Remote{URL: harnesstest.NewPerson(t).DevToolsURL}))
+	closing := l.serve("<script>close()</script>")
+	for range 12 {
+		eval(t, s.Page, `url => void (window.popup = open(url))`, closing)
+		_, err := s.Page.WaitForFunction("popup.closed", nil)
+		require.NoError(t, err)
+	}
+}
