@@ -24,8 +24,9 @@ func TestSignalRollsBackBeforeExit(t *testing.T) {
 
 func TestTimeoutRollsBackBeforeExit(t *testing.T) {
 	t.Parallel() // it mostly waits
-	r := newRig(t)
-	p, _ := r.paused(t, "-test.timeout=30s")
+	// The browser starts and logs in before the clock does, so that a busy machine has time for the edits.
+	r, _, _ := newRig(t).paired(t)
+	p, _ := r.paused(t, "-test.timeout=45s")
 	require.Error(t, p.wait(t))
 	assert.Contains(t, p.output(), "test timed out")
 	r.requireRestored(t, p.output())
