@@ -224,6 +224,9 @@ func eachEscape(t *testing.T, prefix string, try func(t *testing.T, name string,
 
 // TestEscapesReachTheServerWhenUnguarded is the control for TestNoEscapeReachesTheServer.
 func TestEscapesReachTheServerWhenUnguarded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it checks the table, not Loaner; run it when the table or the browser changes")
+	}
 	l := sharedLab()
 	pw, err := driver.Start()
 	require.NoError(t, err)

@@ -19,6 +19,9 @@ var enduranceJobs = flag.Int("jobs", 2000, "how many tests TestEndurance runs wi
 
 // The bridge lives in each test process, so its restart is a killed process or a cut link, and its memory is that process's.
 func TestEndurance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make endurance runs it")
+	}
 	r, person, port := newRig(t).paired(t)
 	tabs := slices.Sorted(slices.Values(person.Tabs()))
 

@@ -25,6 +25,9 @@ CREATE TRIGGER note_customer AFTER UPDATE ON customers BEGIN
 END`
 
 func TestShards(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make shards runs it")
+	}
 	postgres := pgtest.Start(t)
 	r := newRig(t).with("LOANER_STORE=" + postgres.NewDatabase(t))
 	_, err := r.DB().Exec(keepHistory)
