@@ -248,6 +248,9 @@ func TestEscapesReachTheServerWhenUnguarded(t *testing.T) {
 	})
 }
 
+// aboutTabs matches the escapes that open or close a tab, which a remote browser does without the extension.
+var aboutTabs = regexp.MustCompile(`(?i)popup|tab|click|close|later|target`)
+
 func TestNoEscapeReachesTheServer(t *testing.T) {
 	l := sharedLab()
 	browsers := map[string]func(*testing.T) harness.Option{
@@ -261,6 +264,9 @@ func TestNoEscapeReachesTheServer(t *testing.T) {
 			browser := start(t)
 			var tried []string
 			eachEscape(t, kind, func(t *testing.T, name string, escape func(attempt), isRefused bool) {
+				if testing.Short() && kind == "remote" && !aboutTabs.MatchString(name) {
+					t.Skip("the gate is the same for both browsers")
+				}
 				tried = append(tried, name)
 				var began bool
 				result := harnesstest.Run(t, func(t testing.TB) {

@@ -71,6 +71,9 @@ func (r *rig) runExamples(t *testing.T, during func()) {
 }
 
 func TestExamplesInAManagedBrowser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the examples' own packages run in a managed browser too")
+	}
 	newRig(t).runExamples(t, func() {})
 }
 
