@@ -255,9 +255,7 @@ func TestNoEscapeReachesTheServer(t *testing.T) {
 	l := sharedLab()
 	browsers := map[string]func(*testing.T) harness.Option{
 		"paired": func(t *testing.T) harness.Option { _, option := l.person(t); return option },
-		"remote": func(t *testing.T) harness.Option {
-			return harness.Provider(provider.Remote{URL: harnesstest.NewPerson(t).DevToolsURL})
-		},
+		"remote": remoteBrowser,
 	}
 	for kind, start := range browsers {
 		t.Run(kind, func(t *testing.T) {
@@ -265,7 +263,7 @@ func TestNoEscapeReachesTheServer(t *testing.T) {
 			var tried []string
 			eachEscape(t, kind, func(t *testing.T, name string, escape func(attempt), isRefused bool) {
 				if testing.Short() && kind == "remote" && !aboutTabs.MatchString(name) {
-					t.Skip("the gate is the same for both browsers")
+					t.Skip("a short run tries this escape in the paired browser only")
 				}
 				tried = append(tried, name)
 				var began bool

@@ -10,10 +10,15 @@ import (
 	"github.com/loaner/loaner/provider"
 )
 
+// remoteBrowser starts a browser, and returns the option that borrows it by its DevTools URL.
+func remoteBrowser(t *testing.T) harness.Option {
+	return harness.Provider(provider.Remote{URL: harnesstest.NewPerson(t).DevToolsURL})
+}
+
 // Chrome drops an order to close a tab that arrives during a navigation. It takes several tries to meet that moment.
 func TestARemoteBrowserClosesEveryTab(t *testing.T) {
 	l := sharedLab()
-	s := l.open(t, "/", harness.Provider(provider.Remote{URL: harnesstest.NewPerson(t).DevToolsURL}))
+	s := l.open(t, "/", remoteBrowser(t))
 	closing := l.serve("<script>close()</script>")
 	for range 12 {
 		eval(t, s.Page, `url => void (window.popup = open(url))`, closing)

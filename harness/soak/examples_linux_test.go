@@ -72,7 +72,7 @@ func (r *rig) runExamples(t *testing.T, during func()) {
 
 func TestExamplesInAManagedBrowser(t *testing.T) {
 	if testing.Short() {
-		t.Skip("the examples' own packages run in a managed browser too")
+		t.Skip("a short run compares the database after the examples in a person's browser only")
 	}
 	newRig(t).runExamples(t, func() {})
 }

@@ -21,14 +21,20 @@ type Tab struct {
 	id     string
 }
 
+// attach opens a protocol session on the tab. detach ignores errors, as the tab may have closed.
+func (t *Tab) attach() (session string, detach func(), err error) {
+	attached, err := t.person.try("", "Target.attachToTarget", map[string]any{"targetId": t.id, "flatten": true})
+	session = attached.Get("sessionId").Str
+	return session, func() { _, _ = t.person.try("", "Target.detachFromTarget", map[string]any{"sessionId": session}) }, err
+}
+
 // try attaches for one command only, so that the tab is otherwise as a person's would be.
 func (t *Tab) try(method string, params map[string]any) (gjson.Result, error) {
-	attached, err := t.person.try("", "Target.attachToTarget", map[string]any{"targetId": t.id, "flatten": true})
+	session, detach, err := t.attach()
 	if err != nil {
-		return attached, err
+		return gjson.Result{}, err
 	}
-	session := attached.Get("sessionId").Str
-	defer t.person.try("", "Target.detachFromTarget", map[string]any{"sessionId": session}) //nolint:errcheck // it may have closed
+	defer detach()
 	return t.person.try(session, method, params)
 }
 
@@ -80,9 +86,10 @@ func (t *Tab) Click(selector string) {
 func (t *Tab) Submit(selector string) {
 	p := t.person
 	p.t.Helper()
-	session := p.Call("Target.attachToTarget", map[string]any{"targetId": t.id, "flatten": true}).Get("sessionId").Str
-	defer p.Call("Target.detachFromTarget", map[string]any{"sessionId": session})
-	_, err := p.try(session, "Network.enable", nil)
+	session, detach, err := t.attach()
+	require.NoError(p.t, err)
+	defer detach()
+	_, err = p.try(session, "Network.enable", nil)
 	require.NoError(p.t, err)
 	t.Click(selector)
 	Await(p.t, "the form's response", func() bool {
