@@ -47,11 +47,16 @@ var (
 	interrupted atomic.Bool
 )
 
-// watchSignals makes Ctrl-C and SIGTERM, which run no clean-up, roll back first. It fails once one has come.
+// watchSignals makes Ctrl-C, SIGTERM and SIGHUP, which run no clean-up, roll back first. It fails once one has come.
 func watchSignals() error {
 	listening.Do(func() {
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+			signal.Notify(signals, syscall.SIGHUP)
+		}
+		// Ctrl-C also ends whatever reads the output, and the next line printed would end this process.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		go func() { rollBackAndExit(<-signals, signals) }()
 	})
 	if interrupted.Load() {

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -9,7 +10,7 @@ import (
 )
 
 func TestSignalRollsBackBeforeExit(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			r := newRig(t)
 			p, _ := r.paused(t)
@@ -20,6 +21,20 @@ func TestSignalRollsBackBeforeExit(t *testing.T) {
 			r.requireRestored(t, p.output())
 		})
 	}
+}
+
+// Under `go test -v | tee`, Ctrl-C ends tee too.
+func TestSignalRollsBackWithNobodyReading(t *testing.T) {
+	r := newRig(t)
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer writer.Close()
+	r.output = writer
+	p, _ := r.paused(t)
+	require.NoError(t, reader.Close())
+	require.NoError(t, syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT))
+	require.ErrorContains(t, p.wait(t), "interrupt")
+	r.requireRestored(t, "")
 }
 
 func TestTimeoutRollsBackBeforeExit(t *testing.T) {

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -51,7 +52,7 @@ func (r *rig) start(t *testing.T, s script, args ...string) *process {
 	p := &process{cmd: exec.Command(bin+"/suite.test", append(args, "-test.v")...), log: log.Name(), exited: make(chan struct{})}
 	server := httptest.NewUnstartedServer(s.handler(p))
 	p.cmd.Env = slices.Concat(r.env, []string{job.Variable + "=http://" + server.Listener.Addr().String()})
-	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Stdout, p.cmd.Stderr = cmp.Or(r.output, log), cmp.Or(r.output, log)
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, p.cmd.Start())
 	server.Start()

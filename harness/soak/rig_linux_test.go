@@ -65,6 +65,7 @@ type rig struct {
 	home   string
 	before string
 	env    []string
+	output *os.File // takes the place of a process's log
 }
 
 // newRig starts a site whose processes use the managed provider and one home.
