@@ -13,8 +13,11 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 )
 
-// targetHeader names the real URL of a request that Playwright's API client hands to the bridge.
-const targetHeader = "Loaner-Url"
+// These headers name the real URL of a request that Playwright's API client hands to the bridge, and the hop before.
+const (
+	targetHeader = "Loaner-Url"
+	fromHeader   = "Loaner-From"
+)
 
 // endpoints serves the sessions' clients: the DevTools protocol on a WebSocket, and Playwright's API requests.
 func (b *Browser) endpoints() http.Handler {
@@ -45,7 +48,11 @@ func (s *Session) serveRequest(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		r = r.Clone(r.Context())
 		r.URL = target
+		if from, err := url.Parse(r.Header.Get(fromHeader)); err == nil && from.Host != "" {
+			r.Response = &http.Response{Request: &http.Request{URL: from}}
+		}
 		r.Header.Del(targetHeader)
+		r.Header.Del(fromHeader)
 		response, err = s.RoundTrip(r)
 	}
 	if err != nil {

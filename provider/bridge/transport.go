@@ -159,6 +159,9 @@ func (s *Session) RoundTrip(r *http.Request) (*http.Response, error) {
 		request.Header = http.Header{}
 	}
 	request.Page = request.Header.Get("Referer")
+	if r.Response != nil && r.Response.Request != nil {
+		request.RedirectedFrom = r.Response.Request.URL.String()
+	}
 	var ended bool
 	s.locked(func() {
 		ended, s.lastUsed = s.ended, time.Now()

@@ -6,6 +6,8 @@ const https = require("node:https");
 
 /** @type {AsyncLocalStorage<string>} The DevTools URL of the loan that a request belongs to. */
 const loan = new AsyncLocalStorage();
+/** @type {AsyncLocalStorage<string>} The URL whose response is being handled. A request made then is its redirect. */
+const hop = new AsyncLocalStorage();
 const send = http.request;
 
 for (const module of [http, https]) {
@@ -18,11 +20,11 @@ for (const module of [http, https]) {
     const endpoint = loan.getStore() ?? process.env.LOANER_CDP_URL;
     if (!endpoint) throw new Error("Loaner: this API client belongs to no test; use page.request");
     if (!endpoint.startsWith("ws://")) return Reflect.apply(direct, module, args); // a browser that is not lent
-    const headers = { ...options.headers, "loaner-url": url.href };
+    const headers = { ...options.headers, "loaner-url": url.href, "loaner-from": hop.getStore() ?? "" };
     for (const name of Object.keys(headers)) if (name.toLowerCase() === "host") delete headers[name];
     const outgoing = send(endpoint.replace(/^ws/, "http"), { method: options.method, headers, agent: false }, (response) => {
       const refusal = response.headers["loaner-error"];
-      if (!refusal) return onResponse(response);
+      if (!refusal) return hop.run(url.href, onResponse, response);
       response.resume();
       outgoing.emit("error", new Error(decodeURIComponent(String(refusal))));
     });

@@ -18,6 +18,7 @@ import { createTab, mark } from "./windows.js";
  */
 
 const UNLOAD_MS = 2_000;
+const LONG_BODY = 1 << 20;
 /** The events that a page or a test waits on. Others travel in batches, as each frame has a cost. */
 const AWAITED = /^(Fetch\.|Target\.|Page\.(frameNavigated|frameStoppedLoading)|Runtime\.bindingCalled)/;
 
@@ -160,6 +161,8 @@ chrome.debugger.onEvent.addListener((source, method, /** @type {any} */ params) 
     return;
   }
   if (tab.quiet && method.startsWith("Network.")) return;
+  // The entries have the same body, and as text a byte can take six characters.
+  if (params.request?.postData?.length > LONG_BODY) delete params.request.postData;
   if (method === "Fetch.requestPaused") {
     const write = params.request.method !== "GET";
     tab.paused.set(params.requestId, { sessionId: source.sessionId, write });

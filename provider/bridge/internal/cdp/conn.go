@@ -25,15 +25,19 @@ type Conn struct {
 
 // NewConn returns a connection that works once Run is called.
 func NewConn(socket *Socket) *Conn {
+	socket.ws.SetReadLimit(0) // a page decides how long a browser's messages are, and must not end the connection
 	return &Conn{socket: socket, pending: map[int64]Reply{}}
 }
 
 // Run delivers replies and events on the calling goroutine, in the order they arrive, until the connection ends.
 func (c *Conn) Run(event func(*Message)) error {
 	reason := c.socket.Receive(func(m *Message) {
-		if m.ID == 0 {
+		switch fits := m.shorten(); {
+		case m.ID == 0 && fits:
 			event(m)
 			return
+		case !fits:
+			m.Error = errTooLong
 		}
 		c.mu.Lock()
 		reply := c.pending[m.ID]

@@ -90,11 +90,11 @@ func NewSocket(ws *websocket.Conn, lines bool) *Socket {
 func (s *Socket) Send(m *Message) {
 	data := m.encode()
 	s.mu.Lock()
+	stalled := s.queued > MaxFrame
 	if s.err == nil {
 		s.queue = append(s.queue, data)
 		s.queued += len(data)
 	}
-	stalled := s.queued > MaxFrame
 	s.mu.Unlock()
 	if stalled {
 		s.Close(fmt.Errorf("the peer left more than %d MB unread", MaxFrame>>20))
