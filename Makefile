@@ -27,7 +27,7 @@ test: setup ## Run all tests with the race detector
 demo: browser ## Make one edit on the test site and watch it roll back
 	go run ./harness/cmd/loaner demo
 
-apps: browser ## Install Django, Gitea and Node-RED, and run their example suites
+apps: browser ## Install Django, Gitea, Node-RED and Next.js, and run their example suites
 	examples/apps/run
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
