@@ -1,258 +1,255 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"time"
 
-	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/sandbox/internal/approval"
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/classify"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/internal/identity"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/permit"
 )
 
-// admission is one write on its way through the checks.
+// admission is one write on its way through the stages: permit, lock, identity, snapshot, limits, budget,
+// approval, journal, release.
 type admission struct {
-	*Guard
-	finding
-	raw    *Request
-	claims []claim
-	owner  *sentWrite // the write that made the object
-	write  *undo.Write
-	// isUpdate says that the snapshot showed the write not to be a create.
-	isUpdate bool
-	// irreversible says why there is no undo, where the write may go without one.
-	irreversible string
+	g *Guard
+	classify.Finding
+
+	grant permit.Grant
+	// owner is the test's write that made the object, if one did.
+	owner *write
+	// hop says that this is the last write again, redirected. The budget counts it once.
+	hop    bool
+	object object.ID
+	write  *write
 }
 
-func (g *Guard) judgeWrite(ctx context.Context, r *Request, f finding) Verdict {
-	a := &admission{Guard: g, finding: f, raw: r}
+func (g *Guard) judgeWrite(ctx context.Context, f classify.Finding) Verdict {
+	a := &admission{g: g, Finding: f}
 	verdict, err := a.admit(ctx)
-	var refused refusal
-	var unreadable *undo.Unreadable
-	var wrong *wrongAccount
+	if err != nil {
+		return a.holdBack(ctx, err)
+	}
+	return verdict
+}
+
+// holdBack turns a stage's error into a refusal or a stop.
+func (a *admission) holdBack(ctx context.Context, err error) Verdict {
+	var (
+		g, req     = a.g, a.Request
+		refused    gate.Refusal
+		spent      *permit.Spent
+		unreadable *gate.Unreadable
+		mismatch   *identity.Mismatch
+	)
 	switch {
-	case err == nil:
-		return verdict
+	case errors.Is(err, errHalted):
+		g.Note("not sent, since the test had failed or ended: " + req.String())
+		return Verdict{Action: Block, Reason: err.Error()}
 	case errors.As(err, &refused):
-		return g.refuse(f.req, refused)
-	case errors.As(err, &wrong):
-		return g.stop(StopIdentity, fmt.Sprintf("the identity changed before %s: %v", describe(f.req), err))
+		return g.refuse(req, refused)
+	case errors.As(err, &spent):
+		return g.stop(StopBudget, "%v, so %s was not sent; to raise it, use %v", spent, req, spent.Raise)
+	case errors.As(err, &mismatch):
+		return g.stop(StopIdentity, "the identity changed before %s: %v", req, err)
 	case errors.Is(err, ErrLoggedOut):
-		return g.stop(StopLogin, fmt.Sprintf("the login of %s expired before %s (%v); log in again", g.lease.Account, describe(f.req), err))
-	case errors.As(err, &unreadable) && unreadable.Shape:
-		name := a.claims[0].name
-		return g.stop(StopShape, fmt.Sprintf("record %q (%s) no longer has the declared shape, so %s was not sent: %v", name, g.where("records."+name), describe(f.req), err))
-	case errors.As(err, &unreadable):
-		return g.refuse(f.req, cannotUndo(f.req, a.claims, unreadable.Reason))
-	case ctx.Err() != nil && g.isEnded():
+		return g.stop(StopLogin, "the login of %s expired before %s (%v); log in again", g.lease.Account, req, err)
+	case errors.As(err, &unreadable) && len(a.grant.Claims) > 0:
+		name := a.grant.Claims[0].Name
+		if !unreadable.Shape {
+			return g.refuse(req, permit.CannotUndo(req, name, unreadable.Reason))
+		}
+		return g.stop(StopShape, "record %q (%s) no longer has the declared shape, so %s was not sent: %v",
+			name, g.sandbox.policy.source.Where("records."+name), req, err)
+	case ctx.Err() != nil && g.log.State().Ended:
 		return Verdict{Action: Block, Reason: "the test has ended"}
 	}
-	return g.refuse(f.req, refusal{rule: "no snapshot, no write: " + err.Error()})
-}
-
-func (g *Guard) isEnded() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.ended
+	return g.refuse(req, gate.Refusal{Rule: "no snapshot, no write: " + err.Error()})
 }
 
 func (a *admission) admit(ctx context.Context) (Verdict, error) {
+	g := a.g
 	switch {
-	case a.raw.Kind == Socket:
-		a.miss(a.raw, a.finding, a.req)
-		return Verdict{}, a.undeclared(part{req: a.req})
-	case a.malformed != nil:
-		return Verdict{}, refusal{rule: a.malformed.Error()}
-	case a.risky && !a.approvalOpen():
-		return Verdict{}, a.highRisk()
-	case a.scope.Level == ReadOnly:
-		return Verdict{}, a.claim(ctx)
+	case a.Malformed != nil:
+		return Verdict{}, gate.Refusal{Rule: a.Malformed.Error()}
+	case a.Risky && !a.approving():
+		return Verdict{}, permit.HighRisk(a.Rule)
+	case g.scope.Level == ReadOnly || a.Raw.Kind == Socket:
+		return Verdict{}, a.claim(permit.History{})
 	}
 	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
+	case g.turn <- struct{}{}:
+		defer func() { <-g.turn }()
 	case <-ctx.Done():
 		return Verdict{}, ctx.Err()
 	}
 	// A snapshot must not be taken in the middle of an earlier write.
-	a.awaitAnswers(ctx)
-	if err := a.claim(ctx); err != nil {
+	g.ledger.awaitAnswers(ctx)
+	a.owner, a.hop = g.ledger.ownerOf(ctx, a.Request), g.ledger.redirected(a.Raw.RedirectedFrom)
+	history := permit.History{Owns: a.owner != nil, Renames: g.ledger.renames(), Approving: a.approving()}
+	if err := cmp.Or(a.claim(history), a.halted()); err != nil {
 		return Verdict{}, err
 	}
-	if verdict, halted := a.halted(); halted {
-		return verdict, nil
+	if err := g.budget.CheckWrite(); err != nil && !a.hop {
+		return Verdict{}, err
 	}
-	if a.spent >= a.scope.Writes && !a.isHop() {
-		return a.overBudget(fmt.Sprintf("%d writes", a.scope.Writes), a.scope.Objects, 2*a.scope.Writes), nil
+	if taken, err := a.lockAndSnapshot(ctx); err != nil || !taken {
+		return a.park(), err
 	}
-	for a.write == nil || a.write.Lock != a.lockKey() {
-		lock := a.lockKey()
-		if wait, err := a.lock(ctx, lock); wait != nil || err != nil {
-			return Verdict{Action: Park, Reason: "another test holds " + lock, Wait: wait}, err
-		}
-		if err := a.sandbox.expect(ctx, a.browser, a.lease.Account); err != nil {
-			return Verdict{}, err
-		}
-		if err := a.snapshot(ctx); err != nil {
-			return Verdict{}, err
-		}
-		a.write.Lock, a.isUpdate = lock, a.isUpdate || a.write.Create == nil
+	cost := a.cost()
+	if err := g.budget.CheckObjects(cost); err != nil {
+		return Verdict{}, err
 	}
-	objects := a.newObjects()
-	if len(a.objects)+len(objects) > a.scope.Objects {
-		return a.overBudget(fmt.Sprintf("%d objects", a.scope.Objects), max(2*a.scope.Objects, len(a.objects)+len(objects)), a.scope.Writes), nil
-	}
-	if a.risky {
-		if verdict, err := a.seekApproval(ctx); verdict.Action != Send {
-			return verdict, err
+	if a.grant.Risky {
+		if approved, err := a.seekApproval(ctx); !approved {
+			return Verdict{Action: Swallow, Reason: "held for a person's approval"}, err
 		}
 	}
-	for _, object := range objects {
-		a.objects[object] = true
+	if !a.hop {
+		g.budget.Spend(cost)
 	}
 	return a.release(ctx)
 }
 
-// isHop reports whether the request is the last write again, redirected. The budget counts it once.
-func (a *admission) isHop() bool {
-	n := len(a.writes)
-	return n > 0 && a.raw.RedirectedFrom == a.writes[n-1].URL && a.writes[n-1].Result.Status/100 == 3
-}
+func (a *admission) approving() bool { return a.g.scope.Level == HighRisk && a.g.desk.IsOpen() }
 
-// halted holds back every write once the test has failed.
-func (a *admission) halted() (Verdict, bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.ended && !a.hasFailed() {
-		return Verdict{}, false
+func (a *admission) claim(h permit.History) (err error) {
+	if a.grant, err = a.g.terms.Claim(a.Finding, h); err != nil {
+		a.g.missUnmatched(a.Finding)
 	}
-	a.list(&a.evidence.Notes, "note", "not sent, since the test had failed or ended: "+describe(a.req))
-	return Verdict{Action: Block, Reason: "the test has failed or ended"}, true
-}
-
-func (a *admission) highRisk() refusal {
-	rule := a.rule
-	if rule != logoutRule {
-		rule = fmt.Sprintf("it is high risk (risky: %s)", rule)
-	}
-	return refusal{rule, "to assert on it without sending it, use harness.Draft(); to have a person approve it, use harness.HighRisk() and Session.Approve"}
-}
-
-func (a *admission) overBudget(spent string, objects, writes int) Verdict {
-	return a.stop(StopBudget, fmt.Sprintf("the budget of %s is spent, so %s was not sent; to raise it, use harness.Budget(%d, %d)", spent, describe(a.req), objects, writes))
-}
-
-// claim finds the records that allow each part of the request.
-func (a *admission) claim(ctx context.Context) (err error) {
-	var renames map[string]string
-	if a.scope.Level != ReadOnly {
-		a.owner, renames = a.findOwner(ctx), a.renames()
-	}
-	for _, p := range a.parts {
-		claims, err := a.Guard.claims(p, a.owner != nil, renames)
-		if a.scope.Level == ReadOnly {
-			err = a.undeclared(p)
-		}
-		if err != nil && undo.Deletes(a.req.Verb, a.req.URL) && len(p.matches) == 0 && a.approvalOpen() {
-			a.risky, p.risky = true, true
-		}
-		// A risky write needs no record, but an approval does not lift the limits of one that it has.
-		declared := slices.ContainsFunc(p.matches, func(m match) bool { return slices.Contains(a.scope.Records, m.name) })
-		if err != nil && (!p.risky || declared) {
-			if len(p.matches) == 0 {
-				a.miss(a.raw, a.finding, p.req)
-			}
-			return err
-		}
-		a.claims = append(a.claims, claims...)
-	}
-	a.claims, err = oncePerMutation(a.claims)
 	return err
 }
 
-// findOwner returns the write of this test's that made the request's object.
-func (a *admission) findOwner(ctx context.Context) *sentWrite {
-	object, _ := undo.ObjectPath(a.req.URL)
-	for _, w := range a.writes {
-		if payload.IsRead(a.req.Verb) || !w.Creates() || w.Result.Deleted {
-			continue
-		}
-		if slices.Contains(w.Created(ctx, a.sandbox.client(a.browser)), object) {
-			return w
-		}
+var errHalted = errors.New("the test has failed or ended")
+
+// halted holds back every write once the test has failed.
+func (a *admission) halted() error {
+	if state := a.g.log.State(); state.Failed || state.Ended {
+		return errHalted
 	}
 	return nil
 }
 
-func (g *Guard) renames() map[string]string {
-	first := map[string]string{}
-	for _, w := range g.writes {
-		for old, next := range w.Renames() {
-			if first[next] = old; first[old] != "" {
-				first[next] = first[old]
-			}
+// lockAndSnapshot reports false when another test holds the object. Whether a write creates is a guess until
+// its snapshot, and after a wrong one the right object is locked and read afresh.
+func (a *admission) lockAndSnapshot(ctx context.Context) (taken bool, err error) {
+	for mayCreate := true; ; mayCreate = mayCreate && a.write.createsInList() {
+		id := permit.Object(a.Request, a.grant.Claims, a.g.lease.Account, mayCreate)
+		if id == a.object {
+			return true, nil
+		}
+		a.object = id
+		if taken, err := a.g.objects.Try(ctx, id); !taken {
+			return false, err
+		}
+		if err := a.g.checkIdentity(ctx); err != nil {
+			return false, err
+		}
+		if err := a.snapshot(ctx); err != nil {
+			return false, err
 		}
 	}
-	return first
 }
 
-func (a *admission) snapshot(ctx context.Context) (err error) {
-	client, records := a.sandbox.client(a.browser), undoRecords(a.claims)
-	unreadable := &undo.Unreadable{Reason: "no record of the test's matches it"}
-	switch {
-	case a.owner != nil && (undo.Deletes(a.req.Verb, a.req.URL) || a.owner.Create != nil && len(a.claims) == 0):
-		unreadable.Reason = "the test made the object"
-	case len(a.claims) > 0 || a.owner != nil:
-		a.write, err = undo.Snapshot(ctx, client, a.req, records, a.recentReads())
-		if err == nil {
-			if a.owner != nil {
-				a.write.Owner = a.owner.N
-				return nil
-			}
-			return a.checkChanges(a.claims, a.write)
-		}
-		if !errors.As(err, &unreadable) || a.owner == nil && (unreadable.Shape || !a.approvalOpen()) {
+func (a *admission) park() Verdict {
+	wait := func(ctx context.Context) error {
+		err := a.g.objects.Wait(ctx, a.object)
+		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		if a.owner != nil && a.owner.FoundByValue() {
-			return refusal{"it cannot be undone (" + unreadable.Reason + "), and the rule that deletes the new object finds it by what was first sent", "give the edit a record with a watch"}
+		return errors.New(a.g.refuse(a.Request, gate.Refusal{Rule: "its object is not free: " + err.Error()}).Reason)
+	}
+	return Verdict{Action: Park, Reason: a.g.shown("another test holds " + a.object.String()), Wait: wait}
+}
+
+// snapshot sets a.write, which lacks an undo only on the test's own object or with a person's approval.
+func (a *admission) snapshot(ctx context.Context) (err error) {
+	req, claims, owner := a.Request, a.grant.Claims, a.owner
+	reason := "no record of the test's matches it"
+	switch {
+	case owner != nil && (object.Deletes(req.Verb, req.URL) || owner.createsInList() && len(claims) == 0):
+		reason = "the test made the object"
+	case len(claims) > 0 || owner != nil:
+		a.write, err = a.g.ledger.snapshot(ctx, req, claims, owner)
+		if err == nil && owner == nil {
+			return a.g.terms.CheckChanges(claims, a.write.effect())
 		}
-		a.risky = a.risky || a.owner == nil
+		unreadable, ok := errors.AsType[*gate.Unreadable](err)
+		if !ok || owner == nil && (unreadable.Shape || !a.approving()) {
+			return err
+		}
+		if reason = unreadable.Reason; owner != nil && owner.foundByValue() {
+			return gate.Refusal{
+				Rule: "it cannot be undone (" + reason + "), " +
+					"and the rule that deletes the new object finds it by what was first sent",
+				Remedy: remedy.Say("give the edit a record with a watch"),
+			}
+		}
+		a.grant.Risky = a.grant.Risky || owner == nil
 	}
-	a.irreversible = unreadable.Reason
-	a.write = &undo.Write{Time: time.Now(), Method: a.req.Method, Verb: a.req.Verb, URL: a.req.URL.String()}
-	if a.owner != nil {
-		a.write.Owner, a.write.Records = a.owner.N, a.owner.Records
-	}
+	a.write = irreversible(req, owner, reason)
 	return nil
 }
 
-// newObjects returns the objects that the write would add to those counted already.
-func (a *admission) newObjects() (objects []string) {
+func (a *admission) cost() permit.Cost {
 	switch {
-	case a.owner != nil || a.isHop():
+	case a.owner != nil || a.hop:
 		return nil
-	case a.write.Creates():
-		return []string{fmt.Sprint("new ", len(a.writes))}
+	case a.write.creates():
+		return a.g.budget.CostOfCreate()
 	}
-	rows := map[string]bool{}
-	for _, c := range a.write.Changes() {
-		rows[c.Row] = true
+	return a.g.budget.CostOfChange(a.object, a.grant.Claims, a.write.changes())
+}
+
+func (a *admission) seekApproval(ctx context.Context) (approved bool, err error) {
+	g := a.g
+	facts := approval.Facts{
+		Finding: a.Finding, Account: g.lease.Account, Environment: g.sandbox.environment(),
+		Plan: a.write.plan(), Irreversible: a.write.irreversible, Changes: a.write.changes(), Compared: true,
 	}
-	for _, c := range a.claims {
-		if c.req.Operation != nil {
-			delete(rows, "")
-			rows[fmt.Sprint(c.name, c.req.Lookup("id"))] = true
+	if facts.Irreversible != "" {
+		trial, err := g.reads.trial(a.Request, g.scope)(ctx)
+		if facts.Compared = err == nil && !trial.Creates; facts.Compared {
+			facts.Changes = trial.Changes
 		}
 	}
-	if len(rows) == 0 {
-		rows[""] = true
+	if facts.State, err = g.reads.objectState(ctx, a.Request); err != nil {
+		return false, err
 	}
-	for row := range rows {
-		if object := a.write.Lock + "#" + row; !a.objects[object] {
-			objects = append(objects, object)
+	if approved, err = g.desk.Present(approval.Propose(facts, g.masker)); errors.Is(err, approval.ErrUnexpected) {
+		err = permit.HighRisk(a.Rule)
+	}
+	return approved, err
+}
+
+// release journals the write and lets it go.
+func (a *admission) release(ctx context.Context) (Verdict, error) {
+	g, w := a.g, a.write
+	if err := cmp.Or(g.lease.lock.Check(ctx), g.objects.Check(ctx, a.object)); err != nil {
+		return Verdict{}, err
+	}
+	changes, aliases := change.Sent(a.Request), []string(nil)
+	if w.irreversible == "" {
+		if changes = w.effect().Changes; a.object.Account() != "" || w.holds(g.lease.Account) {
+			aliases = identity.Aliases(a.Request, w.changes())
 		}
 	}
-	return objects
+	w.shown = evidence.Changes(g.masker, changes, a.Request.Fields()...)
+	answered, err := g.ledger.enter(ctx, w, a.object, aliases, a.halted)
+	if err != nil {
+		return Verdict{}, err
+	}
+	g.renaming.Add(aliases)
+	return Verdict{Action: Send, Done: func(resp *Response) {
+		if answered(resp); a.grant.Risky {
+			g.desk.Close()
+		}
+	}}, nil
 }

@@ -19,18 +19,16 @@ func SetGrace(d time.Duration) (restore func()) {
 
 // Crash leaves the guard as a killed process would: its journal pending and its locks free.
 func (g *Guard) Crash() {
-	if g.journal != nil {
-		_ = g.journal.Close()
+	if g.ledger.journal != nil {
+		g.CloseJournal()
 	}
-	for _, lock := range g.locks {
-		lock.Release()
-	}
+	g.objects.Release()
 	g.lease.Release()
-	renaming.Clear()
+	g.renaming.End()
 }
 
 // CloseJournal makes every further append fail, as a full disk does.
-func (g *Guard) CloseJournal() { _ = g.journal.Close() }
+func (g *Guard) CloseJournal() { _ = g.ledger.journal.Close() }
 
 // Plant leaves a pending journal with these entries.
 func (s *Sandbox) Plant(ctx context.Context, account string, entries []string) error {
@@ -38,7 +36,7 @@ func (s *Sandbox) Plant(ctx context.Context, account string, entries []string) e
 	if err != nil {
 		return err
 	}
-	journal, err := st.Create(ctx, store.Meta{App: s.app.name, Account: account, Test: "TestOld"})
+	journal, err := st.Create(ctx, store.Meta{App: s.app.Name, Account: account, Test: "TestOld"})
 	if err != nil {
 		return err
 	}

@@ -1,30 +1,24 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"os"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/pquerna/otp/totp"
-
-	"github.com/loaner/loaner/sandbox/internal/config"
+	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/probe"
-	"github.com/loaner/loaner/sandbox/internal/undo"
 )
-
-// ErrLoggedOut means that the browser is not logged in to the application.
-var ErrLoggedOut = undo.ErrLoggedOut
-
-func (s *Sandbox) client(b Browser) *undo.Client { return &undo.Client{App: s.app, Transport: b} }
 
 // Identify returns the name of whoever the browser is logged in as, listed or
 // not. When nobody is, the error is ErrLoggedOut. An account that a test has
-// renamed is returned under its listed name.
+// renamed is returned under its listed name, unless that test's data was kept.
 func (s *Sandbox) Identify(ctx context.Context, b Browser) (string, error) {
 	name, err := s.identify(ctx, b)
 	if err == nil && !slices.Contains(s.names(""), name) && s.awaitWriters(ctx) {
@@ -34,13 +28,24 @@ func (s *Sandbox) Identify(ctx context.Context, b Browser) (string, error) {
 }
 
 func (s *Sandbox) identify(ctx context.Context, b Browser) (string, error) {
-	p := probe.Probe(s.policy.Identity)
-	found, answer, err := s.client(b).Probe(ctx, p, func(*url.URL) http.Header { return http.Header{} })
-	from := s.URL(p.From)
-	unreadable := new(undo.Unreadable)
+	name, err := s.shownName(ctx, b)
+	if err != nil || slices.Contains(s.names(""), name) {
+		return name, err
+	}
+	if account, ok := identity.Renamed(s.app.Name, name); ok {
+		return account, nil
+	}
+	return cmp.Or(s.renamedByJournal(ctx, name), name), nil
+}
+
+// shownName reads the identity probe.
+func (s *Sandbox) shownName(ctx context.Context, b Browser) (string, error) {
+	found, status, err := (&reads{app: s.app, browser: b}).probe(ctx, probe.Probe(s.policy.Identity))
+	from := s.URL(s.policy.Identity.From)
+	unreadable := new(gate.Unreadable)
 	switch {
-	case answer != nil && (answer.Status == http.StatusForbidden || answer.Status == http.StatusNotFound):
-		return "", fmt.Errorf("%w: the identity probe %s answered %d", ErrLoggedOut, from, answer.Status)
+	case status == http.StatusForbidden || status == http.StatusNotFound:
+		return "", fmt.Errorf("%w: the identity probe %s answered %d", ErrLoggedOut, from, status)
 	case errors.As(err, &unreadable) && unreadable.Shape:
 		return "", fmt.Errorf("%w: %w", ErrLoggedOut, err)
 	case errors.Is(err, ErrLoggedOut):
@@ -50,104 +55,52 @@ func (s *Sandbox) identify(ctx context.Context, b Browser) (string, error) {
 	}
 	for _, name := range found.Values {
 		if name = strings.TrimSpace(name); name != "" {
-			return s.unalias(ctx, name), nil
+			return name, nil
 		}
 	}
-	return "", fmt.Errorf("%w: the identity probe (%s) finds no name in %s", ErrLoggedOut, s.policy.source.Where("identity"), from)
+	where := s.policy.source.Where("identity")
+	return "", fmt.Errorf("%w: the identity probe (%s) finds no name in %s", ErrLoggedOut, where, from)
 }
 
-// wrongAccount is the error for a browser that is logged in as someone else.
-type wrongAccount struct{ message string }
-
-func (e *wrongAccount) Error() string { return e.message }
-
-func (s *Sandbox) expect(ctx context.Context, b Browser, account string) error {
-	found, err := s.identify(ctx, b)
-	switch {
-	case err != nil || found == account:
+// expect fails unless the browser is logged in as the account, which the writes at hand may have given aliases.
+func (s *Sandbox) expect(ctx context.Context, b Browser, account string, aliases []string) error {
+	found, err := s.shownName(ctx, b)
+	if err != nil {
 		return err
-	case !slices.Contains(s.names(""), found):
-		return &wrongAccount{fmt.Sprintf("the browser is logged in as %q, who is not among the policy's accounts; log in as %s", found, account)}
 	}
-	return &wrongAccount{fmt.Sprintf("the browser is logged in as %q, not as %s", found, account)}
+	return identity.Check(found, account, s.names(""), aliases)
 }
 
-func (s *Sandbox) names(role string) (names []string) {
-	for _, account := range s.policy.Accounts {
-		if role == "" || account.Role == role {
-			names = append(names, account.Name)
+// renamedByJournal returns the account that a dead test gave this name, or "". A kept journal counts only on the way
+// to its own recovery. Where the journals cannot be read, the name stands, and is refused.
+func (s *Sandbox) renamedByJournal(ctx context.Context, name string) string {
+	st, err := openState(ctx)
+	if err != nil {
+		return ""
+	}
+	pending, _ := st.Pending(ctx)
+	for _, meta := range pending {
+		writes, kept, _ := peek(ctx, st, meta.ID)
+		counts := meta.App == s.app.Name && (!kept || meta.ID == backstage.Recovering(ctx))
+		if counts && identity.IsAlias(aliasesOf(writes), name) {
+			return meta.Account
 		}
 	}
-	return names
+	return ""
 }
 
-// Accounts returns the listed accounts that have this name and this role. "" stands for any.
-func (s *Sandbox) Accounts(name, role string) ([]string, error) {
-	names, where := s.names(role), s.policy.source.Where("accounts")
-	switch {
-	case len(names) == 0:
-		return nil, fmt.Errorf("no account in %s has the role %q", where, role)
-	case name == "":
-		return names, nil
-	case slices.Contains(names, name):
-		return []string{name}, nil
-	case role != "" && slices.Contains(s.names(""), name):
-		return nil, fmt.Errorf("account %s does not have the role %q in %s", name, role, where)
-	}
-	return nil, fmt.Errorf("%q is not among the accounts in %s; %s", name, where, config.Suggest(name, names))
-}
-
-// LoginSteps returns the login page and the screens that log account in, with
-// {account}, {password} and {totp} filled in. There are no steps where the
-// policy gives none.
-func (s *Sandbox) LoginSteps(account string) (page string, steps []LoginStep, err error) {
-	i := slices.IndexFunc(s.policy.Accounts, func(a Account) bool { return a.Name == account })
-	if i < 0 {
-		_, err := s.Accounts(account, "")
-		return "", nil, errors.Join(err, fmt.Errorf("cannot log in as %q", account))
-	}
-	login := s.policy.Login
-	for n, step := range append([]LoginStep{{login.Fill, login.Click}}, login.Then...) {
-		if len(step.Fill) == 0 && step.Click == "" {
-			continue
-		}
-		path := "login.fill."
-		if n > 0 {
-			path = fmt.Sprintf("login.then.%d.fill.", n-1)
-		}
-		step.Fill = slices.Clone(step.Fill)
-		for j := range step.Fill {
-			if step.Fill[j].Value, err = s.loginValue(fmt.Sprint(path, j), step.Fill[j].Value, i); err != nil {
-				return "", nil, err
+// awaitWriters waits for the tests that other processes are running as writers,
+// any of which may have renamed its account. It reports whether there were some.
+func (s *Sandbox) awaitWriters(ctx context.Context) (waited bool) {
+	leases, _ := s.Leases(ctx)
+	host, _ := os.Hostname()
+	for _, held := range leases {
+		if held.App == s.app.Name && held.Account != "" && held.Exclusive && held.Host == host && held.PID != os.Getpid() {
+			if lease, err := s.Lease(ctx, []string{held.Account}, Scope{Test: "an identity check"}); err == nil {
+				lease.Release()
+				waited = true
 			}
 		}
-		steps = append(steps, step)
 	}
-	return s.URL(login.Page), steps, nil
-}
-
-func (s *Sandbox) loginValue(path, template string, index int) (string, error) {
-	source, account := s.policy.source, s.policy.Accounts[index]
-	if source != nil && source.Unset[path] != nil {
-		return "", source.Unset[path]
-	}
-	values := []string{"{account}", account.Name}
-	for key, value := range map[string]string{"password": account.Password, "totp": account.TOTP} {
-		at := fmt.Sprintf("accounts.%d.%s", index, key)
-		switch {
-		case !strings.Contains(template, "{"+key+"}"):
-			continue
-		case source != nil && source.Unset[at] != nil:
-			return "", source.Unset[at]
-		case value == "":
-			return "", source.Errorf(at, "the login uses {%s}, and account %s has none", key, account.Name)
-		case key == "totp":
-			var err error
-			if value, err = totp.GenerateCode(strings.ReplaceAll(value, " ", ""), time.Now()); err != nil {
-				return "", source.Errorf(at, "the secret is not in base32")
-			}
-		}
-		values = append(values, "{"+key+"}", value)
-	}
-	return strings.NewReplacer(values...).Replace(template), nil
+	return waited
 }

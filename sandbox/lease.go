@@ -1,63 +1,38 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/loaner/loaner/sandbox/internal/lease"
+	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
-// state is where one process keeps leases, journals and evidence.
-type state struct {
-	store.Store
-	home string
-}
-
-var states = struct {
-	sync.Mutex
-	open map[[2]string]*state
-}{open: map[[2]string]*state{}}
-
-// openState opens the store that the environment names, once for each process.
-func openState(ctx context.Context) (*state, error) {
+// openState opens the store that the environment names.
+func openState(ctx context.Context) (*lease.State, error) {
 	home, err := Home()
 	if err != nil {
 		return nil, err
 	}
-	key := [2]string{home, os.Getenv("LOANER_STORE")}
-	states.Lock()
-	defer states.Unlock()
-	if states.open[key] == nil {
-		opened, err := store.Open(ctx, home, key[1])
-		if err != nil {
-			return nil, err
-		}
-		states.open[key] = &state{opened, home}
-	}
-	return states.open[key], nil
+	return lease.Open(ctx, home, os.Getenv("LOANER_STORE"))
 }
 
-// Lock keys are a kind, the application and a name, separated by spaces.
-const (
-	accountLock  = "account"
-	objectLock   = "object"
-	recoveryLock = "recovery"
-)
-
-func (s *Sandbox) key(kind, name string) string { return kind + " " + s.app.name + " " + name }
+func (s *Sandbox) taker(st *lease.State, scope Scope) lease.Taker {
+	return lease.Taker{State: st, App: s.app.Name, Test: scope.Test, Patience: scope.Wait}
+}
 
 // Lease is a test's hold on an account. Reading tests share one; a writing test has it alone.
 type Lease struct {
 	Account string
 
 	lock      store.Lock
-	state     *state
+	state     *lease.State
 	exclusive bool
 }
 
@@ -75,42 +50,23 @@ func (s *Sandbox) Lease(ctx context.Context, accounts []string, scope Scope) (*L
 	if err != nil {
 		return nil, err
 	}
-	var pending []store.Meta
-	if len(accounts) > 1 {
-		if pending, err = st.Pending(ctx); err != nil {
-			return nil, err
-		}
-	}
-	var keys []string
 	for _, account := range accounts {
 		if _, err := s.Accounts(account, ""); err != nil {
 			return nil, err
 		}
-		// An account that a dead run left behind goes first, or a pool might never finish its rollback.
-		at := len(keys)
-		if slices.ContainsFunc(pending, func(m store.Meta) bool { return m.App == s.app.name && m.Account == account }) {
-			at = 0
-		}
-		keys = slices.Insert(keys, at, s.key(accountLock, account))
 	}
 	exclusive := scope.Level >= ControlledWrite
-	lock, err := st.wait(ctx, keys, scope, exclusive)
+	lock, err := s.taker(st, scope).Account(ctx, accounts, exclusive)
 	if err != nil {
 		return nil, fmt.Errorf("cannot lease %s: %w", strings.Join(accounts, " or "), err)
 	}
-	return &Lease{Account: strings.TrimPrefix(lock.Key(), s.key(accountLock, "")), lock: lock, state: st, exclusive: exclusive}, nil
+	_, _, account := lease.SplitKey(lock.Key())
+	return &Lease{Account: account, lock: lock, state: st, exclusive: exclusive}, nil
 }
 
-// wait takes one of keys within the scope's wait.
-func (st *state) wait(ctx context.Context, keys []string, scope Scope, exclusive bool) (store.Lock, error) {
-	ctx, cancel := context.WithTimeout(ctx, scope.Wait)
-	defer cancel()
-	started := time.Now()
-	lock, err := st.Acquire(ctx, keys, store.Holder{Test: scope.Test}, exclusive, true)
-	if busy := new(store.BusyError); errors.As(err, &busy) {
-		return nil, fmt.Errorf("after %s, %w; `loaner status` shows what is running", time.Since(started).Round(time.Millisecond), err)
-	}
-	return lock, err
+// holding returns a check that the account and the objects are still this run's.
+func holding(l *Lease, objects *lease.Objects) func(context.Context) error {
+	return func(ctx context.Context) error { return cmp.Or(l.lock.Check(ctx), objects.Check(ctx)) }
 }
 
 // HeldLease is a running test's hold on an account or on an object.
@@ -133,17 +89,18 @@ func (s *Sandbox) Leases(ctx context.Context) ([]HeldLease, error) {
 	held, err := st.Holders(ctx)
 	var leases []HeldLease
 	for _, h := range held {
-		words := append(strings.SplitN(h.Key, " ", 3), "", "")
-		lease := HeldLease{App: words[1], Exclusive: h.Exclusive, Test: h.Holder.Test, Host: h.Holder.Host, PID: h.Holder.PID, Since: h.Holder.Since}
-		switch words[0] {
-		case accountLock:
-			lease.Account = words[2]
-		case objectLock:
-			lease.Object = words[2]
+		kind, app, name := lease.SplitKey(h.Key)
+		by := h.Holder
+		l := HeldLease{App: app, Exclusive: h.Exclusive, Test: by.Test, Host: by.Host, PID: by.PID, Since: by.Since}
+		switch {
+		case kind == lease.Account:
+			l.Account = name
+		case kind == lease.Object && h.Exclusive:
+			l.Object = secret.Text(name)
 		default:
 			continue
 		}
-		leases = append(leases, lease)
+		leases = append(leases, l)
 	}
 	return leases, err
 }

@@ -7,6 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/loaner/loaner/internal/printable"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/identity"
+	"github.com/loaner/loaner/sandbox/internal/lease"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -23,7 +29,7 @@ type PendingJournal struct {
 	Problem string
 }
 
-func (st *state) peek(ctx context.Context, id string) (writes []*undo.Write, kept bool, err error) {
+func peek(ctx context.Context, st *lease.State, id string) (writes []*undo.Write, kept bool, err error) {
 	entries, err := st.Peek(ctx, id)
 	if err != nil {
 		return nil, false, err
@@ -32,6 +38,32 @@ func (st *state) peek(ctx context.Context, id string) (writes []*undo.Write, kep
 		err = fmt.Errorf("journal %s: %w; restore its data by hand and discard it with `loaner recover`", id, err)
 	}
 	return writes, kept, err
+}
+
+func aliasesOf(writes []*undo.Write) (aliases []string) {
+	for _, w := range writes {
+		aliases = append(aliases, w.Aliases...)
+	}
+	return aliases
+}
+
+// checkClean fails with *lease.Dirty if a pending journal has changes to the object.
+func (s *Sandbox) checkClean(ctx context.Context, st *lease.State, id object.ID) error {
+	touches := func(w *undo.Write) bool { return w.Finished == nil && object.Parse(w.Lock).Overlaps(id) }
+	pending, err := st.Pending(ctx)
+	for _, meta := range pending {
+		if meta.App != s.app.Name {
+			continue
+		}
+		writes, kept, err := peek(ctx, st, meta.ID)
+		if err != nil && !errors.Is(err, store.ErrGone) {
+			return err
+		}
+		if slices.ContainsFunc(writes, touches) {
+			return &lease.Dirty{Journal: meta, Stays: kept}
+		}
+	}
+	return err
 }
 
 // Pending lists the journals that no running test owns, for all applications, oldest first.
@@ -43,14 +75,14 @@ func (s *Sandbox) Pending(ctx context.Context) ([]PendingJournal, error) {
 	metas, err := st.Pending(ctx)
 	var journals []PendingJournal
 	for _, m := range metas {
-		writes, kept, err := st.peek(ctx, m.ID)
+		writes, kept, err := peek(ctx, st, m.ID)
 		journal := PendingJournal{ID: m.ID, App: m.App, Account: m.Account, Test: m.Test, Host: m.Host, Started: m.Started, Kept: kept}
 		if errors.Is(err, store.ErrGone) {
 			continue
 		} else if err != nil {
 			journal.Problem = err.Error()
 		}
-		secrets := s.newSecrets()
+		secrets := s.newMasker()
 		for _, w := range writes {
 			if w.Finished == nil {
 				journal.Writes = append(journal.Writes, journaled(w, RecoveryPending, secrets))
@@ -61,8 +93,11 @@ func (s *Sandbox) Pending(ctx context.Context) ([]PendingJournal, error) {
 	return journals, err
 }
 
-func journaled(w *undo.Write, state string, secrets *secrets) WriteEvidence {
-	e := WriteEvidence{Time: w.Time, Verb: w.Verb, URL: secrets.text(w.URL), Records: w.Records, Sent: true, Changes: secrets.changes(w.Changes()), Recovery: state}
+func journaled(w *undo.Write, state string, secrets *secret.Masker) WriteEvidence {
+	e := WriteEvidence{
+		Time: w.Time, Verb: w.Verb, URL: printable.Text(secrets.Text(w.URL)), Records: w.Records, Sent: true,
+		Changes: evidence.Changes(secrets, converted(w.Changes())), Recovery: state,
+	}
 	if w.Result != nil {
 		e.Status = w.Result.Status
 	}
@@ -102,49 +137,55 @@ func (s *Sandbox) Recover(ctx context.Context, id string, b Browser, custom ...C
 		return nil, fmt.Errorf("cannot recover %s: %w", id, err)
 	}
 	meta := pending[i]
-	if meta.App != s.app.name {
-		return nil, fmt.Errorf("journal %s is for %s, and the policy for %s; use that application's policy", id, meta.App, s.app.name)
+	if meta.App != s.app.Name {
+		return nil, fmt.Errorf("journal %s is for %s, and the policy for %s; use that application's policy",
+			id, meta.App, s.app.Name)
 	}
 	scope := Scope{Test: "recovery of " + meta.Test, Level: ControlledWrite, Custom: custom}.withDefaults()
 	if _, err := s.checkScope(scope); err != nil {
 		return nil, err
 	}
-	lease, err := s.Lease(ctx, []string{meta.Account}, scope)
+	l, err := s.Lease(ctx, []string{meta.Account}, scope)
 	if err != nil {
 		return nil, err
 	}
-	defer lease.Release()
-	if err := s.expect(ctx, b, meta.Account); err != nil {
-		return nil, fmt.Errorf("cannot recover %s: %w", id, err)
-	}
-	return s.recover(ctx, lease, b, meta, scope)
+	defer l.Release()
+	return s.recover(ctx, l, b, meta, scope)
 }
 
 // recover takes the objects before the journal, so that they are never both dirty and free.
 func (s *Sandbox) recover(ctx context.Context, l *Lease, b Browser, meta store.Meta, scope Scope) (*Evidence, error) {
 	st := l.state
-	writes, _, err := st.peek(ctx, meta.ID)
+	writes, _, err := peek(ctx, st, meta.ID)
 	if err != nil {
 		return nil, err
 	}
-	r := &rollback{sandbox: s, browser: b, account: l.Account, secrets: s.newSecrets(), recovering: true, locks: []store.Lock{l.lock}, custom: map[string]*undo.Custom{}}
+	renaming := &identity.Renaming{App: s.app.Name, Account: l.Account}
+	renaming.Add(aliasesOf(writes))
+	defer renaming.End()
+	objects := s.taker(st, scope).Objects(func(context.Context, object.ID) error { return nil })
+	defer objects.Release()
+	r := &rollback{
+		reads: &reads{app: s.app, browser: b}, held: holding(l, objects), recovering: true, custom: map[string]*undo.Custom{},
+		identify: func(ctx context.Context) error { return s.expect(ctx, b, l.Account, renaming.Aliases()) },
+	}
+	if err := r.identify(ctx); err != nil {
+		return nil, fmt.Errorf("cannot recover %s: %w", meta.ID, err)
+	}
 	for _, c := range scope.Custom {
 		r.custom[c.Name] = &undo.Custom{Snapshot: c.Snapshot, Restore: c.Restore}
 	}
-	var objects []string
+	var locks []string
 	for _, w := range writes {
 		if w.Finished == nil && w.Lock != "" {
-			objects = append(objects, w.Lock)
+			locks = append(locks, w.Lock)
 		}
 	}
-	slices.Sort(objects)
-	for _, object := range slices.Compact(objects) {
-		lock, err := st.wait(ctx, []string{s.key(objectLock, object)}, scope, true)
-		if err != nil {
+	slices.Sort(locks)
+	for _, lock := range locks {
+		if err := objects.Wait(ctx, object.Parse(lock)); err != nil {
 			return nil, err
 		}
-		defer lock.Release()
-		r.locks = append(r.locks, lock)
 	}
 	if r.journal, err = st.Claim(ctx, meta.ID); err != nil {
 		return nil, err
@@ -159,15 +200,17 @@ func (s *Sandbox) recover(ctx context.Context, l *Lease, b Browser, meta store.M
 
 	scope.Test, scope.Level, scope.Records = "recovery of "+meta.Test, ControlledWrite, nil
 	e := new(s.newEvidence(l.Account, scope))
+	r.note = func(note string) { e.Notes = append(e.Notes, note) }
 	e.Recovery = r.run(ctx, false)
+	masker := s.newMasker()
 	for _, w := range r.writes {
-		e.Writes = append(e.Writes, journaled(w, r.stateOf(w, e.Recovery), r.secrets))
+		e.Writes = append(e.Writes, journaled(w, r.stateOf(w, e.Recovery), masker))
 	}
-	r.secrets.scrub(e)
-	if err = e.problems(); err != nil {
+	evidence.Scrub(e, masker)
+	if err = evidence.Problems(e); err != nil {
 		e.Result = ResultFailed
 	}
-	return e, errors.Join(err, r.closeErr, e.save(st.home))
+	return e, errors.Join(err, r.closeErr, evidence.Save(e, st.Home))
 }
 
 // finishPending recovers the account's journals, newest first. Reading tests
@@ -178,18 +221,18 @@ func (g *Guard) finishPending(ctx context.Context) error {
 	for _, exclusive := range []bool{g.lease.exclusive, true} {
 		release := func() {}
 		if !g.lease.exclusive {
-			gate, err := st.wait(ctx, []string{s.key(recoveryLock, g.lease.Account)}, g.scope, exclusive)
+			turn, err := s.taker(st, g.scope).Recovery(ctx, g.lease.Account, exclusive)
 			if err != nil {
 				return err
 			}
-			release = gate.Release
+			release = turn.Release
 		}
 		pending, err := st.Pending(ctx)
 		pending = slices.DeleteFunc(pending, func(m store.Meta) bool {
-			if m.App != s.app.name || m.Account != g.lease.Account {
+			if m.App != s.app.Name || m.Account != g.lease.Account {
 				return true
 			}
-			_, kept, _ := st.peek(ctx, m.ID) // recover reports the error
+			_, kept, _ := peek(ctx, st, m.ID) // recover reports the error
 			return kept
 		})
 		if exclusive && err == nil {

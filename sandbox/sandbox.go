@@ -6,17 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/andybalholm/cascadia"
 
+	"github.com/loaner/loaner/sandbox/internal/app"
+	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/config"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/probe"
-	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
 // Sandbox is a compiled policy. It is safe for concurrent use.
@@ -24,18 +25,7 @@ import (
 // The zero Sandbox has no policy, and serves for Pending, Discard and Leases.
 type Sandbox struct {
 	policy Policy
-	app    *app
-}
-
-// record is a compiled Record or CustomRecord.
-type record struct {
-	Record
-	name     string
-	patterns []*pattern.Pattern
-	watch    map[string]probe.Probe
-	rule     *undo.Rule
-	csrf     *probe.Probe
-	custom   *undo.Custom
+	app    *classify.Rules
 }
 
 // New checks a policy and compiles it. It does no I/O.
@@ -44,20 +34,21 @@ func New(p *Policy) (*Sandbox, error) {
 		return nil, errors.New("there is no policy; load one with LoadPolicy")
 	}
 	c := &compiler{source: p.source}
-	a := &app{recordOf: map[*pattern.Pattern]*record{}}
-	if !c.base(a, p.BaseURL) {
-		return nil, errors.Join(c.errs...)
+	a, err := app.New(p.BaseURL)
+	if err != nil {
+		return nil, p.source.Errorf("base_url", "%w", err)
 	}
-	a.origins = append(a.origins, c.origins("origins", p.Origins)...)
-	a.assets = c.origins("assets", p.Assets)
-	a.pass = pattern.NewSet(c.patterns("pass", p.Pass))
-	a.drop = pattern.NewSet(c.patterns("drop", p.Drop))
-	a.risky = pattern.NewSet(c.patterns("risky", p.Risky))
+	a.Origins = append(a.Origins, c.origins("origins", p.Origins)...)
+	rules := &classify.Rules{
+		App: a, Assets: c.origins("assets", p.Assets),
+		Pass:  pattern.NewSet(c.patterns("pass", p.Pass)),
+		Drop:  pattern.NewSet(c.patterns("drop", p.Drop)),
+		Risky: pattern.NewSet(c.patterns("risky", p.Risky)),
+	}
 	c.probe(a, "identity", p.Identity)
 	c.accounts(p.Accounts)
 	if p.Login.Page != "" {
-		var err error
-		if a.login, err = a.Resolve(p.Login.Page); err != nil {
+		if a.Login, err = a.Resolve(p.Login.Page); err != nil {
 			c.fail("login.page", "%w", err)
 		}
 	}
@@ -67,18 +58,17 @@ func New(p *Policy) (*Sandbox, error) {
 		}
 	}
 	csrf := c.csrf(a, "csrf", p.CSRF)
+	var records []*record.Record
 	for _, name := range slices.Sorted(maps.Keys(p.Records)) {
 		r := c.record(a, name, p.Records[name])
-		r.csrf = cmp.Or(r.csrf, csrf)
-		for _, p := range r.patterns {
-			a.records.All, a.recordOf[p] = append(a.records.All, p), r
-		}
+		r.CSRF = cmp.Or(r.CSRF, csrf)
+		records = append(records, r)
 	}
-	a.records = pattern.NewSet(a.records.All)
+	rules.SetRecords(records)
 	if len(c.errs) > 0 {
-		return nil, errors.Join(c.errs...)
+		return nil, config.Join(c.errs)
 	}
-	return &Sandbox{policy: *p, app: a}, nil
+	return &Sandbox{policy: *p, app: rules}, nil
 }
 
 type compiler struct {
@@ -88,23 +78,6 @@ type compiler struct {
 
 func (c *compiler) fail(path, format string, args ...any) {
 	c.errs = append(c.errs, c.source.Errorf(path, format, args...))
-}
-
-func (c *compiler) base(a *app, text string) bool {
-	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Contains(u.Host, "*") {
-		c.fail("base_url", "give the application's address without a user name, such as https://staging.example.com")
-		return false
-	}
-	origin, err := pattern.ParseOrigin(pattern.OriginOf(u))
-	if err != nil {
-		c.fail("base_url", "%w", err)
-		return false
-	}
-	a.basePath, a.origins = pattern.Segments(u), []pattern.Origin{origin}
-	a.name = pattern.Path(u)
-	a.base, err = url.Parse(a.name + "/")
-	return err == nil
 }
 
 func (c *compiler) origins(key string, texts []string) (origins []pattern.Origin) {
@@ -129,7 +102,7 @@ func (c *compiler) patterns(key string, texts []string) (patterns []*pattern.Pat
 	return patterns
 }
 
-func (c *compiler) probe(a *app, path string, p Probe) probe.Probe {
+func (c *compiler) probe(a *app.App, path string, p Probe) probe.Probe {
 	if err := probe.Probe(p).Check(); err != nil {
 		c.fail(path, "%w", err)
 	}
@@ -142,7 +115,7 @@ func (c *compiler) probe(a *app, path string, p Probe) probe.Probe {
 	return probe.Probe(p)
 }
 
-func (c *compiler) csrf(a *app, path string, p *Probe) *probe.Probe {
+func (c *compiler) csrf(a *app.App, path string, p *Probe) *probe.Probe {
 	if p == nil {
 		return nil
 	}
@@ -162,9 +135,13 @@ func (c *compiler) accounts(accounts []Account) {
 	}
 }
 
-func (c *compiler) record(a *app, name string, r Record) *record {
+func (c *compiler) record(a *app.App, name string, r Record) *record.Record {
 	path := "records." + name
-	out := &record{Record: r, name: name, patterns: c.patterns(path+".match", r.Match), csrf: c.csrf(a, path+".csrf", r.CSRF), watch: map[string]probe.Probe{}}
+	out := &record.Record{
+		Name: name, Patterns: c.patterns(path+".match", r.Match),
+		Only: r.Only, Fields: r.Fields, Values: r.Values, Ignore: r.Ignore, Owner: r.Owner,
+		Watch: map[string]probe.Probe{}, CSRF: c.csrf(a, path+".csrf", r.CSRF),
+	}
 	if len(r.Match) == 0 {
 		c.fail(path, `a record needs a match, such as "POST /settings/profile"`)
 	}
@@ -185,11 +162,11 @@ func (c *compiler) record(a *app, name string, r Record) *record {
 		}
 	}
 	known := []string{"url", "page"}
-	for _, p := range out.patterns {
+	for _, p := range out.Patterns {
 		known = append(known, p.Vars()...)
 	}
 	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
-		out.watch[watch] = c.probe(a, path+".watch."+watch, r.Watch[watch])
+		out.Watch[watch] = c.probe(a, path+".watch."+watch, r.Watch[watch])
 		if from := r.Watch[watch].From; !strings.Contains(from, "query=") {
 			c.template(path+".watch."+watch+".from", probe.Names(from), known)
 		}
@@ -203,9 +180,10 @@ func (c *compiler) record(a *app, name string, r Record) *record {
 			known = append(known, "old", "new")
 		}
 	}
-	out.rule = c.undo(path+".undo", *r.Undo)
-	c.template(path+".undo", probe.Names(out.rule.URL), known)
-	c.template(path+".undo.set", slices.DeleteFunc((&undo.Rule{Set: out.rule.Set}).Names(), func(name string) bool { return !strings.Contains(name, ".") }), known)
+	out.Undo = c.undo(path+".undo", *r.Undo)
+	c.template(path+".undo", probe.Names(out.Undo.URL), known)
+	dotless := func(name string) bool { return !strings.Contains(name, ".") }
+	c.template(path+".undo.set", slices.DeleteFunc((&record.Rule{Set: out.Undo.Set}).Names(), dotless), known)
 	return out
 }
 
@@ -217,8 +195,8 @@ func (c *compiler) template(path string, names, known []string) {
 	}
 }
 
-func (c *compiler) undo(path string, u Undo) *undo.Rule {
-	rule := &undo.Rule{URL: strings.TrimSpace(u.Submit), Set: jsondoc.Object{}}
+func (c *compiler) undo(path string, u Undo) *record.Rule {
+	rule := &record.Rule{URL: strings.TrimSpace(u.Submit), Set: jsondoc.Object{}}
 	if data, err := json.Marshal(u.Set); err != nil || len(u.Set) > 0 && jsondoc.Unmarshal(data, &rule.Set) != nil {
 		c.fail(path+".set", "the values must be those of JSON")
 	}

@@ -2,7 +2,16 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/loaner/loaner/sandbox/internal/config"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
 // Level says what happens to a test's writes.
@@ -62,7 +71,7 @@ type Outcome struct {
 }
 
 // StopKind is a reason to send nothing more but the rollback.
-type StopKind string
+type StopKind = gate.StopKind
 
 // The stop conditions. A Guard raises the first five itself.
 const (
@@ -79,3 +88,34 @@ const (
 	StopPerson     StopKind = "person"     // a person pressed Stop
 	StopInterrupt  StopKind = "interrupt"  // a signal or a deadline ended the test
 )
+
+// checkScope returns the scope's records that are defined in Go, compiled.
+func (s *Sandbox) checkScope(scope Scope) ([]*record.Record, error) {
+	c := &compiler{}
+	known := slices.Sorted(maps.Keys(s.policy.Records))
+	var custom []*record.Record
+	for _, r := range scope.Custom {
+		path := "the Go record " + r.Name
+		if r.Name == "" || len(r.Match) == 0 || r.Snapshot == nil || r.Restore == nil {
+			c.fail(path, "it needs a Name, a Match, a Snapshot and a Restore")
+		}
+		custom = append(custom, &record.Record{
+			Name: r.Name, Patterns: c.patterns(path, r.Match),
+			Custom: &record.Custom{Snapshot: r.Snapshot, Restore: r.Restore},
+		})
+		known = append(known, r.Name)
+	}
+	for _, name := range scope.Records {
+		if !slices.Contains(known, name) && !scope.Learn {
+			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn -- go test` adds one); %s",
+				s.policy.source.Where("records"), name, config.Suggest(name, known)))
+		}
+	}
+	if scope.Objects < 0 || scope.Writes < 0 || scope.Level < ReadOnly || scope.Level > HighRisk {
+		c.errs = append(c.errs, errors.New("the scope has a negative budget or an unknown level"))
+	}
+	if !evidence.IsRunName(scope.Run) {
+		c.errs = append(c.errs, fmt.Errorf("the run %q may have only letters, digits, dashes and dots", scope.Run))
+	}
+	return custom, errors.Join(c.errs...)
+}

@@ -88,19 +88,53 @@ func TestContract(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
 	for name, check := range map[string]func(*testing.T, place){
-		"readers share and writers exclude": readersShare,
-		"a pool gives the first free key":   poolGivesFirstFree,
-		"a wait is bounded":                 waitIsBounded,
-		"readers cannot starve a writer":    readersCannotStarve,
-		"writers never overlap":             writersNeverOverlap,
-		"a journal's life":                  journalLife,
-		"one claimer wins":                  oneClaimerWins,
-		"a newer journal is refused":        newerJournalIsRefused,
-		"a killed process frees everything": killedProcessFrees,
+		"readers share and writers exclude":  readersShare,
+		"a pool gives the first free key":    poolGivesFirstFree,
+		"a wait is bounded":                  waitIsBounded,
+		"readers cannot starve a writer":     readersCannotStarve,
+		"writers never overlap":              writersNeverOverlap,
+		"one wait in a circle fails at once": circleOfWaits,
+		"a journal's life":                   journalLife,
+		"one claimer wins":                   oneClaimerWins,
+		"a newer journal is refused":         newerJournalIsRefused,
+		"a killed process frees everything":  killedProcessFrees,
 	} {
 		t.Run("files/"+name, func(t *testing.T) { check(t, place{home: t.TempDir()}) })
 		t.Run("postgres/"+name, func(t *testing.T) { check(t, place{url: server.NewDatabase(t)}) })
 	}
+}
+
+func circleOfWaits(t *testing.T, p place) {
+	const size = 3
+	ctx, cancel := context.WithTimeout(t.Context(), patient)
+	defer cancel()
+	var held sync.WaitGroup
+	held.Add(size)
+	results := make(chan error)
+	for i := range size {
+		s, holder := p.open(t), store.Holder{Test: fmt.Sprint("Test", i), Owner: fmt.Sprint(i)}
+		first, err := s.Acquire(ctx, []string{fmt.Sprint("key", i)}, holder, exclusive, false)
+		require.NoError(t, err)
+		go func() {
+			held.Done()
+			held.Wait()
+			second, err := s.Acquire(ctx, []string{fmt.Sprint("key", (i+1)%size)}, holder, exclusive, true)
+			if first.Release(); err == nil {
+				second.Release()
+			}
+			results <- err
+		}()
+	}
+	var failures []error
+	for range size {
+		if err := <-results; err != nil {
+			failures = append(failures, err)
+		}
+	}
+	require.Len(t, failures, 1)
+	var deadlock *store.DeadlockError
+	require.ErrorAs(t, failures[0], &deadlock)
+	require.Len(t, deadlock.Circle, size)
 }
 
 func readersShare(t *testing.T, p place) {

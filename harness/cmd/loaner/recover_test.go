@@ -31,7 +31,13 @@ func TestRecoverWithNothingToDo(t *testing.T) {
 
 func TestRecoverInAManagedBrowser(t *testing.T) {
 	p := siteProject(t)
-	crash(t, p)
+	startRename(t, p, "rename").finish(0)
+	id := crash(t, p)
+	assert.Equal(t, "Edited", p.displayName(t))
+	assert.Contains(t, p.run(t, 0, "status").out, id)
+	assert.Contains(t, p.run(t, 0, "report").out, id)
+	assert.Contains(t, p.read(t, "loaner-report.html"), "loaner recover "+id)
+	assert.NotContains(t, p.read(t, "loaner-report.html"), "Every write was undone")
 	assert.Contains(t, p.run(t, 0, "recover").out, "Restored the data of exec rename as qa-alice")
 	p.requireRestored(t)
 	assert.Equal(t, nothingPending, p.run(t, 0, "recover").out)

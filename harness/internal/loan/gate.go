@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -73,13 +74,16 @@ func (g *gate) Notice(kind bridge.NoticeKind, detail string) {
 	case bridge.Stopped:
 		guard.Stop(sandbox.StopPerson, detail)
 	case bridge.Captcha:
-		guard.Stop(sandbox.StopCaptcha, "a captcha appeared on "+detail+"; exempt the test accounts from it, or use harness.Handover")
+		guard.Stop(sandbox.StopCaptcha, g.loan.config.Dialect.Sprintf(
+			"a captcha appeared on %s; exempt the test accounts from it, or use %v", detail, remedy.Handover))
 		go g.loan.handOverCaptcha(detail)
 	case bridge.Permission:
 		if allowed := g.loan.config.Permissions; slices.Contains(allowed, detail) || slices.Contains(allowed, "*") {
 			guard.Note("the page asked for the permission " + detail + ", and was denied")
 		} else {
-			guard.Stop(sandbox.StopPermission, "the page asked for the permission "+detail+`; to have it denied and go on, use harness.AllowPermissions("`+detail+`")`)
+			guard.Stop(sandbox.StopPermission, g.loan.config.Dialect.Sprintf(
+				"the page asked for the permission %s; to have it denied and go on, use %v",
+				detail, remedy.Permission.With(detail)))
 		}
 	}
 }
@@ -93,6 +97,7 @@ func (g *gate) AllowsDownload(address string) bool {
 	} else {
 		address = "a file that it made"
 	}
-	g.guard.Load().Stop(sandbox.StopDownload, "the page began to download "+address+"; wait for it with Page.ExpectDownload, or use harness.AllowDownloads()")
+	g.guard.Load().Stop(sandbox.StopDownload, g.loan.config.Dialect.Sprintf(
+		"the page began to download %s; use %v", address, remedy.Downloads))
 	return false
 }

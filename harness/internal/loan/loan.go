@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
@@ -39,6 +39,8 @@ type Config struct {
 	// Account and Role narrow the policy's accounts.
 	Account, Role string
 	Scope         sandbox.Scope
+	// Dialect spells the options that messages advise. Nil is that of Go tests.
+	Dialect *remedy.Dialect
 	// AllowDownload is asked when a download starts. Nil allows none.
 	AllowDownload func() bool
 	// Permissions may be asked for without stopping the test; "*" stands for all.
@@ -137,7 +139,8 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err != nil {
 		return nil, err
 	}
-	if l.Guard, err = l.Sandbox.Begin(ctx, l.lease, l.session.Transport(), config.Scope); err != nil {
+	speaking := remedy.In(ctx, config.Dialect)
+	if l.Guard, err = l.Sandbox.Begin(speaking, l.lease, l.session.Transport(), config.Scope); err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account) {
 			return nil, errors.Join(errStale, err)
 		}
@@ -200,7 +203,9 @@ func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
 		defer cancel()
 		if kind, stopped := l.Guard.Stopped(); stopped && kind == sandbox.StopCaptcha {
-			l.lender.halt(l.browser, fmt.Errorf("a captcha stopped %s, so the remaining tests do not run; solve it in a tab of your own and run them again, or use harness.Handover", l.config.Scope.Test))
+			l.lender.halt(l.browser, errors.New(l.config.Dialect.Sprintf(
+				"a captcha stopped %s, so the remaining tests do not run; "+
+					"solve it in a tab of your own and run them again, or use %v", l.config.Scope.Test, remedy.Handover)))
 		}
 		l.handOverForRollback(ctx)
 		storageErr := l.session.RestoreStorage(ctx)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -28,10 +29,12 @@ func attended(b *bridge.Browser) bool { return b.Attended() && os.Getenv("CI") =
 // If they agree, the second time that exact write is sent.
 func (l *Loan) Approve(ctx context.Context, reason string, action func() error) error {
 	if l.config.Scope.Level != sandbox.HighRisk {
-		return errors.New("an approval needs the option harness.HighRisk()")
+		return errors.New(l.config.Dialect.Sprintf("an approval needs the option %v", remedy.HighRisk))
 	}
 	if !attended(l.browser) {
-		return errors.New("a high-risk write needs a person's approval, and this run is unattended; run it in a paired browser with CI unset, or assert on the write with harness.Draft()")
+		return errors.New(l.config.Dialect.Sprintf(
+			"a high-risk write needs a person's approval, and this run is unattended; "+
+				"run it in a paired browser with CI unset, or assert on the write with %v", remedy.Draft))
 	}
 	l.gate.control.Store("")
 	proposals := l.Guard.Rehearse()

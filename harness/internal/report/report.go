@@ -42,6 +42,8 @@ type run struct {
 	Environments, People              []string
 	Passed, Failed, Skipped, Restored int
 	Tests, Unrestored, Incidents      []test
+	// Pending has the journals that no test of the run accounts for.
+	Pending []sandbox.PendingJournal
 }
 
 type test struct {
@@ -50,14 +52,24 @@ type test struct {
 }
 
 // Write renders the tests of one run. Data that is not back comes first, then the tests that failed.
-func Write(w io.Writer, evidence []*sandbox.Evidence) error {
-	if len(evidence) == 0 {
+// pending has the journals that remain, from this run or another.
+func Write(w io.Writer, evidence []*sandbox.Evidence, pending ...sandbox.PendingJournal) error {
+	if len(evidence)+len(pending) == 0 {
 		return errors.New("the run has no tests to report")
 	}
 	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b *sandbox.Evidence) int {
 		return cmp.Or(cmp.Compare(urgency(b), urgency(a)), a.Started.Compare(b.Started))
 	})
-	r := run{ID: evidence[0].Run, Started: evidence[0].Started}
+	var r run
+	if len(evidence) > 0 {
+		r.ID, r.Started = evidence[0].Run, evidence[0].Started
+	}
+	for _, j := range pending {
+		told := func(e *sandbox.Evidence) bool { return Unrestored(e) && j.ID != "" && e.Recovery.Journal == j.ID }
+		if !slices.ContainsFunc(evidence, told) {
+			r.Pending = append(r.Pending, j)
+		}
+	}
 	for i, e := range evidence {
 		r.add(test{e, i})
 	}

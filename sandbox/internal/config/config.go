@@ -24,7 +24,10 @@ const (
 	maxBytes  = 1 << 20
 	maxNodes  = 200_000
 	maxDepth  = 32
-	maxErrors = 20
+	maxErrors = 10
+	// maxText bounds the text that aliases expand to, and maxMessage each end of an error.
+	maxText    = 4 << 20
+	maxMessage = 200
 )
 
 // Source knows where a file's values came from. Paths are dotted: "records.tag.match.0".
@@ -94,7 +97,7 @@ func Load(file string, into any, optional func(path string) bool) (*Source, erro
 	if len(root.Content) > 0 {
 		d.decode("", root.Content[0], reflect.ValueOf(into).Elem())
 	}
-	return d.Source, errors.Join(d.errs[:min(len(d.errs), maxErrors)]...)
+	return d.Source, Join(d.errs)
 }
 
 var (
@@ -118,12 +121,16 @@ func syntaxError(file, text string, err error) error {
 
 type decoder struct {
 	*Source
-	optional     func(path string) bool
-	errs         []error
-	nodes, depth int
+	optional           func(path string) bool
+	errs               []error
+	nodes, depth, size int
+	overgrown          bool
 }
 
 func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) {
+	if d.overgrown {
+		return
+	}
 	d.errs = append(d.errs, fmt.Errorf("%s:%d: %s%s", d.File, n.Line, strings.TrimPrefix(path+": ", ": "), fmt.Sprintf(format, args...)))
 }
 
@@ -134,14 +141,32 @@ func (d *decoder) enter(path string, n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if d.nodes++; d.nodes > maxNodes || d.depth > maxDepth {
-		if len(d.errs) == 0 {
-			d.fail(n, path, "the file expands to more than %d values or %d levels", maxNodes, maxDepth)
-		}
-		d.nodes = maxNodes
+	if d.grow(path, n, 1, len(path)); d.overgrown {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	}
 	return n
+}
+
+// grow counts what the file expands to. Past a limit, that is the only error, and no more is decoded.
+func (d *decoder) grow(path string, n *yaml.Node, nodes, size int) {
+	d.nodes, d.size = d.nodes+nodes, d.size+size
+	if !d.overgrown && (d.nodes > maxNodes || d.depth > maxDepth || d.size > maxText) {
+		d.errs = nil
+		d.fail(n, path, "the file expands to more than %d values, %d levels or %d MiB; repeat less with * and <<",
+			maxNodes, maxDepth, maxText>>20)
+		d.overgrown = true
+	}
+}
+
+// Join joins the first errors about a file, each cut short where it quotes a long value.
+func Join(errs []error) error {
+	errs = slices.Clone(errs[:min(len(errs), maxErrors)])
+	for i, err := range errs {
+		if text := err.Error(); len(text) > 2*maxMessage {
+			errs[i] = errors.New(strings.ToValidUTF8(text[:maxMessage]+"…"+text[len(text)-maxMessage:], ""))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (d *decoder) decode(path string, n *yaml.Node, v reflect.Value) {
@@ -239,7 +264,7 @@ func Suggest(typo string, known []string) string {
 // pairs visits a mapping's own pairs, then those that "<<" merges in.
 func (d *decoder) pairs(path string, n *yaml.Node, visit func(key string, at, value *yaml.Node)) {
 	seen := map[string]bool{}
-	for queue := []*yaml.Node{n}; len(queue) > 0; queue = queue[1:] {
+	for queue := []*yaml.Node{n}; len(queue) > 0 && !d.overgrown; queue = queue[1:] {
 		mapping := d.enter(path, queue[0])
 		if mapping.Kind != yaml.MappingNode {
 			d.fail(mapping, path, "write key: value pairs here")
@@ -247,10 +272,16 @@ func (d *decoder) pairs(path string, n *yaml.Node, visit func(key string, at, va
 		}
 		for pair := range slices.Chunk(mapping.Content, 2) {
 			at, value := pair[0], pair[1]
+			if mapping != n || at.Tag == "!!merge" {
+				d.grow(path, at, 1, 0)
+			}
 			switch key := d.text(path, at); {
+			case d.overgrown:
+				return
 			case at.Kind != yaml.ScalarNode:
 				d.fail(at, path, "put quotes around a key that starts with { or [")
 			case at.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+				d.grow(path, at, len(value.Content), 0)
 				queue = append(queue, value.Content...)
 			case at.Tag == "!!merge":
 				queue = append(queue, value)
@@ -290,6 +321,9 @@ func (d *decoder) free(path string, n *yaml.Node, v reflect.Value) {
 
 // text returns a scalar with its variables expanded.
 func (d *decoder) text(path string, n *yaml.Node) string {
+	if d.grow(path, n, 0, len(n.Value)); d.overgrown {
+		return ""
+	}
 	return hidden.ReplaceAllStringFunc(n.Value, func(match string) string {
 		m := hidden.FindStringSubmatch(match)
 		if m[1] != "" {

@@ -180,6 +180,11 @@ func (p *Pattern) Fixes(name string) bool {
 	return slices.ContainsFunc(p.fields, func(c condition) bool { return c.name == name })
 }
 
+// FixesExactly reports whether the pattern allows the field one value only.
+func (p *Pattern) FixesExactly(name string) bool {
+	return slices.ContainsFunc(p.fields, func(c condition) bool { return c.name == name && c.value.expr == nil })
+}
+
 // NamesOperation reports whether the pattern singles out a GraphQL operation.
 func (p *Pattern) NamesOperation() bool { return p.Fixes(OperationField) || p.Fixes(MutationField) }
 

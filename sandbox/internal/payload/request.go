@@ -145,3 +145,20 @@ func (r *Request) Resolve(name string) []string {
 	}
 	return nil
 }
+
+// String describes the request to a person.
+func (r *Request) String() string {
+	if r.Operation != nil {
+		return fmt.Sprintf("%s %s (%s)", r.Verb, r.URL, r.Operation.Condition())
+	}
+	return r.Verb + " " + r.URL.String()
+}
+
+// All yields the names and values of Fields.
+func (r *Request) All(yield func(name, value string) bool) {
+	for _, f := range r.Fields() {
+		if !yield(f.Name, f.Value) {
+			return
+		}
+	}
+}

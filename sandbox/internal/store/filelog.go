@@ -23,6 +23,9 @@ func (f *files) journalPath(id string) string { return filepath.Join(f.journals,
 
 func (f *files) Journals(context.Context) ([]string, error) {
 	entries, err := os.ReadDir(f.journals)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	var ids []string
 	for _, entry := range entries {
 		if id, ok := strings.CutSuffix(entry.Name(), journalExt); ok && validID.MatchString(id) {
@@ -89,7 +92,7 @@ func (f *files) CreateLog(_ context.Context, _ Ticket, meta Meta) (Log, error) {
 	if _, err := file.Write(append(header, '\n')); err != nil {
 		return nil, errors.Join(explainFull(err), file.Close(), os.Remove(file.Name()))
 	}
-	return &fileLog{file: file, size: int64(len(header) + 1)}, nil
+	return &fileLog{files: f, file: file, size: int64(len(header) + 1)}, nil
 }
 
 func (f *files) OpenLog(_ context.Context, _ Ticket, id string) (Log, error) {
@@ -102,7 +105,7 @@ func (f *files) OpenLog(_ context.Context, _ Ticket, id string) (Log, error) {
 		return nil, err
 	}
 	size := wholeLines(data)
-	return &fileLog{file: file, size: int64(size), torn: size < len(data)}, nil
+	return &fileLog{files: f, file: file, size: int64(size), torn: size < len(data)}, nil
 }
 
 // wholeLines returns the length of data without its last line, if that is torn.
@@ -116,18 +119,40 @@ func wholeLines(data []byte) int {
 }
 
 type fileLog struct {
+	files  *files
 	file   *os.File
 	size   int64 // of the whole lines
 	torn   bool  // there may be bytes after size
 	linked bool  // the folder has been synced
 }
 
-func (l *fileLog) Append(_ context.Context, entry []byte) error {
-	if err := l.write(append(entry, '\n')); err != nil {
+func (l *fileLog) Append(ctx context.Context, entry []byte) error {
+	line := append(entry, '\n')
+	err := l.write(line)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = l.files.exclusively(ctx, l.recreate); err == nil {
+			err = l.write(line)
+		}
+	}
+	if err != nil {
 		l.torn = l.file.Truncate(l.size) != nil
 		return explainFull(err)
 	}
 	l.size += int64(len(entry) + 1)
+	return nil
+}
+
+// recreate puts a journal that was removed back, from the file that is still open.
+func (l *fileLog) recreate() error {
+	file, err := os.OpenFile(l.file.Name(), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(file, io.NewSectionReader(l.file, 0, l.size)); err != nil {
+		return errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	_ = l.file.Close() // all that it held is in the new one
+	l.file, l.linked = file, false
 	return nil
 }
 
@@ -157,7 +182,7 @@ func (l *fileLog) write(line []byte) error {
 
 // Remove does not sync: a journal that a power cut brings back is recovered again, which is safe.
 func (l *fileLog) Remove(context.Context) error {
-	return errors.Join(l.Close(), os.Remove(l.file.Name()))
+	return errors.Join(l.Close(), os.RemoveAll(l.file.Name()))
 }
 
 func (l *fileLog) Close() error {

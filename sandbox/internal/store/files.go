@@ -11,7 +11,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -24,12 +26,16 @@ import (
 //	locks/KEYHASH.SESSION.ID.ticket one Ticket
 //	journals/ID.jsonl               one journal
 //
-// Whoever meets the files of a dead session removes them.
+// Whoever meets the files of a dead session removes them. A live one puts its own back if the folder is removed.
 type files struct {
 	locks, journals string
 	session         string
-	alive           *flock.Flock
 	turn            chan struct{} // orders this process's goroutines ahead of the mutex file
+
+	mu     sync.Mutex
+	alive  *flock.Flock      // nil until the session's file is there
+	own    map[string]Ticket // by ID
+	closed bool
 }
 
 func openFiles(ctx context.Context, home string) (*files, error) {
@@ -38,25 +44,21 @@ func openFiles(ctx context.Context, home string) (*files, error) {
 		journals: filepath.Join(home, "journals"),
 		session:  rand.Text(),
 		turn:     make(chan struct{}, 1),
+		own:      map[string]Ticket{},
 	}
-	if err := errors.Join(os.MkdirAll(f.locks, 0o700), os.MkdirAll(f.journals, 0o700)); err != nil {
-		return nil, err
-	}
-	f.alive = flock.New(f.sessionPath(f.session))
-	return f, f.exclusively(ctx, func() error {
-		if err := f.sweep(); err != nil {
-			return err
-		}
-		return f.alive.Lock()
-	})
+	return f, f.exclusively(ctx, f.sweep)
 }
 
 func (f *files) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
 	err := f.alive.Close()
 	_ = os.Remove(f.alive.Path()) // else the next sweep does
 	return err
 }
 
+// exclusively runs do with the folders and the session's files in place, while no other process looks.
 func (f *files) exclusively(ctx context.Context, do func() error) error {
 	select {
 	case f.turn <- struct{}{}:
@@ -64,28 +66,70 @@ func (f *files) exclusively(ctx context.Context, do func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if err := errors.Join(os.MkdirAll(f.locks, 0o700), os.MkdirAll(f.journals, 0o700)); err != nil {
+		return err
+	}
 	mutex := flock.New(filepath.Join(f.locks, "mutex"))
 	if _, err := mutex.TryLockContext(ctx, 200*time.Microsecond); err != nil {
 		return fmt.Errorf("cannot lock %s: %w", mutex.Path(), err)
 	}
-	return errors.Join(do(), mutex.Close())
+	err := f.appear()
+	if err == nil {
+		err = do()
+	}
+	return errors.Join(err, mutex.Close())
+}
+
+// appear makes the session's file if it is missing, and then its tickets too, but for those that another process
+// has come to stand in the way of.
+func (f *files) appear() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return errors.New("the store is closed")
+	}
+	if _, err := os.Stat(f.sessionPath(f.session)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if f.alive != nil {
+		_ = f.alive.Close() // its file is gone
+	}
+	f.alive = flock.New(f.sessionPath(f.session))
+	if err := f.alive.Lock(); err != nil {
+		return err
+	}
+	live, err := f.liveTickets(nil)
+	for _, t := range f.own {
+		taken := slices.ContainsFunc(live, func(other Ticket) bool {
+			_, own := f.own[other.ID]
+			return !own && other.Key == t.Key && !other.Waiting && (other.Exclusive || t.Exclusive)
+		})
+		if err == nil && (t.Waiting || !taken) {
+			err = f.write(t)
+		}
+	}
+	return err
+}
+
+func (f *files) write(t Ticket) error {
+	data, err := json.Marshal(t)
+	if err == nil {
+		err = os.WriteFile(f.ticketPath(t), data, 0o600)
+	}
+	return err
 }
 
 func (f *files) Update(ctx context.Context, keys []string, decide func([]Ticket) []Ticket) error {
 	return f.exclusively(ctx, func() error {
-		if !f.alive.Locked() {
-			return errors.New("the store is closed")
-		}
 		live, err := f.liveTickets(keys)
 		if err != nil {
 			return err
 		}
 		for _, t := range decide(live) {
-			data, err := json.Marshal(t)
-			if err != nil {
-				return err
-			}
-			if err := os.WriteFile(f.ticketPath(t), data, 0o600); err != nil {
+			f.mu.Lock()
+			f.own[t.ID] = t
+			f.mu.Unlock()
+			if err := f.write(t); err != nil {
 				f.Drop(t)
 				return fmt.Errorf("cannot record a lease: %w", explainFull(err))
 			}
@@ -94,15 +138,25 @@ func (f *files) Update(ctx context.Context, keys []string, decide func([]Ticket)
 	})
 }
 
-func (f *files) Check(_ context.Context, t Ticket) error {
-	if _, err := os.Stat(f.ticketPath(t)); err != nil || !f.alive.Locked() {
+func (f *files) Check(ctx context.Context, t Ticket) error {
+	stored := func() error {
+		_, err := os.Stat(f.ticketPath(t))
+		return err
+	}
+	f.mu.Lock()
+	closed := f.closed
+	f.mu.Unlock()
+	if closed || stored() != nil && f.exclusively(ctx, stored) != nil {
 		return fmt.Errorf("%w: %s was released, or its file in %s was removed", ErrLost, t.Key, f.locks)
 	}
 	return nil
 }
 
 func (f *files) Drop(tickets ...Ticket) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, t := range tickets {
+		delete(f.own, t.ID)
 		// Windows refuses while another process is reading the file.
 		for range 100 {
 			if err := os.Remove(f.ticketPath(t)); err == nil || errors.Is(err, fs.ErrNotExist) {

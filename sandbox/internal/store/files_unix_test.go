@@ -32,7 +32,7 @@ func TestFullDiskLeavesTheJournalReadable(t *testing.T) {
 	assert.Equal(t, "[1 2]", entriesOf(t, j))
 }
 
-func TestJournalIsPrivateAndMissedWhenDeleted(t *testing.T) {
+func TestJournalIsPrivateAndPutBackWhenDeleted(t *testing.T) {
 	home := t.TempDir()
 	j, err := openIn(t, home).Create(t.Context(), Meta{ID: "mine"})
 	require.NoError(t, err)
@@ -41,6 +41,25 @@ func TestJournalIsPrivateAndMissedWhenDeleted(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 
-	require.NoError(t, os.Remove(path))
-	assert.ErrorIs(t, j.Append(t.Context(), json.RawMessage("1")), os.ErrNotExist)
+	require.NoError(t, j.Append(t.Context(), json.RawMessage("1")))
+	require.NoError(t, os.RemoveAll(home))
+	require.NoError(t, j.Append(t.Context(), json.RawMessage("2")))
+	assert.Equal(t, "[1 2]", entriesOf(t, j))
+	_, err = openIn(t, home).Claim(t.Context(), "mine")
+	assert.ErrorIs(t, err, ErrLive)
+}
+
+func TestALockSurvivesItsFolderUnlessAnotherTookIt(t *testing.T) {
+	home := t.TempDir()
+	take := func(s Store, key string) Lock {
+		lock, err := s.Acquire(t.Context(), []string{key}, Holder{}, true, false)
+		require.NoError(t, err)
+		return lock
+	}
+	first := openIn(t, home)
+	kept, lost := take(first, "kept"), take(first, "lost")
+	require.NoError(t, os.RemoveAll(home))
+	take(openIn(t, home), "lost")
+	assert.NoError(t, kept.Check(t.Context()))
+	assert.ErrorIs(t, lost.Check(t.Context()), ErrLost)
 }

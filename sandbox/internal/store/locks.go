@@ -37,7 +37,11 @@ func (s *store) acquire(ctx context.Context, keys []string, holder Holder, exclu
 	defer func() { s.backend.Drop(r.queued...) }()
 
 	for pause := time.Millisecond; ; pause = min(2*pause, maxPoll) {
-		if err := s.backend.Update(ctx, keys, r.decide); err != nil {
+		seen := keys
+		if holder.Owner != "" && r.queued != nil {
+			seen = nil // a circle of waits may run through any key
+		}
+		if err := s.backend.Update(ctx, seen, r.decide); err != nil {
 			if r.granted != nil {
 				s.backend.Drop(*r.granted)
 			}
@@ -48,6 +52,9 @@ func (s *store) acquire(ctx context.Context, keys []string, holder Holder, exclu
 		}
 		if r.granted != nil {
 			return &lock{backend: s.backend, ticket: *r.granted}, nil
+		}
+		if r.deadlock != nil {
+			return nil, r.deadlock
 		}
 		if !wait {
 			return nil, r.busy()
@@ -70,6 +77,7 @@ type request struct {
 	queued   []Ticket // this request's places in the queues
 	blockers []Ticket // who was in the way at the last look
 	granted  *Ticket
+	deadlock *DeadlockError
 }
 
 // decide takes the first key that nobody blocks, or else joins every key's queue.
@@ -91,7 +99,7 @@ func (r *request) decide(live []Ticket) []Ticket {
 		}
 		blockers = append(blockers, inWay...)
 	}
-	r.blockers = blockers
+	r.blockers, r.deadlock = blockers, r.findDeadlock(live)
 	if !r.wait || slices.ContainsFunc(live, r.owns) {
 		return nil
 	}
@@ -114,6 +122,8 @@ func (r *request) inWay(key string, live []Ticket) []Ticket {
 		conflicts := t.Exclusive || r.exclusive
 		switch {
 		case t.Key != key:
+		case t.Holder.Owner != "" && t.Holder.Owner == r.holder.Owner:
+			nested = nested || !t.Waiting
 		case t.Waiting:
 			if conflicts && t.Place < r.place {
 				waiters = append(waiters, t)
@@ -124,7 +134,7 @@ func (r *request) inWay(key string, live []Ticket) []Ticket {
 			nested = true
 		}
 	}
-	// A waiting writer is waiting for r's own parent, so queueing behind it would deadlock.
+	// A waiting writer is waiting for r's own parent or owner, so queueing behind it would deadlock.
 	if len(holders) > 0 || nested {
 		return holders
 	}

@@ -85,6 +85,9 @@ type Holder struct {
 	Host  string    `json:"host"`
 	PID   int       `json:"pid"`
 	Since time.Time `json:"since"`
+	// Owner is the same for all the locks that one test keeps until its end. They never keep each other waiting,
+	// and a wait between owners that could never end fails with a *DeadlockError.
+	Owner string `json:"owner,omitempty"`
 }
 
 func (h Holder) String() string {

@@ -13,6 +13,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -67,6 +68,7 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 
 func borrow(ctx context.Context, c *console.Console, config loan.Config) (*loan.Loan, error) {
 	defer c.Progress("Waiting for a logged-in browser")()
+	config.Dialect = remedy.Flags
 	return loan.Start(ctx, config)
 }
 
@@ -118,7 +120,7 @@ func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, e
 // tell says how a loan ended.
 func tell(c *console.Console, evidence *sandbox.Evidence, err error) {
 	if err != nil {
-		c.Err.Markf(console.Bad, "loaner:", "%s", asFlags(err.Error()))
+		c.Err.Markf(console.Bad, "loaner:", "%v", err)
 	}
 	if evidence == nil {
 		return

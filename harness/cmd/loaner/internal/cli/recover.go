@@ -13,6 +13,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -170,7 +171,7 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJ
 	if j.App != lender.Sandbox.App() {
 		return false, otherApp(j)
 	}
-	browser, _, err := lender.Browser(ctx, j.Account)
+	browser, _, err := lender.Browser(backstage.ToRecover(ctx, j.ID), j.Account)
 	if err != nil {
 		return false, err
 	}

@@ -13,9 +13,10 @@ import (
 	"sync"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/loaner/loaner/internal/printable"
 )
 
 // Tone is the colour of a line's mark.
@@ -114,7 +115,7 @@ func newStream(file *os.File) Stream {
 
 // Linef prints a line.
 func (s Stream) Linef(format string, args ...any) {
-	_, _ = fmt.Fprintln(s.w, printable(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(s.w, printable.Text(fmt.Sprintf(format, args...)))
 }
 
 // Tonef prints a line in a colour.
@@ -124,38 +125,41 @@ func (s Stream) Tonef(tone Tone, format string, args ...any) {
 
 // Markf prints a line after a coloured mark.
 func (s Stream) Markf(tone Tone, mark, format string, args ...any) {
-	_, _ = fmt.Fprintln(s.w, s.paint(tone, mark), printable(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(s.w, s.paint(tone, mark), printable.Text(fmt.Sprintf(format, args...)))
 }
 
 // Table prints rows in indented columns.
 func (s Stream) Table(rows [][]string) {
 	table := tabwriter.NewWriter(s.w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		_, _ = fmt.Fprintln(table, "  "+printable(strings.Join(row, "\t")))
+		_, _ = fmt.Fprintln(table, "  "+printable.Text(strings.Join(row, "\t")))
 	}
 	_ = table.Flush()
 }
 
 // JSON prints a value for programs.
 func (s Stream) JSON(value any) error {
-	encoder := json.NewEncoder(s.w)
+	var encoded, out strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r != '\n' && printable.IsControl(r) { // the encoder escapes only those below a space
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(s.w, out.String())
+	return err
 }
 
 func (s Stream) paint(tone Tone, text string) string {
 	if !s.colour {
-		return printable(text)
+		return printable.Text(text)
 	}
-	return "\x1b[" + string(tone) + "m" + printable(text) + "\x1b[0m"
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
+	return "\x1b[" + string(tone) + "m" + printable.Text(text) + "\x1b[0m"
 }

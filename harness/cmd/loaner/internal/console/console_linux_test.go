@@ -22,7 +22,7 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 		stream.Markf(Good, "ok", "%s", "from the app: \x1b[2J\r")
 		return text.String()
 	}
-	assert.Equal(t, "\x1b[32mok\x1b[0m from the app: \ufffd[2J\ufffd\n", printed("", "xterm"))
-	assert.Equal(t, "ok from the app: \ufffd[2J\ufffd\n", printed("1", "xterm"))
+	assert.Equal(t, "\x1b[32mok\x1b[0m from the app: \\x1b[2J\\r\n", printed("", "xterm"))
+	assert.Equal(t, "ok from the app: \\x1b[2J\\r\n", printed("1", "xterm"))
 	assert.NotContains(t, printed("", "dumb"), "\x1b")
 }

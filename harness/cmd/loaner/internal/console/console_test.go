@@ -21,3 +21,11 @@ func TestProgressIsOnlyForWhatIsSlow(t *testing.T) {
 		assert.Equal(t, "Slow…\nSlow… (11s)\n", text.String())
 	})
 }
+
+func TestControlCharactersAreEscaped(t *testing.T) {
+	var text strings.Builder
+	s := Stream{w: &text}
+	s.Linef("%s", "a\x1b[2J\r\u009b")
+	assert.NoError(t, s.JSON("a\x1b\u009b"))
+	assert.Equal(t, `a\x1b[2J\r\u009b`+"\n"+`"a\u001b\u009b"`+"\n", text.String())
+}

@@ -1,4 +1,4 @@
-package sandbox
+package evidence
 
 import (
 	"cmp"
@@ -40,29 +40,18 @@ var (
 
 func fileName(text string) string { return unsafe.ReplaceAllString(text[:min(len(text), 100)], "_") }
 
-func (s *Sandbox) newEvidence(account string, scope Scope) Evidence {
-	e := Evidence{
-		Version: evidenceVersion, Run: cmp.Or(scope.Run, processRun()), Package: scope.Package, Test: scope.Test,
-		Account: account, App: s.app.name, Environment: cmp.Or(s.policy.Environment, s.app.name),
-		Level: scope.Level.String(), Records: slices.Clone(scope.Records), Budget: Budget{scope.Objects, scope.Writes},
-		Started: time.Now(), Result: ResultPassed,
-	}
+// IsRunName reports whether a run can have this name, which is also its folder's.
+func IsRunName(name string) bool { return fileName(name) == name }
+
+// New starts the evidence of a test in this run, or with "" in the process's own.
+func New(run string) Evidence {
+	e := Evidence{Version: version, Run: cmp.Or(run, processRun()), Started: time.Now(), Result: ResultPassed}
 	e.User, e.Host = whoAndHost()
-	for _, r := range scope.Custom {
-		e.Records = append(e.Records, r.Name)
-	}
 	return e
 }
 
-// clone copies the lists, which a guard may still add to.
-func (e *Evidence) clone() *Evidence {
-	c := *e
-	c.Reads, c.Notes, c.Incidents = slices.Clone(e.Reads), slices.Clone(e.Notes), slices.Clone(e.Incidents)
-	c.Writes, c.Approvals, c.Refusals, c.Stops = slices.Clone(e.Writes), slices.Clone(e.Approvals), slices.Clone(e.Refusals), slices.Clone(e.Stops)
-	return &c
-}
-
-func (e *Evidence) save(home string) error {
+// Save writes the evidence under home, and sets its Path.
+func Save(e *Evidence, home string) error {
 	e.Ended = time.Now()
 	dir := filepath.Join(home, "evidence", e.Run)
 	path := filepath.Join(dir, fileName(e.Test)+"-"+strings.ToLower(rand.Text()[:8])+".json")
@@ -110,8 +99,8 @@ func prune(root string) {
 	}
 }
 
-// ReadEvidence returns the evidence of one run, or with "" of the newest, in the order that its tests started.
-func ReadEvidence(home, run string) ([]*Evidence, error) {
+// Read returns the evidence of one run, or with "" of the newest, in the order that its tests started.
+func Read(home, run string) ([]*Evidence, error) {
 	root := filepath.Join(home, "evidence")
 	var all []*Evidence
 	for _, dir := range runs(root) {
@@ -124,7 +113,7 @@ func ReadEvidence(home, run string) ([]*Evidence, error) {
 		}
 		for _, file := range files {
 			if filepath.Ext(file.Name()) == ".json" {
-				e, err := readEvidence(filepath.Join(root, dir.Name(), file.Name()))
+				e, err := readFile(filepath.Join(root, dir.Name(), file.Name()))
 				if err != nil {
 					return nil, err
 				}
@@ -139,15 +128,16 @@ func ReadEvidence(home, run string) ([]*Evidence, error) {
 	return all, nil
 }
 
-func readEvidence(path string) (*Evidence, error) {
+func readFile(path string) (*Evidence, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	e := &Evidence{Path: path}
 	switch err := json.Unmarshal(data, e); {
-	case e.Version > evidenceVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this Loaner reads up to %d: upgrade Loaner", path, e.Version, evidenceVersion)
+	case e.Version > version:
+		return nil, fmt.Errorf("%s has format version %d, and this Loaner reads up to %d: upgrade Loaner",
+			path, e.Version, version)
 	case err != nil || e.Version < 1:
 		return nil, errors.Join(fmt.Errorf("%s is not Loaner's evidence; delete it", path), err)
 	}

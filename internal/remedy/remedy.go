@@ -1,0 +1,101 @@
+// Package remedy holds advice as data, so that each kind of caller is told of its own way to follow it:
+// a Go test of an option, a command line of a flag.
+package remedy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Setting is something that a caller can ask of a loan.
+type Setting int
+
+// The settings, with the arguments that each takes.
+const (
+	Writes     Setting = iota // the record's name
+	Draft                     // none
+	HighRisk                  // none
+	Approval                  // none; HighRisk, and the call that asks the person
+	Budget                    // objects, writes
+	Downloads                 // none
+	Permission                // the permission's name
+	Handover                  // none
+	settings
+)
+
+// Option is a setting with its arguments.
+type Option struct {
+	setting Setting
+	args    []any
+}
+
+// With gives the setting its arguments.
+func (s Setting) With(args ...any) Option { return Option{s, args} }
+
+// Dialect has, for each setting, the format that spells it with its arguments.
+type Dialect [settings]string
+
+// Go is the dialect of Go tests.
+var Go = &Dialect{
+	Writes:     "harness.Writes(%q)",
+	Draft:      "harness.Draft()",
+	HighRisk:   "harness.HighRisk()",
+	Approval:   "harness.HighRisk() and Session.Approve",
+	Budget:     "harness.Budget(%d, %d)",
+	Downloads:  "harness.AllowDownloads(), or wait for it with Page.ExpectDownload",
+	Permission: "harness.AllowPermissions(%q)",
+	Handover:   "harness.Handover()",
+}
+
+// Flags is the dialect of the command line.
+var Flags = &Dialect{
+	Writes:     "--writes %s",
+	Draft:      "--draft",
+	HighRisk:   "a Go test's harness.HighRisk()",
+	Approval:   "a Go test's harness.HighRisk() and Session.Approve",
+	Budget:     "--max-objects %d --max-writes %d",
+	Downloads:  "--allow-downloads",
+	Permission: "--allow-permissions %s",
+	Handover:   "--handover",
+}
+
+// Text is advice that has not been put into words yet. The zero Text says nothing.
+type Text struct {
+	format string
+	args   []any
+}
+
+// Say is like fmt.Sprintf. An argument that is a Setting or an Option is spelled later, by a Dialect.
+func Say(format string, args ...any) Text { return Text{format, args} }
+
+// Spell puts t into words. A nil Dialect is Go.
+func (d *Dialect) Spell(t Text) string {
+	if d == nil {
+		d = Go
+	}
+	args := slices.Clone(t.args)
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case Setting:
+			args[i] = d[arg]
+		case Option:
+			args[i] = fmt.Sprintf(d[arg.setting], arg.args...)
+		}
+	}
+	return fmt.Sprintf(t.format, args...)
+}
+
+// Sprintf spells what Say would return.
+func (d *Dialect) Sprintf(format string, args ...any) string { return d.Spell(Text{format, args}) }
+
+type key struct{}
+
+// In returns a context under which a sandbox's guard begins to speak d.
+func In(ctx context.Context, d *Dialect) context.Context { return context.WithValue(ctx, key{}, d) }
+
+// Of returns the context's dialect, or nil.
+func Of(ctx context.Context) *Dialect {
+	d, _ := ctx.Value(key{}).(*Dialect)
+	return d
+}

@@ -1,0 +1,70 @@
+// Package change describes what a write does to a field.
+package change
+
+import (
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+)
+
+// Change is a field that a write changes.
+type Change struct {
+	Field    string
+	Old, New string
+	// Values is New, value by value.
+	Values []string
+	// Row tells the objects of a form with several rows apart.
+	Row string
+	// Wrapper is the key that a JSON body has the resource under.
+	Wrapper string
+}
+
+// In reports whether any of listed means the changed field, with its wrapper or without.
+func (c Change) In(listed ...string) bool {
+	return field.In(listed, c.Field) || c.Wrapper != "" && field.In(listed, c.Wrapper+"."+c.Field)
+}
+
+// ValuesOf returns what the change sets the listed field to, which may lie inside an added object.
+func (c Change) ValuesOf(listed string) []string {
+	if c.In(listed) {
+		if len(c.Values) == 0 {
+			return []string{""}
+		}
+		return c.Values
+	}
+	var values []string
+	if doc, err := jsondoc.Parse([]byte(c.New)); err == nil && !jsondoc.IsScalar(doc) {
+		jsondoc.Leaves(c.Field, doc, func(name string, value any) {
+			if field.Is(listed, name) {
+				values = append(values, jsondoc.Text(value))
+			}
+		})
+	}
+	return values
+}
+
+// isData reports whether a field of a request is more than a token or a verb.
+func isData(f payload.Field) bool {
+	return !field.IsCSRF(f.Name) && f.Name != "_method" && f.Name != "utf8"
+}
+
+// Sent describes a request by what it sends, where there is nothing to compare it with.
+func Sent(req *payload.Request) []Change {
+	var changes []Change
+	at := map[string]int{}
+	for _, f := range req.Fields() {
+		if !isData(f) {
+			continue
+		}
+		if _, ok := at[f.Name]; !ok {
+			at[f.Name], changes = len(changes), append(changes, Change{Field: f.Name})
+		}
+		changes[at[f.Name]].Values = append(changes[at[f.Name]].Values, f.Value)
+	}
+	for i := range changes {
+		changes[i].New = strings.Join(changes[i].Values, ", ")
+	}
+	return changes
+}

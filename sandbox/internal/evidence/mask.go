@@ -1,0 +1,86 @@
+package evidence
+
+import (
+	"strings"
+
+	"github.com/loaner/loaner/internal/printable"
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/secret"
+)
+
+// Evidence shows this much of a write. Leftovers are never cut.
+const (
+	maxShownChanges = 500
+	maxShownValue   = 4000
+)
+
+// Changes returns what may be shown of a write's changes. sent has the write's fields, where they are known.
+func Changes(m *secret.Masker, changes []change.Change, sent ...payload.Field) []Change {
+	m.Learn(func(yield func(name, value string) bool) {
+		for _, f := range sent {
+			if !yield(f.Name, f.Value) {
+				return
+			}
+		}
+		for _, c := range changes {
+			if !yield(c.Field, c.New) {
+				return
+			}
+		}
+	})
+	show := func(name, value string) string {
+		if value = m.Field(name, value); len(value) > maxShownValue {
+			return strings.ToValidUTF8(value[:maxShownValue], "") + "…"
+		}
+		return value
+	}
+	var shown []Change
+	for _, c := range changes[:min(len(changes), maxShownChanges)] {
+		shown = append(shown, Change{Field: printable.Line(c.Field), Old: show(c.Field, c.Old), New: show(c.Field, c.New)})
+	}
+	return shown
+}
+
+// Scrub masks the secrets that are known by now, and escapes the control characters in all but the data's values.
+func Scrub(e *Evidence, m *secret.Masker) {
+	texts := func(texts ...*string) {
+		for _, text := range texts {
+			*text = printable.Text(m.Text(*text))
+		}
+	}
+	changes := func(changes []Change) {
+		for i, c := range changes {
+			changes[i].Old, changes[i].New = m.Text(c.Old), m.Text(c.New)
+		}
+	}
+	for _, lines := range [][]string{e.Reads, e.Notes, e.Incidents} {
+		for i := range lines {
+			texts(&lines[i])
+		}
+	}
+	for i := range e.Writes {
+		texts(&e.Writes[i].URL)
+		changes(e.Writes[i].Changes)
+	}
+	for i := range e.Approvals {
+		p := &e.Approvals[i].Proposal
+		texts(&p.Page, &p.Object, &p.Control, &p.Effect, &p.Undo)
+		changes(p.Changes)
+	}
+	for i := range e.Refusals {
+		r := &e.Refusals[i]
+		texts(&r.Request, &r.Page, &r.Rule, &r.Remedy)
+	}
+	for i := range e.Stops {
+		texts(&e.Stops[i].Detail)
+	}
+	for i := range e.Recovery.Leftovers {
+		l := &e.Recovery.Leftovers[i]
+		l.Field, l.Old, l.Now = printable.Line(l.Field), m.Field(l.Field, l.Old), m.Field(l.Field, l.Now)
+		texts(&l.Object, &l.Reason)
+	}
+	for i := range e.Suggestions {
+		texts(&e.Suggestions[i].Name, &e.Suggestions[i].YAML, &e.Suggestions[i].Why)
+	}
+}

@@ -1,0 +1,130 @@
+package permit
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/internal/secret"
+)
+
+// Object names what a write by this account touches, for its lock. mayCreate is false once a snapshot has shown
+// that the write makes no new object.
+func Object(req *payload.Request, claims []record.Match, account string, mayCreate bool) object.ID {
+	id, segments := object.FromURL(req.URL), pattern.Segments(req.URL)
+	const ownWords = "me my self profile account preferences prefs"
+	personal := !namesObject(id, segments) && (field.HasWord(req.URL.Path, ownWords) ||
+		slices.Contains(segments, "user") && slices.Contains(segments, "settings"))
+	ruled := false
+	for _, c := range claims {
+		personal = c.Owner == "account" || personal && c.Owner == "" && len(c.Vars) == 0
+		ruled = ruled || len(c.Watch) > 0 || c.Custom != nil
+	}
+	plural := strings.HasSuffix(strings.TrimRight(req.URL.Path, "/"), "s")
+	switch {
+	case personal:
+		return id.Of(account)
+	case mayCreate && plural && !ruled && req.Verb == http.MethodPost && req.Body.Encoding == payload.JSON:
+		// Creates do not disturb each other, unless a crash leaves two that look alike.
+		return id.Created(fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, change.Sent(req)))))
+	}
+	// A write to several objects, or one whose watch reads them all, takes the whole URL.
+	var keys []string
+	for _, c := range claims {
+		k := key(c)
+		if !watchesOne(c, k) {
+			return id
+		}
+		keys = append(keys, k)
+	}
+	if keys = slices.Compact(keys); len(keys) != 1 {
+		return id
+	}
+	return id.Keyed(keys[0])
+}
+
+func namesObject(id object.ID, segments []string) bool {
+	return slices.ContainsFunc(segments, object.LooksLikeID) || strings.Contains(id.Place(), "?")
+}
+
+// envelope matches what may stand before the name of an operation's own argument.
+var envelope = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|args|params|[iI]nput|json|where)\.)*`)
+
+// key returns the id by which a write's fields pick its object, or "". It holds no field's name, since two
+// operations may call one object's id by different names.
+func key(c record.Match) string {
+	req := c.Request
+	if req.Verb != http.MethodPost && req.Operation == nil && len(c.Watch) == 0 && c.Custom == nil {
+		return "" // the URL is the resource
+	}
+	var ids, declared, references []string
+	call := req.Operation == nil && len(req.Exact("method")) > 0 && slices.ContainsFunc(req.Fields(), isParameter)
+	for _, f := range req.Fields() {
+		switch name := envelope.ReplaceAllString(f.Name, ""); {
+		case call && f.Name == "id": // it numbers the call
+		case strings.ContainsAny(name, ".[") || secret.IsName(name):
+		case strings.EqualFold(name, "id") || name == "_id" || name == "pk" || name == "uuid":
+			ids = append(ids, f.Value)
+		case field.IsReference(name) && !field.In(c.Fields, f.Name):
+			references = append(references, f.Value)
+		}
+	}
+	for _, name := range selectors(c.Record) {
+		if _, inPath := c.Vars[name]; !inPath || c.Pattern.Fixes(name) {
+			declared = append(declared, req.Lookup(name)...)
+		}
+	}
+	if namesObject(object.FromURL(req.URL), pattern.Segments(req.URL)) {
+		references = nil // they are the object's fields
+	}
+	for _, values := range [][]string{ids, declared, references} {
+		slices.Sort(values)
+		if values = slices.Compact(values); len(values) == 1 {
+			return values[0]
+		} else if len(values) > 1 {
+			break
+		}
+	}
+	return ""
+}
+
+func isParameter(f payload.Field) bool { return strings.HasPrefix(f.Name, "params") }
+
+// selectors returns the fields by which a record itself says that a write picks its object.
+func selectors(r *record.Record) []string {
+	names := slices.Collect(maps.Keys(r.Only))
+	for _, p := range r.Watch {
+		for _, name := range templates(p) {
+			names = append(names, strings.TrimPrefix(name, "sent."))
+		}
+	}
+	return names
+}
+
+func templates(p probe.Probe) []string {
+	return probe.Names(strings.Join([]string{p.From, p.CSS, p.JSON, p.Query, p.Regex}, " "))
+}
+
+// watchesOne reports whether all that the record reads for a write belongs to the object with this key.
+func watchesOne(c record.Match, key string) bool {
+	for _, p := range c.Watch {
+		follows := slices.ContainsFunc(templates(p), func(name string) bool {
+			return c.Vars[name] == key || slices.Contains(c.Request.Lookup(strings.TrimPrefix(name, "sent.")), key)
+		})
+		if !follows {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,65 @@
+package permit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/sandbox/internal/classify"
+	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/policytext"
+)
+
+func (t *Terms) undeclared(p classify.Part) gate.Refusal {
+	rule := "no record of the policy matches it"
+	if t.ReadOnly {
+		rule = "the test is read-only"
+	}
+	if len(p.Matches) > 0 {
+		name := p.Matches[0].Name
+		if !t.ReadOnly {
+			rule = fmt.Sprintf("it belongs to record %q, which the test did not ask for", name)
+		}
+		return gate.Refusal{Rule: rule, Remedy: remedy.Say("to allow it, use %v", remedy.Writes.With(name))}
+	}
+	line, _ := policytext.Pattern(p.Request, t.App)
+	if p.Request.Verb == classify.VerbSocket {
+		return gate.Refusal{
+			Rule:   "WebSocket messages are refused unless the policy passes them",
+			Remedy: remedy.Say("if they change no test data, add to the policy:\n  pass: [%q]", line),
+		}
+	}
+	name := policytext.RecordName(p.Request)
+	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
+		"to allow it, use %v and add to %s:\n  records:\n    %s:\n      match: %s\n"+
+			"or, if it changes no test data:\n  pass: [%[4]q]",
+		remedy.Writes.With(name), t.Source.Where(""), name, line)}
+}
+
+// HighRisk words the refusal of a risky write that nobody has approved. rule is the Finding's.
+func HighRisk(rule string) gate.Refusal {
+	if rule != classify.LogoutRule {
+		rule = fmt.Sprintf("it is high risk (risky: %s)", rule)
+	}
+	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
+		"to assert on it without sending it, use %v; to have a person approve it, use %v", remedy.Draft, remedy.Approval)}
+}
+
+// CannotUndo words the refusal of a write to this record that could not be put back.
+func CannotUndo(req *payload.Request, record, reason string) gate.Refusal {
+	const advice = "add watch, and undo where a replay with the old values will not do, to record %s " +
+		"(see docs/rollback.md); or use %v"
+	if object.Deletes(req.Verb, req.URL) {
+		return gate.Refusal{
+			Rule:   "a delete is high risk unless the test made the object or a rule restores it: " + reason,
+			Remedy: remedy.Say(advice+", or %v", record, remedy.Draft, remedy.Approval),
+		}
+	}
+	return gate.Refusal{Rule: "it cannot be undone: " + reason, Remedy: remedy.Say(advice, record, remedy.Draft)}
+}
+
+func listWith(items []string, item string) string {
+	return policytext.List(append(slices.Clip(items), item))
+}

@@ -1,0 +1,63 @@
+// Package record holds the records of a policy, and those defined in Go, once they are compiled.
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+)
+
+// Record is a kind of data that tests may change. sandbox.Record explains the fields.
+type Record struct {
+	Name     string
+	Patterns []*pattern.Pattern
+
+	Only, Values   map[string][]string
+	Fields, Ignore []string
+	Owner          string
+
+	Watch  map[string]probe.Probe
+	Undo   *Rule
+	CSRF   *probe.Probe
+	Custom *Custom
+}
+
+// Rule is the request that undoes a write: a form to submit, or a verb and a URL.
+type Rule struct {
+	// Verb is "" for a form.
+	Verb string
+	URL  string
+	Set  jsondoc.Object
+}
+
+// Names returns the names in the rule's templates.
+func (r *Rule) Names() []string {
+	if r == nil {
+		return nil
+	}
+	names := probe.Names(r.URL)
+	jsondoc.Leaves("", r.Set, func(name string, value any) {
+		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
+	})
+	return names
+}
+
+// Custom holds the functions of a record that is defined in Go.
+type Custom struct {
+	Snapshot func(ctx context.Context, vars map[string]string) (any, error)
+	Restore  func(ctx context.Context, vars map[string]string, current, want json.RawMessage) error
+}
+
+// Match is a record whose pattern matches a request.
+type Match struct {
+	*Record
+	Pattern *pattern.Pattern
+	Vars    map[string]string
+	// Request is the request or, where that holds several operations, the one that matched.
+	Request *payload.Request
+}

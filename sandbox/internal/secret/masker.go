@@ -1,0 +1,115 @@
+package secret
+
+import (
+	"cmp"
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+)
+
+// Shorter values are masked under their own name only: elsewhere they could be anything.
+const shortestSecret = 6
+
+// Masker masks as Text and Value do. It also knows a policy's own secret names, and masks a value that it has
+// seen under a secret name wherever else that turns up. It is safe for concurrent use.
+type Masker struct {
+	listed []string
+	hidden sync.Map // the names that Hide was given
+
+	mu     sync.Mutex
+	values []string // longest first, so that none is masked in part
+}
+
+// NewMasker returns a Masker for which the listed names are secret too.
+func NewMasker(listed []string) *Masker { return &Masker{listed: listed} }
+
+// IsName reports whether a field is secret.
+func (m *Masker) IsName(name string) bool {
+	if _, ok := m.hidden.Load(name); ok {
+		return true
+	}
+	// The key of an array's element, as in "env[key=DB_PASSWORD].value", names its value and no other field.
+	if at := strings.LastIndex(name, "="); at >= 0 {
+		key, rest, _ := strings.Cut(name[at+1:], "]")
+		if rest = strings.TrimPrefix(rest, "."); rest != "" {
+			return m.IsName(rest) || isLabelled(rest) && m.IsName(key)
+		}
+		name = key
+	}
+	return IsName(name) || slices.ContainsFunc(m.listed, func(listed string) bool {
+		return field.Is(listed, name) || strings.EqualFold(listed, field.Leaf(name)) ||
+			slices.Contains(strings.Split(name, "."), listed)
+	})
+}
+
+// Hide makes the field of exactly this name secret.
+func (m *Masker) Hide(name string) { m.hidden.Store(name, true) }
+
+// Remember makes a value secret wherever it turns up.
+func (m *Masker) Remember(value string) {
+	if len(value) < shortestSecret || value == Masked {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	inJSON := strings.Trim(string(jsondoc.Encode(value)), `"`)
+	for _, spelling := range []string{value, url.QueryEscape(value), url.PathEscape(value), inJSON} {
+		at, known := slices.BinarySearchFunc(m.values, spelling, func(a, b string) int {
+			return cmp.Or(cmp.Compare(len(b), len(a)), strings.Compare(a, b))
+		})
+		if !known {
+			m.values = slices.Insert(m.values, at, spelling)
+		}
+	}
+}
+
+// Learn remembers the secrets among flat fields. A field is also secret from then on if a label beside it says so,
+// as "env[0][key]=DB_PASSWORD" does of "env[0][value]", or if it holds that same value under another spelling.
+func (m *Masker) Learn(fields iter.Seq2[string, string]) {
+	secretRows, labelledValues := map[string]bool{}, map[string]bool{}
+	for name, value := range fields {
+		if row, member := splitMember(name); isLabel(member) && vocabulary(m.IsName).labels(value) {
+			secretRows[row] = true
+		}
+	}
+	for name, value := range fields {
+		if row, member := splitMember(name); secretRows[row] && isLabelled(member) {
+			labelledValues[value] = true
+		}
+	}
+	for name, value := range fields {
+		if _, member := splitMember(name); labelledValues[value] && isLabelled(member) {
+			m.Hide(name)
+		}
+		if len(value) >= shortestSecret && m.IsName(name) {
+			m.Remember(value)
+		}
+	}
+}
+
+// splitMember cuts a flat name before its last word.
+func splitMember(name string) (row, member string) {
+	name = strings.TrimRight(name, "[]")
+	at := strings.LastIndexAny(name, "[._-") + 1
+	return name[:at], name[at:]
+}
+
+// Text masks a message.
+func (m *Masker) Text(text string) string {
+	m.mu.Lock()
+	for _, value := range m.values {
+		text = strings.ReplaceAll(text, value, Masked)
+	}
+	m.mu.Unlock()
+	return vocabulary(m.IsName).text(text)
+}
+
+// Field masks the value of a field.
+func (m *Masker) Field(name, value string) string {
+	return m.Text(jsondoc.Text(vocabulary(m.IsName).walk(value, m.IsName(name), m.Remember)))
+}

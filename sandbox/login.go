@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pquerna/otp/totp"
+
+	"github.com/loaner/loaner/sandbox/internal/config"
+)
+
+func (s *Sandbox) names(role string) (names []string) {
+	for _, account := range s.policy.Accounts {
+		if role == "" || account.Role == role {
+			names = append(names, account.Name)
+		}
+	}
+	return names
+}
+
+// Accounts returns the listed accounts that have this name and this role. "" stands for any.
+func (s *Sandbox) Accounts(name, role string) ([]string, error) {
+	names, where := s.names(role), s.policy.source.Where("accounts")
+	switch {
+	case len(names) == 0:
+		return nil, fmt.Errorf("no account in %s has the role %q", where, role)
+	case name == "":
+		return names, nil
+	case slices.Contains(names, name):
+		return []string{name}, nil
+	case role != "" && slices.Contains(s.names(""), name):
+		return nil, fmt.Errorf("account %s does not have the role %q in %s", name, role, where)
+	}
+	return nil, fmt.Errorf("%q is not among the accounts in %s; %s", name, where, config.Suggest(name, names))
+}
+
+// LoginSteps returns the login page and the screens that log account in, with
+// {account}, {password} and {totp} filled in. There are no steps where the
+// policy gives none.
+func (s *Sandbox) LoginSteps(account string) (page string, steps []LoginStep, err error) {
+	i := slices.IndexFunc(s.policy.Accounts, func(a Account) bool { return a.Name == account })
+	if i < 0 {
+		_, err := s.Accounts(account, "")
+		return "", nil, errors.Join(err, fmt.Errorf("cannot log in as %q", account))
+	}
+	login := s.policy.Login
+	for n, step := range append([]LoginStep{{login.Fill, login.Click}}, login.Then...) {
+		if len(step.Fill) == 0 && step.Click == "" {
+			continue
+		}
+		path := "login.fill."
+		if n > 0 {
+			path = fmt.Sprintf("login.then.%d.fill.", n-1)
+		}
+		step.Fill = slices.Clone(step.Fill)
+		for j := range step.Fill {
+			if step.Fill[j].Value, err = s.loginValue(fmt.Sprint(path, j), step.Fill[j].Value, i); err != nil {
+				return "", nil, err
+			}
+		}
+		steps = append(steps, step)
+	}
+	return s.URL(login.Page), steps, nil
+}
+
+func (s *Sandbox) loginValue(path, template string, index int) (string, error) {
+	source, account := s.policy.source, s.policy.Accounts[index]
+	if source != nil && source.Unset[path] != nil {
+		return "", source.Unset[path]
+	}
+	values := []string{"{account}", account.Name}
+	for key, value := range map[string]string{"password": account.Password, "totp": account.TOTP} {
+		at := fmt.Sprintf("accounts.%d.%s", index, key)
+		switch {
+		case !strings.Contains(template, "{"+key+"}"):
+			continue
+		case source != nil && source.Unset[at] != nil:
+			return "", source.Unset[at]
+		case value == "":
+			return "", source.Errorf(at, "the login uses {%s}, and account %s has none", key, account.Name)
+		case key == "totp":
+			var err error
+			if value, err = totp.GenerateCode(strings.ReplaceAll(value, " ", ""), time.Now()); err != nil {
+				return "", source.Errorf(at, "the secret is not in base32")
+			}
+		}
+		values = append(values, "{"+key+"}", value)
+	}
+	return strings.NewReplacer(values...).Replace(template), nil
+}
