@@ -14,9 +14,6 @@ import (
 	"github.com/loaner/loaner/sandbox"
 )
 
-// idleLimit ends the loan of a test that has stopped using its browser.
-const idleLimit = 10 * time.Minute
-
 // An Option widens or shapes what a test may do.
 type Option func(*settings)
 
@@ -29,17 +26,13 @@ type settings struct {
 
 // settings combines the defaults, the environment and opts.
 func (s *Session) settings(opts []Option) settings {
-	on := func(variable string) bool { return os.Getenv(variable) == "1" }
-	set := settings{trace: on("LOANER_TRACE"), draft: on("LOANER_LEARN")}
-	set.Config = loan.Config{Handover: on("LOANER_HANDOVER"), IdleLimit: idleLimit, AllowDownload: s.awaitsDownload}
-	set.Scope = sandbox.Scope{
-		Test: s.t.Name(), Package: strings.TrimSuffix(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), ".test"),
-		KeepOnFailure: on("LOANER_KEEP"), Learn: on("LOANER_LEARN"),
-	}
+	program := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), ".test")
+	set := settings{Config: loan.ForTest(program, s.t.Name()), trace: os.Getenv("LOANER_TRACE") == "1"}
+	set.AllowDownload = s.awaitsDownload
 	for _, opt := range opts {
 		opt(&set)
 	}
-	if set.draft {
+	if set.draft || set.Scope.Learn {
 		set.Scope.Level = sandbox.Draft
 	}
 	if set.trace {

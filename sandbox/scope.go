@@ -107,7 +107,7 @@ func (s *Sandbox) checkScope(scope Scope) ([]*record.Record, error) {
 	}
 	for _, name := range scope.Records {
 		if !slices.Contains(known, name) && !scope.Learn {
-			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn -- go test` adds one); %s",
+			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn` adds one); %s",
 				s.policy.source.Where("records"), name, config.Suggest(name, known)))
 		}
 	}

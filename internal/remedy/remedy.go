@@ -60,6 +60,18 @@ var Flags = &Dialect{
 	Handover:   "--handover",
 }
 
+// PlaywrightTest is the dialect of the npm package loaner-playwright.
+var PlaywrightTest = &Dialect{
+	Writes:     "test.use({ loaner: { writes: [%q] } })",
+	Draft:      "test.use({ loaner: { draft: true } })",
+	HighRisk:   Flags[HighRisk],
+	Approval:   Flags[Approval],
+	Budget:     "test.use({ loaner: { budget: { objects: %d, writes: %d } } })",
+	Downloads:  `test.use({ loaner: { downloads: true } }), or wait for it with page.waitForEvent("download")`,
+	Permission: "test.use({ loaner: { permissions: [%q] } })",
+	Handover:   "test.use({ loaner: { handover: true } })",
+}
+
 // Text is advice that has not been put into words yet. The zero Text says nothing.
 type Text struct {
 	format string

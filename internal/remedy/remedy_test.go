@@ -13,4 +13,5 @@ func TestEachCallerIsToldOfItsOwnWay(t *testing.T) {
 	require.Empty(t, Flags.Spell(Text{}))
 	require.NotContains(t, Go[:], "")
 	require.NotContains(t, Flags[:], "")
+	require.NotContains(t, PlaywrightTest[:], "")
 }

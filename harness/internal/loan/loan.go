@@ -57,6 +57,8 @@ type Config struct {
 	ArtifactDir string
 	// SaveTrace is called once, before the clients are cut off. The path is empty if the loan has not failed.
 	SaveTrace func(path string) error
+	// BeforeCut is called once, before the clients are cut off, for one that has its own things to save.
+	BeforeCut func()
 }
 
 // Loan is a browser that is lent, logged in and guarded.

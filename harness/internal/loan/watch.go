@@ -91,6 +91,9 @@ func (l *Loan) takeDown(failed bool) {
 				l.outcome.Trace = trace
 			}
 		}
+		if l.config.BeforeCut != nil {
+			l.config.BeforeCut()
+		}
 		l.session.Stop(reason)
 	})
 }

@@ -30,7 +30,7 @@ func execCommand(c *console.Console) *cobra.Command {
 and rolls back when the command ends. It is read-only unless --writes names records.
 The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the command's alone.`,
 		Example: `  loaner exec -- node smoke.js
-  loaner exec --writes profile,customer -- npx playwright test --workers 1
+  loaner exec --writes profile,customer -- node edit.js
   loaner exec --draft -- npx @playwright/mcp`,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {

@@ -21,6 +21,7 @@ func initCommand(c *console.Console) *cobra.Command {
 		Short: "Write a loaner.yaml and a first test for your application",
 		Long: `Init opens the application read-only in your paired browser, finds its login page and where it
 shows the account's name, and writes loaner.yaml and loaner_test.go in the current folder.
+Beside a Playwright config, it writes a first spec in place of the Go test.
 URL is a page that shows who is logged in. With no paired browser, it logs a managed one in
 with the password in QA_PASSWORD. It replaces no file.`,
 		Example: `  loaner init https://staging.example.com --account qa-alice
@@ -65,7 +66,7 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 		return err
 	}
 
-	c.Out.Markf(console.Good, "Wrote", "%s and %s", scaffold.PolicyFile, scaffold.TestFile)
+	c.Out.Markf(console.Good, "Wrote", "%s and %s", scaffold.PolicyFile, scaffold.FirstTest("."))
 	probe := project.Identity
 	rows := [][]string{{"identity", fmt.Sprintf("%s%s on %s reads %q", probe.CSS, probe.JSON, probe.From, project.Account)}}
 	if project.Login.Page != "" {
@@ -82,10 +83,10 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	}
 	c.Out.Table(rows)
 	c.Out.Linef("\nCheck that the probe shows who is logged in, and is not just a mention of that account. Then:\n")
-	if !scaffold.InModule(".") {
-		c.Out.Linef("  go mod init e2e")
+	for _, command := range scaffold.NextSteps(".") {
+		c.Out.Linef("  %s", command)
 	}
-	c.Out.Linef("  go mod tidy\n  go test -v .\n  loaner learn    # before a test that edits")
+	c.Out.Linef("  loaner learn    # before a test that edits")
 	if os.Getenv("LOANER_CONFIG") != "" {
 		c.Err.Tonef(console.Warn, "LOANER_CONFIG is set, so tests will not use the new policy until you unset it.")
 	}

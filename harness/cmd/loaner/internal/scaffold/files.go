@@ -48,7 +48,7 @@ type Project struct {
 
 // CheckFree reports a file in dir that Write would have to replace.
 func CheckFree(dir string) error {
-	for _, name := range []string{PolicyFile, TestFile} {
+	for _, name := range []string{PolicyFile, FirstTest(dir)} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s exists already: move it away, or run this in another folder", filepath.Join(dir, name))
 		}
@@ -65,9 +65,12 @@ func (p Project) Write(dir string) error {
 		Project
 		Package string
 	}{p, packageIn(dir)}
-	for _, name := range []string{PolicyFile, TestFile} {
+	for _, name := range []string{PolicyFile, FirstTest(dir)} {
 		var text bytes.Buffer
-		if err := templates.ExecuteTemplate(&text, name+".tmpl", data); err != nil {
+		if err := templates.ExecuteTemplate(&text, templateOf(name), data); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755); err != nil {
 			return err
 		}
 		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) //nolint:gosec // source files, with no secret

@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/worker"
+)
+
+func workerCommand(c *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:    "worker",
+		Short:  "Lend browsers to one worker of Playwright Test; the package loaner-playwright runs this",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if c.Interactive() {
+				return usageError("this command is for the package loaner-playwright; run `npx playwright test`")
+			}
+			return worker.Serve(command.Context(), os.Stdin, os.Stdout)
+		},
+	}
+}

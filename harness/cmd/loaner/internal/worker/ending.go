@@ -1,0 +1,47 @@
+package worker
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox"
+)
+
+// ending is how a loan ended, in the words that Playwright's report shows.
+type ending struct {
+	// Problem fails the test.
+	Problem string `json:"problem,omitempty"`
+	// Unrestored is set when no later test or recovery will put the data back.
+	Unrestored bool   `json:"unrestored,omitempty"`
+	Writes     string `json:"writes,omitempty"`
+	Notes      string `json:"notes,omitempty"`
+	Evidence   string `json:"evidence,omitempty"` // the file's path
+}
+
+func describeEnd(evidence *sandbox.Evidence, err error) ending {
+	var e ending
+	if err != nil {
+		e.Problem = err.Error()
+	}
+	if evidence != nil {
+		e.Unrestored, e.Evidence = evidence.Recovery.State == sandbox.RecoveryUnrestored, evidence.Path
+		e.Writes, e.Notes = describeWrites(evidence), strings.Join(evidence.Notes, "\n")
+	}
+	return e
+}
+
+// describeWrites lists each write, with its values before and after.
+func describeWrites(evidence *sandbox.Evidence) string {
+	var text strings.Builder
+	for _, write := range evidence.Writes {
+		state := write.Recovery
+		if !write.Sent {
+			state = "a draft, not sent"
+		}
+		fmt.Fprintf(&text, "%s %s: %s\n", write.Verb, write.URL, state)
+		for _, change := range write.Changes {
+			fmt.Fprintf(&text, "  %s: %q → %q\n", change.Field, change.Old, change.New)
+		}
+	}
+	return text.String()
+}

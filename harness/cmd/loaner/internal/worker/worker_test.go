@@ -1,0 +1,60 @@
+package worker
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/sandbox"
+)
+
+func TestOptionsShapeTheLoan(t *testing.T) {
+	configure := func(text string) loan.Config {
+		options, err := parseOptions([]byte(text))
+		require.NoError(t, err)
+		config := loan.ForTest("file", "test")
+		options.apply(&config)
+		return config
+	}
+	assert.Equal(t, sandbox.ReadOnly, configure(`{}`).Scope.Level)
+	assert.Equal(t, sandbox.Draft, configure(`{"writes": ["a"], "draft": true}`).Scope.Level)
+	assert.Equal(t, sandbox.Scope{
+		Package: "file", Test: "test", Level: sandbox.ControlledWrite, Records: []string{"a"},
+		Objects: 2, Writes: 3, Wait: 1500 * time.Millisecond, KeepOnFailure: true,
+	}, configure(`{"writes": ["a"], "budget": {"objects": 2, "writes": 3}, "wait": 1500, "keepOnFailure": true}`).Scope)
+
+	t.Setenv("LOANER_LEARN", "1")
+	assert.Equal(t, sandbox.Draft, configure(`{"writes": ["a"]}`).Scope.Level)
+}
+
+func TestBadCallsAreAnswered(t *testing.T) {
+	t.Setenv("LOANER_CONFIG", "")
+	calls, toServer := io.Pipe()
+	fromServer, answers := io.Pipe()
+	served := make(chan error)
+	go func() { served <- Serve(t.Context(), calls, answers) }()
+
+	for _, c := range []struct{ method, params, want string }{
+		{"hello", `{"protocol": 2}`, "update the older one"},
+		{"hello", `{"protocol": 1, "folder": "/"}`, "no loaner.yaml"},
+		{"start", `{"options": {"writes": "profile"}}`, "writes cannot be a JSON string; the options are"},
+		{"start", `{"options": {"budget": {"writes": -1}}}`, "cannot be negative"},
+		{"start", `{"options": true}`, "it cannot be a JSON bool"},
+		{"end", `{}`, "loan has ended"},
+	} {
+		require.NoError(t, json.NewEncoder(toServer).Encode(message{ID: 7, Method: c.method, Params: []byte(c.params)}))
+		var answer message
+		require.NoError(t, json.NewDecoder(fromServer).Decode(&answer))
+		assert.Equal(t, 7, answer.ID)
+		assert.Contains(t, answer.Error, c.want)
+	}
+	require.NoError(t, toServer.Close())
+	require.NoError(t, <-served)
+	assert.ErrorContains(t, Serve(t.Context(), strings.NewReader("hello\n"), io.Discard), "read the worker's call")
+}

@@ -1,0 +1,67 @@
+// Tests of the test site that meet trouble, each of its own kind. The Go tests choose among them by title.
+import { expect, test } from "loaner-playwright";
+
+/** @param {import("@playwright/test").Page} page */
+async function save(page) {
+  await page.goto("/settings/profile");
+  await page.getByLabel("Display name").fill("Edited");
+  await page.getByText("Save").click();
+}
+
+/** @param {import("@playwright/test").Page} page */
+async function rename(page) {
+  await save(page);
+  await page.getByRole("status").waitFor();
+}
+
+test("refused in a page", ({ page }) => rename(page));
+
+test("refused, and hides the error", async ({ request }) => {
+  const error = await request.delete("/api/customers/101").catch((cause) => cause);
+  expect(String(error)).toContain("not sent by Loaner");
+});
+
+test.describe(() => {
+  test.use({ loaner: { writes: ["profile"] } });
+
+  test("saves", ({ page }) => save(page));
+
+  test("times out", async ({ page }) => {
+    await rename(page);
+    test.setTimeout(1);
+    await new Promise(() => {});
+  });
+
+  test("hangs", async ({ page }) => {
+    await rename(page);
+    console.log("renamed");
+    await new Promise(() => {});
+  });
+
+  test("kills its worker", async ({ page }) => {
+    await rename(page);
+    process.kill(process.pid, "SIGKILL");
+  });
+
+  test("meets a colleague", async ({ page, request }) => {
+    await rename(page);
+    await request.get("/colleague"); // the Go test changes the name once more
+  });
+
+  test.describe(() => {
+    test.describe.configure({ timeout: 2000 });
+    test.beforeAll(() => console.log("about to wait"));
+    test("waits for its account", ({ loan }) => expect(loan.account).toBe("qa-alice"));
+  });
+});
+
+test("comes last", async ({ page }) => {
+  await page.goto("/settings/profile");
+  await expect(page.getByLabel("Display name")).toHaveValue("Alice Tester");
+});
+
+test.describe(() => {
+  // @ts-expect-error The types know the options too.
+  test.use({ loaner: { write: ["profile"] } });
+  test("has a misspelt option", () => {});
+});
