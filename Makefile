@@ -13,8 +13,8 @@ SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
 
-setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PostgreSQL
-	@.ci/setup browser node xvfb postgresql
+setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PgBouncer, PostgreSQL
+	@.ci/setup browser node xvfb pgbouncer postgresql
 
 browser:
 	@.ci/setup browser node

@@ -6,7 +6,7 @@
 //	import _ "github.com/loaner/loaner/sandbox/postgres"
 //
 // Each process holds a session-level advisory lock, so the URL must lead to
-// PostgreSQL itself or to a pooler in session mode.
+// PostgreSQL itself or to a pooler in session mode. Any other is refused.
 package postgres
 
 import (

@@ -47,8 +47,9 @@ type session struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	turn   chan struct{} // guards the next three
+	turn   chan struct{} // guards the next four
 	conn   *pgx.Conn     // nil while disconnected
+	pid    uint32        // of its session on the server
 	lostAt time.Time
 	closed bool
 
@@ -84,7 +85,10 @@ func (s *session) dial(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) attach(ctx context.Context, conn *pgx.Conn) error {
+func (s *session) attach(ctx context.Context, conn *pgx.Conn) (err error) {
+	if s.pid, err = ownSession(ctx, conn); err != nil {
+		return err
+	}
 	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
 		return err
 	}
@@ -95,7 +99,7 @@ func (s *session) attach(ctx context.Context, conn *pgx.Conn) error {
 	if err := ensureSchema(ctx, conn); err != nil {
 		return err
 	}
-	_, err := conn.Exec(ctx, "UPDATE loaner_tickets SET orphaned = NULL WHERE session = $1", s.key)
+	_, err = conn.Exec(ctx, "UPDATE loaner_tickets SET orphaned = NULL WHERE session = $1", s.key)
 	return err
 }
 
@@ -218,7 +222,8 @@ func (s *session) keepAlive(ctx context.Context) {
 		idle := len(s.tickets)+len(s.dropped) == 0
 		s.mu.Unlock()
 		if !idle {
-			_, _ = s.try(ctx, true, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) }) // the next beat tries again
+			beat := func(ctx context.Context, conn *pgx.Conn) error { return checkSession(ctx, conn, s.pid) }
+			_, _ = s.try(ctx, true, beat) // the next beat tries again
 		}
 	}
 }
