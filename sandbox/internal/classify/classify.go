@@ -96,6 +96,9 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		f.Class = Read
 		return f
 	}
+	if class, rule, covered := a.preflight(r); covered {
+		return Finding{Class: class, Raw: r, Request: f.Request, Rule: rule}
+	}
 	inApp := a.Contains(r.URL)
 	target := pattern.NewTarget(f.Request.Method, r.URL, inApp, a.BasePath)
 	target.Verb, target.Field = f.Request.Verb, f.Request.Exact
