@@ -34,11 +34,12 @@ jobs:
       - run: go tool loaner help # builds it now, as a cancelled job has little time
       - name: Test this shard's packages
         shell: bash
+        timeout-minutes: 20 # shorter than the job's, which leaves time to recover
         env:
           SHARD: ${{ matrix.shard }}
           SHARDS: ${{ strategy.job-total }}
-        # The time-out is shorter than the job's, which leaves time to roll back.
-        run: go list ./e2e/... | awk -v i="$SHARD" -v n="$SHARDS" 'NR % n == i' | xargs -r go test -timeout 20m
+        # -timeout counts for each package. Loaner rolls back ahead of it.
+        run: go list ./e2e/... | awk -v i="$SHARD" -v n="$SHARDS" 'NR % n == i' | xargs -r go test -timeout 10m
       - name: Finish interrupted rollbacks
         if: failure() || cancelled()
         run: go tool loaner recover

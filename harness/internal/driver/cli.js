@@ -1,4 +1,5 @@
 // Starts Playwright's driver with the hook in place. playwright-go runs this file in place of the driver's own.
+const fs = require("node:fs");
 const path = require("node:path");
 
 /** @type {{cli: string, version: string}} */
@@ -7,8 +8,10 @@ const real = require(path.join(__dirname, "real.json"));
 if (process.argv[2] === "--version") {
   console.log(`Version ${real.version}`); // without loading the driver once more just for this
 } else {
-  const { loan } = require("./hook.js");
-  const { server } = require(path.join(path.dirname(real.cli), "lib", "coreBundle.js"));
+  const { loan, requireAnchors } = require("./hook.js");
+  const bundle = path.join(path.dirname(real.cli), "lib", "coreBundle.js");
+  requireAnchors(bundle, fs.readFileSync(bundle, "latin1"), ["__testHookLookup", "this.fetchRequest = ", "._revision = "]);
+  const { server } = require(bundle);
   // Many tests share this driver. The bridge gives each one's URL as the browser's revision.
   Object.defineProperty(server.BrowserContext.prototype, "fetchRequest", {
     set(client) {

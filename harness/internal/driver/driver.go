@@ -3,10 +3,18 @@ package driver
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mxschmitt/playwright-go"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	maxPrinted   = 2000
 )
 
 var (
@@ -25,12 +33,51 @@ func Start() (*playwright.Playwright, error) {
 	if err != nil {
 		return nil, err
 	}
-	pw, err := playwright.Run(options(i.dir))
+	running, err = i.run()
+	return running, err
+}
+
+// run starts the driver. If that fails, the error has what Node printed.
+func (i Installation) run() (*playwright.Playwright, error) {
+	output, stderr, err := os.Pipe()
 	if err != nil {
-		return nil, fmt.Errorf("start Playwright %s with %s: %w", i.Version, i.Node, err)
+		return nil, err
 	}
-	running = pw
+	printed := make(chan []byte, 1)
+	go func() {
+		defer output.Close()
+		text, _ := io.ReadAll(io.LimitReader(output, maxPrinted))
+		printed <- text
+		_, _ = io.Copy(io.Discard, output)
+	}()
+	settings := options(i.dir)
+	settings.Stderr = stderr
+	pw, err := within(startTimeout, func() (*playwright.Playwright, error) { return playwright.Run(settings) })
+	_ = stderr.Close() // the driver has its own copy
+	if err != nil {
+		text, _ := within(time.Second, func() ([]byte, error) { return <-printed, nil })
+		return nil, fmt.Errorf("start Playwright %s with %s: %w\n%s", i.Version, i.Node, err, text)
+	}
 	return pw, nil
+}
+
+// within gives up on work after limit. playwright-go offers no way to cancel it.
+func within[T any](limit time.Duration, work func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := work()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-time.After(limit):
+		return *new(T), fmt.Errorf("it did not finish within %s", limit)
+	}
 }
 
 // Connect attaches Playwright to a DevTools URL. A driver that has died is replaced.

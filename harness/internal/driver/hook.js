@@ -3,6 +3,7 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const http = require("node:http");
 const https = require("node:https");
+const Module = require("node:module");
 
 /** @type {AsyncLocalStorage<string>} The DevTools URL of the loan that a request belongs to. */
 const loan = new AsyncLocalStorage();
@@ -33,4 +34,31 @@ for (const module of [http, https]) {
   module.request = request;
 }
 
-module.exports = { loan };
+/**
+ * The hook leans on names in Playwright's private code. Without one, API requests would leave past the gate.
+ * @param {string} file
+ * @param {string} source
+ * @param {string[]} anchors
+ */
+function requireAnchors(file, source, anchors) {
+  const missing = anchors.find((anchor) => !source.includes(anchor));
+  if (!missing) return;
+  throw new Error(
+    `Loaner cannot guard the API requests of this Playwright, as ${file} has no "${missing}"; ` +
+      "use the version that Loaner installs, or upgrade Loaner",
+  );
+}
+
+// A command's own Playwright is checked as Node loads the file that holds its API client.
+const modules = /** @type {any} */ (Module.prototype);
+modules._compile = new Proxy(modules._compile, {
+  apply(compile, module, args) {
+    const [source, file] = args;
+    if (file.includes("playwright-core") && /class GlobalAPIRequestContext|GlobalAPIRequestContext = class/.test(source)) {
+      requireAnchors(file, source, ["__testHookLookup"]);
+    }
+    return Reflect.apply(compile, module, args);
+  },
+});
+
+module.exports = { loan, requireAnchors };

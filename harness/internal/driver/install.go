@@ -14,14 +14,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/mxschmitt/playwright-go"
 )
 
 const (
-	minNode      = 20
-	nodeVariable = "PLAYWRIGHT_NODEJS_PATH"
+	minNode        = 20
+	nodeVariable   = "PLAYWRIGHT_NODEJS_PATH"
+	mirrorVariable = "PLAYWRIGHT_GO_NPM_REGISTRY"
+	// installTimeout also bounds the wait for another process that is installing.
+	installTimeout = 3 * time.Minute
 )
 
 var (
@@ -42,13 +46,16 @@ type Installation struct {
 }
 
 // Install installs the driver unless it is there. It is safe when several processes race.
-var Install = sync.OnceValues(func() (Installation, error) {
-	i, err := install()
+var Install = sync.OnceValues(func() (Installation, error) { return installWithin(installTimeout) })
+
+func installWithin(limit time.Duration) (Installation, error) {
+	i, err := within(limit, install)
 	if err != nil {
-		err = fmt.Errorf("install Playwright's driver: %w\nIt needs Node %d or newer on PATH (or in %s), and the npm registry on first use", err, minNode, nodeVariable)
+		err = fmt.Errorf("install Playwright's driver: %w\nIt needs Node %d or newer on PATH (or in %s), and npm's "+
+			"registry on first use; for a mirror set %s, and for a proxy HTTPS_PROXY", err, minNode, nodeVariable, mirrorVariable)
 	}
 	return i, err
-})
+}
 
 // SystemNode returns the Node that PLAYWRIGHT_NODEJS_PATH names or PATH has, if it is new enough.
 func SystemNode() (path, version string, err error) {
