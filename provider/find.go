@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,8 +11,11 @@ import (
 	"runtime"
 )
 
+// maxScript tells a launcher script from a program.
+const maxScript = 64 << 10
+
 // FindBrowser returns the browser that LOANER_BROWSER names, or else a Chromium, Chrome or Edge on PATH or in the
-// usual places.
+// usual places. A snap comes last, as it cannot read the temporary folder that the profile is in.
 func FindBrowser() (string, error) {
 	if chosen := os.Getenv("LOANER_BROWSER"); chosen != "" {
 		path, err := exec.LookPath(chosen)
@@ -20,12 +25,30 @@ func FindBrowser() (string, error) {
 		return path, nil
 	}
 	names := []string{"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge", "msedge"}
+	var snap string
 	for _, candidate := range append(names, usualPlaces()...) {
-		if path, err := exec.LookPath(candidate); err == nil {
+		if path, err := exec.LookPath(candidate); err == nil && isSnap(path) {
+			snap = cmp.Or(snap, path)
+		} else if err == nil {
 			return path, nil
 		}
 	}
+	if snap != "" {
+		return snap, nil
+	}
 	return "", errors.New("no Chromium, Chrome or Edge was found; install one (Debian: apt-get install chromium), or set LOANER_BROWSER to its path")
+}
+
+// isSnap reports whether path is a link to snap, or a script that starts one as Ubuntu's chromium-browser is.
+func isSnap(path string) bool {
+	if target, _ := filepath.EvalSymlinks(path); filepath.Base(target) == "snap" {
+		return true
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > maxScript {
+		return false
+	}
+	script, _ := os.ReadFile(path)
+	return bytes.Contains(script, []byte("/snap/bin/"))
 }
 
 func usualPlaces() []string {

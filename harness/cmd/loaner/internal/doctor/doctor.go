@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/enterprise"
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/provider"
@@ -56,7 +57,7 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 		}{
 			{"policy", e.checkPolicy, "Correct the line that is named, or write a policy with `loaner init URL`."},
 			{"node", checkNode, "Install Node 20 or newer, or point PLAYWRIGHT_NODEJS_PATH at one."},
-			{"driver", checkDriver, "Make sure that npm's registry can be reached and the user's cache folder written, then try again."},
+			{"driver", checkDriver, "Make sure that npm's registry, or the mirror in PLAYWRIGHT_GO_NPM_REGISTRY, can be reached and the user's cache folder written."},
 			{"browser", e.checkBrowser, "Pair your browser with `loaner pair`, or install Chromium for LOANER_PROVIDER=managed."},
 			{"extension", e.checkExtension, "Start the browser and switch Loaner on at chrome://extensions, or run `loaner pair` again. A managed browser must be Chromium 126 or newer."},
 			{"bridge", e.checkBridge, "Stop the program that holds the port, or get a new port with `loaner pair --remove NAME` and `loaner pair`."},
@@ -73,6 +74,9 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 				check.Status, check.Detail = OK, detail
 				if broken = err != nil; broken {
 					check.Status, check.Detail, check.Fix = Failed, err.Error(), link.fix
+					if slices.Contains([]string{"browser", "extension", "app"}, link.name) { // the first to need a browser
+						check.Fix += enterpriseAdvice()
+					}
 				}
 			}
 			if !yield(check) {
@@ -80,6 +84,15 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 			}
 		}
 	}
+}
+
+func enterpriseAdvice() string {
+	obstacles := enterprise.Obstacles()
+	if len(obstacles) == 0 {
+		return ""
+	}
+	return " This machine's enterprise policies may be the cause: " + strings.Join(obstacles, "; ") +
+		". Ask its administrator, or use a browser that they do not cover."
 }
 
 func (e *exam) checkPolicy(context.Context) (string, error) {
