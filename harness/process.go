@@ -22,6 +22,10 @@ const maxReserve = 30 * time.Second
 
 // avoidCache keeps `go test` from caching a pass, which says nothing about a live app the next time.
 // It caches only a run whose log of opened files it can read afterwards.
+//
+// Go offers a test no supported way. Only the user can pass -count=1, a variable is compared with its value outside the
+// test, and a changing file counts only inside the module, which may be read-only and is not ours to write in.
+// TestAnotherModuleAndAppIsNeverCached fails on a version of Go where this stops working.
 var avoidCache = sync.OnceFunc(func() {
 	log := flag.Lookup("test.testlogfile")
 	if log == nil || log.Value.String() == "" {
