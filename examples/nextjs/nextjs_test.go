@@ -5,6 +5,7 @@ package nextjs_test
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/mxschmitt/playwright-go"
@@ -129,4 +130,20 @@ func TestPreferences(t *testing.T) {
 		require.NoError(t, main.GetByLabel("Weekly digest").Click())
 		saved(t, main)
 	})
+}
+
+func TestErrorOverlay(t *testing.T) {
+	if os.Getenv("NEXT_MODE") != "dev" {
+		t.Skip("only `next dev` has one")
+	}
+	page := harness.New(t).Page
+	_, err := page.Goto("/notes")
+	require.NoError(t, err)
+	require.NoError(t, expect.Locator(page.Locator("main")).ToBeVisible())
+	_, err = page.ExpectResponse("**/__nextjs_original-stack-frames", func() error {
+		_, err := page.Evaluate(`setTimeout(() => { throw new Error("A page's own bug") })`)
+		return err
+	})
+	require.NoError(t, err)
+	require.NoError(t, expect.Locator(page.Locator("nextjs-portal").GetByText("A page's own bug").First()).ToBeAttached())
 }

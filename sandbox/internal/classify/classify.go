@@ -145,7 +145,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 	case len(f.Parts) == 0:
 		f.Class = Read
 	}
-	return f
+	return dropForDevServer(f)
 }
 
 func (a *Rules) classifySocket(r *gate.Request) Finding {
@@ -165,7 +165,7 @@ func (a *Rules) classifySocket(r *gate.Request) Finding {
 	if f.Class == Write && !a.Contains(r.URL) {
 		f.Class = Outside
 	}
-	return f
+	return dropForDevServer(f)
 }
 
 func covering(patterns pattern.Set, target *pattern.Target) *pattern.Pattern {
