@@ -92,11 +92,12 @@ func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, s
 		// A probe that overtook the login could replace its cookie with a visitor's.
 		session.Settle()
 		_ = page.WaitForLoadState()
+		last := time.Now().After(deadline) // a slow probe tells of the time when it began
 		who, err := d.Sandbox.Identify(ctx, session.Transport())
 		if err == nil && who != "" {
 			return nil // the loan checks who
 		}
-		if time.Now().After(deadline) || !errors.Is(err, sandbox.ErrLoggedOut) {
+		if last || !errors.Is(err, sandbox.ErrLoggedOut) {
 			return fmt.Errorf("the steps ended on %s, and %w; check the password and the policy's login and identity", withoutQuery(page.URL()), err)
 		}
 	}
