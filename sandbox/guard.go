@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/approval"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
@@ -30,6 +31,8 @@ type Guard struct {
 	custom  []*record.Record
 	dialect *remedy.Dialect
 	masker  *secret.Masker
+	// reportRefusal is set for a test that goes on after a refusal.
+	reportRefusal func(message string)
 
 	log      *evidence.Log
 	terms    *permit.Terms
@@ -79,6 +82,7 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 		turn:     make(chan struct{}, 1),
 		budget:   permit.Budget{MaxObjects: scope.Objects, MaxWrites: scope.Writes},
 	}
+	g.reportRefusal = backstage.RefusalReporter(ctx)
 	g.ledger = &ledger{
 		reads: g.reads, state: l.state, log: g.log,
 		meta: store.Meta{App: s.app.Name, Account: l.Account, Test: scope.Test},

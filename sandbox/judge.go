@@ -131,7 +131,12 @@ func (g *Guard) miss(f classify.Finding, req *payload.Request) {
 
 func (g *Guard) refuse(req *payload.Request, why gate.Refusal) Verdict {
 	refusal := Refusal{Request: req.String(), Page: req.Page, Rule: why.Rule, Remedy: g.dialect.Spell(why.Remedy)}
-	return Verdict{Action: Refuse, Reason: g.shown(g.log.Refuse(refusal))}
+	if g.reportRefusal == nil {
+		return Verdict{Action: Refuse, Reason: g.shown(g.log.Refuse(refusal))}
+	}
+	message := g.shown(g.log.RefuseAndContinue(refusal))
+	g.reportRefusal(message)
+	return Verdict{Action: Refuse, Reason: message}
 }
 
 func (g *Guard) stop(kind StopKind, format string, args ...any) Verdict {

@@ -15,3 +15,17 @@ func Recovering(ctx context.Context) string {
 	journal, _ := ctx.Value(recovering{}).(string)
 	return journal
 }
+
+type refusals struct{}
+
+// ContinueAfterRefusals returns a context under which a guard that begins lets its test go on after a refusal, and
+// calls report with each. They still fail the test at its end. A nil report changes nothing.
+func ContinueAfterRefusals(ctx context.Context, report func(message string)) context.Context {
+	return context.WithValue(ctx, refusals{}, report)
+}
+
+// RefusalReporter returns the function that ContinueAfterRefusals was given, or nil.
+func RefusalReporter(ctx context.Context) func(message string) {
+	report, _ := ctx.Value(refusals{}).(func(string))
+	return report
+}

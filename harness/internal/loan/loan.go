@@ -16,6 +16,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
@@ -47,6 +48,8 @@ type Config struct {
 	Permissions []string
 	// Handover asks the person to deal with an expired login or a captcha.
 	Handover bool
+	// OnRefusal, if set, makes a refusal fail its request alone. It is called with each, and the loan goes on.
+	OnRefusal func(message string)
 	// FirstTab gives each client a blank tab to begin with.
 	FirstTab bool
 	// IdleLimit ends a loan whose clients have sent nothing for so long. Zero means never.
@@ -141,7 +144,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err != nil {
 		return nil, err
 	}
-	speaking := remedy.In(ctx, config.Dialect)
+	speaking := backstage.ContinueAfterRefusals(remedy.In(ctx, config.Dialect), config.OnRefusal)
 	if l.Guard, err = l.Sandbox.Begin(speaking, l.lease, l.session.Transport(), config.Scope); err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account) {
 			return nil, errors.Join(errStale, err)

@@ -20,6 +20,7 @@ type Log struct {
 	evidence Evidence
 	listed   map[[2]string]bool
 	failed   chan struct{}
+	refused  bool // a refusal has failed the test
 	ended    bool
 }
 
@@ -69,11 +70,14 @@ func (l *Log) fail() {
 	}
 }
 
-// End marks the test as over.
+// End marks the test as over. A refusal that it went on after fails it now.
 func (l *Log) End() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ended = true
+	if len(l.evidence.Refusals) > 0 {
+		l.fail()
+	}
 }
 
 // Stop records a stop condition, unless one of its kind is in force.
@@ -96,23 +100,35 @@ func (l *Log) Resume(kinds ...gate.StopKind) error {
 	if s := l.state(); s.Stopped {
 		return fmt.Errorf("the test cannot go on after the stop %q", s.Stop)
 	}
-	if len(l.evidence.Refusals)+len(l.evidence.Incidents) == 0 {
+	if !l.refused && len(l.evidence.Incidents) == 0 {
 		l.failed = make(chan struct{})
 	}
 	return nil
 }
 
-// Refuse records a refusal, once, and returns it in words.
+// Refuse records a refusal that fails the test at once, and returns it in words.
 func (l *Log) Refuse(r Refusal) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.refused = true
+	l.fail()
+	return l.listRefusal(r)
+}
+
+// RefuseAndContinue is Refuse for a test that goes on, and fails at its end.
+func (l *Log) RefuseAndContinue(r Refusal) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.listRefusal(r)
+}
+
+func (l *Log) listRefusal(r Refusal) string {
 	again := slices.ContainsFunc(l.evidence.Refusals, func(other Refusal) bool {
 		return other.Request == r.Request && other.Rule == r.Rule
 	})
 	if r.Time = time.Now(); !again && len(l.evidence.Refusals) < maxListed {
 		l.evidence.Refusals = append(l.evidence.Refusals, r)
 	}
-	l.fail()
 	return refusalMessage(r)
 }
 

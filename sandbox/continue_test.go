@@ -1,0 +1,44 @@
+package sandbox_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox"
+)
+
+func TestGoingOnAfterARefusal(t *testing.T) {
+	s := newSite(t, customerPolicy)
+	customer := s.resource("/c/1", `{"note":"old"}`)
+	scope := writes("customer")
+	scope.Writes = 1
+	var reported []string
+	ctx := backstage.ContinueAfterRefusals(t.Context(), func(message string) { reported = append(reported, message) })
+	r := &run{site: s, browser: &browser{user: "alice"}, header: map[string][]string{}}
+	var err error
+	r.lease, err = s.sandbox.Lease(ctx, []string{"alice"}, scope)
+	require.NoError(t, err)
+	r.Guard, err = s.sandbox.Begin(ctx, r.lease, r.browser, scope)
+	require.NoError(t, err)
+
+	refusal := r.json("PUT", "/orders/1", "{}")
+	require.Equal(t, sandbox.Refuse, refusal.Action)
+	assert.Equal(t, []string{refusal.Reason}, reported)
+
+	r.Stop(sandbox.StopCaptcha, "a captcha appeared")
+	require.NoError(t, r.Resume(ctx), "a handover lifts its stop, whatever was refused before")
+	r.sent(r.json("PATCH", "/c/1", `{"note":"new"}`))
+
+	require.Equal(t, sandbox.Refuse, r.json("PATCH", "/c/1", `{"note":"over the budget"}`).Action)
+	require.Equal(t, sandbox.Block, r.json("GET", "/c/1", "").Action, "a stop still ends the test")
+
+	evidence, err := r.end()
+	require.ErrorContains(t, err, "refused PUT")
+	require.ErrorContains(t, err, "stopped (budget)")
+	assert.Equal(t, sandbox.ResultFailed, evidence.Result)
+	assert.JSONEq(t, `{"note":"old"}`, text(customer))
+	assert.NotContains(t, s.writes(), "PUT /orders/1")
+}
