@@ -23,6 +23,9 @@ import (
 // Writes take turns, and one is sent only once its snapshot is in the journal.
 func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 	f := g.sandbox.app.Classify(r, g.custom)
+	if g.scope.Learn {
+		f = f.Suspecting()
+	}
 	switch state := g.log.State(); {
 	case state.Ended:
 		return Verdict{Action: Block, Reason: "the test has ended"}

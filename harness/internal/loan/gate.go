@@ -18,7 +18,7 @@ import (
 type gate struct {
 	loan     *Loan
 	guard    atomic.Pointer[sandbox.Guard]
-	control  atomic.Value // the label of the control that was clicked last
+	control  atomic.Value // the label of the control that was used last
 	handover sync.Mutex   // held while the person deals with a stop
 }
 
@@ -42,7 +42,12 @@ func (g *gate) Judge(ctx context.Context, r *bridge.Request) bridge.Verdict {
 	if guard == nil {
 		return bridge.Verdict{Reason: "the test has not begun"}
 	}
-	v := guard.Judge(ctx, toSandbox(r))
+	request := toSandbox(r)
+	request.Control, _ = g.control.Load().(string)
+	v := guard.Judge(ctx, request)
+	if v.Action == sandbox.Send && r.Kind == bridge.Navigation && r.Method == http.MethodGet {
+		g.control.Store("") // nothing has been used on the new page
+	}
 	if v.Action == sandbox.Refuse && r.Kind == bridge.Navigation && r.Method == http.MethodGet {
 		if back := cmp.Or(r.RedirectedFrom, r.Page); back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
 			return bridge.Verdict{Action: bridge.Redirect, Location: back}

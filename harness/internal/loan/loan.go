@@ -139,7 +139,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	defer cancel()
 	l.session, err = l.browser.Open(roomCtx, bridge.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level == sandbox.HighRisk, FirstTab: config.FirstTab,
+		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != sandbox.ReadOnly, FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@
 package classify
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -92,6 +93,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 	f := Finding{Raw: r}
 	f.Request, f.Malformed = payload.Parse(r.Method, r.URL, r.Header, r.Body, r.Partial)
 	f.Request.Page, f.Request.Navigates = r.Page, r.Kind == gate.Navigation || r.Kind == gate.Frame
+	f.Request.Control = r.Control
 	if scheme := r.URL.Scheme; scheme == "data" || scheme == "blob" || scheme == "about" {
 		f.Class = Read
 		return f
@@ -100,13 +102,22 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		return Finding{Class: class, Raw: r, Request: f.Request, Rule: rule}
 	}
 	inApp := a.Contains(r.URL)
-	target := pattern.NewTarget(f.Request.Method, r.URL, inApp, a.BasePath)
-	target.Verb, target.Field = f.Request.Verb, f.Request.Exact
+	target := a.Target(f.Request)
 	s := a.split(f, &target, custom)
+	// What holds back a batch as a whole holds back its calls.
+	var whole *pattern.Pattern
+	if first := s.requests[0]; first.Speaks(payload.TRPC) || first.Speaks(payload.JSONRPC) {
+		if p := covering(a.Drop, &target); p != nil {
+			return Finding{Class: Drop, Raw: r, Request: f.Request, Rule: p.String()}
+		}
+		whole = covering(a.Risky, &target)
+	}
 
 	dropped := 0
 	for _, req := range s.requests {
-		target.Field = req.Exact
+		if target.Field = req.Exact; req.URL != r.URL {
+			target = a.Target(req)
+		}
 		if p := covering(a.Drop, &target); p != nil {
 			if f.Rule, dropped = p.String(), dropped+1; dropped == len(s.requests) {
 				return Finding{Class: Drop, Raw: r, Request: f.Request, Rule: f.Rule}
@@ -116,7 +127,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		}
 		matches, rank := a.matches(&target, req, custom)
 		pass := a.passes(&target, req, s.opaque)
-		risky := covering(a.Risky, &target)
+		risky := cmp.Or(covering(a.Risky, &target), whole)
 		switch {
 		case risky != nil:
 			f.Risky, f.Rule = true, risky.String()
@@ -128,6 +139,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		case len(matches) > 0:
 		case inApp && isLogout(req):
 			f.Risky, f.Rule = true, LogoutRule
+		case inApp && isActionLink(r, req):
 		case s.reads && (r.Kind == gate.Subresource || !a.mayWrite(&target, custom)):
 			continue
 		}
@@ -146,6 +158,13 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		f.Class = Read
 	}
 	return dropForDevServer(f)
+}
+
+// Target returns a request as patterns see it.
+func (a *Rules) Target(req *payload.Request) pattern.Target {
+	target := pattern.NewTarget(req.Method, req.URL, a.Contains(req.URL), a.BasePath)
+	target.Verb, target.Field, target.Header = req.Verb, req.Exact, req.Header
+	return target
 }
 
 func (a *Rules) classifySocket(r *gate.Request) Finding {
@@ -182,7 +201,7 @@ func covering(patterns pattern.Set, target *pattern.Target) *pattern.Pattern {
 func (a *Rules) passes(target *pattern.Target, req *payload.Request, opaque bool) (best *pattern.Pattern) {
 	for _, p := range a.Pass.Near(target) {
 		_, ok := p.Match(target)
-		named := (req.Operation == nil || p.NamesOperation()) && (!opaque || namesDocument(p, req))
+		named := (!req.Speaks(payload.GraphQL) || p.NamesOperation()) && (!opaque || namesDocument(p, req))
 		if ok && named && (best == nil || p.Specificity() > best.Specificity()) {
 			best = p
 		}

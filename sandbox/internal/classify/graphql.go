@@ -13,18 +13,9 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
-// split is a request, taken apart into what is judged by itself.
-type split struct {
-	requests []*payload.Request
-	// reads says that it changes nothing, unless the policy knows better.
-	reads bool
-	// opaque says that it goes to a GraphQL endpoint, and does not show what it runs there.
-	opaque bool
-}
-
-func (a *Rules) split(f Finding, target *pattern.Target, custom []*record.Record) split {
+// splitGraphQL takes apart what is sent to a GraphQL endpoint, and leaves all else as s has it.
+func (a *Rules) splitGraphQL(s split, f Finding, target *pattern.Target, custom []*record.Record) split {
 	req := f.Request
-	s := split{requests: []*payload.Request{req}, reads: payload.IsRead(req.Verb) && f.Malformed == nil}
 	if !a.Contains(req.URL) || req.Method != http.MethodPost && !strings.Contains(req.URL.RawQuery, "query=") {
 		return s
 	}

@@ -114,7 +114,7 @@ func Leaf(name string) string {
 
 var (
 	brackets = strings.NewReplacer("[]", "", "][", ".", "[", ".", "]", "")
-	wrappers = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|[iI]nput)\.)+`)
+	wrappers = regexp.MustCompile(`^(?:(?:\d+|json|params|data|attributes|variables|arguments|[iI]nput)\.|\d+_)+`)
 )
 
 // Short returns the name that a person would use for a field: without its row,

@@ -32,6 +32,8 @@ type Request struct {
 	Page string
 	// RedirectedFrom is the URL of the previous hop, if there was one.
 	RedirectedFrom string
+	// Control is the label of the control that was clicked or changed just before, if that is known.
+	Control string
 }
 
 // Response is the application's answer to a write.

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
@@ -12,7 +13,8 @@ type Target struct {
 	// Verb is the effective verb, and Method the one on the wire.
 	Verb, Method string
 	// Field returns a field's values. It may be nil.
-	Field func(name string) []string
+	Field  func(name string) []string
+	Header http.Header
 
 	origin string
 	inApp  bool
@@ -57,7 +59,7 @@ func (p *Pattern) Match(t *Target) (map[string]string, bool) {
 	}
 	vars := map[string]string{}
 	for _, c := range p.fields {
-		values := t.values(c.name)
+		values := t.values(c)
 		if len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return !c.value.match(v, false) }) {
 			return nil, false
 		}
@@ -82,7 +84,7 @@ func (p *Pattern) Covers(t *Target) bool {
 		return false
 	}
 	for _, c := range p.fields {
-		if !slices.ContainsFunc(t.values(c.name), func(v string) bool { return c.value.match(v, true) }) {
+		if !slices.ContainsFunc(t.values(c), func(v string) bool { return c.value.match(v, true) }) {
 			return false
 		}
 	}
@@ -95,11 +97,14 @@ func (p *Pattern) MatchPath(t *Target) bool {
 	return ok
 }
 
-func (t *Target) values(name string) []string {
-	if t.Field == nil {
+func (t *Target) values(c condition) []string {
+	switch {
+	case c.inHeader:
+		return t.Header.Values(c.name)
+	case t.Field == nil:
 		return nil
 	}
-	return t.Field(name)
+	return t.Field(c.name)
 }
 
 func (p *Pattern) path(t *Target, broad bool) ([]string, bool) {

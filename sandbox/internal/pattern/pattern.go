@@ -1,5 +1,5 @@
 // Package pattern parses and matches the policy's request patterns,
-// "VERB /path/{var} field=value...", and its origins.
+// "VERB /path/{var} field=value Header:value", and its origins.
 package pattern
 
 import (
@@ -13,16 +13,19 @@ import (
 
 const maxLength = 2000
 
-// The fields by which a pattern names a GraphQL mutation.
+// The fields by which a pattern names a GraphQL mutation, and a server action.
 const (
 	OperationField = "operationName"
 	MutationField  = "mutation"
+	TakesField     = "takes"
+	ControlField   = "control"
 )
 
 var (
 	verbs    = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY", "WS", "*"}
 	variable = regexp.MustCompile(`\{([A-Za-z_][A-Za-z0-9_-]*)\}|\*+`)
 	restVar  = regexp.MustCompile(`^(?:\{([A-Za-z_][A-Za-z0-9_-]*)\.\.\.\}|\*\*?)$`)
+	header   = regexp.MustCompile(`^([A-Za-z][\w-]*):\s*([^=]*)$`)
 	word     = regexp.MustCompile(`(?:[^\s"]|"[^"]*")+`)
 )
 
@@ -47,8 +50,9 @@ type part struct {
 }
 
 type condition struct {
-	name  string
-	value part
+	name     string
+	value    part
+	inHeader bool
 }
 
 // Parse parses a pattern.
@@ -67,7 +71,7 @@ func (p *Pattern) parse() error {
 	if strings.Count(p.text, `"`)%2 != 0 {
 		return errors.New("a quotation mark is not closed")
 	}
-	words := word.FindAllString(p.text, -1)
+	words := joinHeaders(word.FindAllString(p.text, -1))
 	if len(words) < 2 {
 		return errors.New(`write a verb and a path, such as "POST /api/items/{id}"`)
 	}
@@ -93,16 +97,32 @@ func (p *Pattern) parse() error {
 	}
 	for _, pair := range words[2:] {
 		name, value, ok := strings.Cut(strings.ReplaceAll(pair, `"`, ""), "=")
-		if !ok || name == "" {
-			return fmt.Errorf("after the path, write field=value, not %s", pair)
+		m := header.FindStringSubmatch(name)
+		if m != nil && !ok {
+			name, value = m[1], m[2]
+		} else if !ok || name == "" {
+			return fmt.Errorf("after the path, write field=value or Header:value, not %s", pair)
 		}
 		parsed, err := parsePart(value, "*")
 		if err != nil {
 			return err
 		}
-		p.fields = append(p.fields, condition{name, parsed})
+		p.fields = append(p.fields, condition{name, parsed, !ok})
+	}
+	if p.Verb == "WS" && slices.ContainsFunc(p.fields, func(c condition) bool { return c.inHeader }) {
+		return errors.New("a WebSocket's messages have no headers")
 	}
 	return nil
+}
+
+// joinHeaders makes one word of "Name:" and the value after it.
+func joinHeaders(words []string) []string {
+	for i := 2; i+1 < len(words); i++ {
+		if m := header.FindStringSubmatch(words[i]); m != nil && m[2] == "" {
+			words = slices.Replace(words, i, i+2, words[i]+words[i+1])
+		}
+	}
+	return words
 }
 
 func (p *Pattern) parseTarget(target string) error {
@@ -177,12 +197,21 @@ func (p *Pattern) Vars() []string {
 
 // Fixes reports whether the pattern has a condition on the field.
 func (p *Pattern) Fixes(name string) bool {
-	return slices.ContainsFunc(p.fields, func(c condition) bool { return c.name == name })
+	return slices.ContainsFunc(p.fields, func(c condition) bool { return c.name == name && !c.inHeader })
 }
 
 // FixesExactly reports whether the pattern allows the field one value only.
 func (p *Pattern) FixesExactly(name string) bool {
-	return slices.ContainsFunc(p.fields, func(c condition) bool { return c.name == name && c.value.expr == nil })
+	return slices.ContainsFunc(p.fields, func(c condition) bool {
+		return c.name == name && !c.inHeader && c.value.expr == nil
+	})
+}
+
+// FixesHeader reports whether the pattern allows the header one value only.
+func (p *Pattern) FixesHeader(name string) bool {
+	return slices.ContainsFunc(p.fields, func(c condition) bool {
+		return c.inHeader && strings.EqualFold(c.name, name) && c.value.expr == nil
+	})
 }
 
 // NamesOperation reports whether the pattern singles out a GraphQL operation.

@@ -9,21 +9,9 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
 const maxTokens = 50_000
-
-// Operation is one root field of a GraphQL mutation.
-type Operation struct {
-	// Index is the mutation's place in its batch.
-	Index int
-	// Name is the operation's name, and Field the root field's. A persisted
-	// operation has no text, so no Field, and may as well be a query.
-	Name, Field string
-	// Arguments holds those written in the text rather than passed as variables.
-	Arguments []Field
-}
 
 // Mutations returns a request for each root field that a GraphQL request would
 // mutate, which is none for queries. ok is false for anything but well-formed
@@ -42,7 +30,7 @@ func (r *Request) Mutations() (mutations []*Request, ok bool) {
 		}
 		for _, op := range operations {
 			op.Index = i
-			mutations = append(mutations, &Request{Method: r.Method, Verb: r.Verb, URL: r.URL, Header: r.Header, Page: r.Page, Query: r.Query, Body: body, Operation: op})
+			mutations = append(mutations, r.part(op, body))
 		}
 	}
 	return mutations, len(batch) > 0
@@ -165,12 +153,4 @@ func (op *Operation) literals(name string, value *ast.Value) {
 	default:
 		op.Arguments = append(op.Arguments, Field{Name: name, Value: value.Raw})
 	}
-}
-
-// Condition returns what follows the path in a pattern for the operation.
-func (op *Operation) Condition() string {
-	if op.Field == "" {
-		return pattern.OperationField + "=" + op.Name
-	}
-	return pattern.MutationField + "=" + op.Field
 }

@@ -9,10 +9,9 @@ import (
 	"sync"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
-// Request is a held request, parsed. For GraphQL it is one mutation of the request.
+// Request is a held request, parsed. Where that holds operations, it may be one of them.
 type Request struct {
 	// Method is on the wire, and Verb is what the server will take it for.
 	Method, Verb string
@@ -21,9 +20,11 @@ type Request struct {
 	Page         string
 	// Navigates says that the browser itself submitted a form, in its page's charset.
 	Navigates bool
-	Query     []Field
-	Body      Body
-	// Operation is set for a GraphQL mutation.
+	// Control is the label of the control that was used just before, if one was.
+	Control string
+	Query   []Field
+	Body    Body
+	// Operation is set for one call of a protocol.
 	Operation *Operation
 
 	once   sync.Once
@@ -92,7 +93,7 @@ func (r *Request) Fields() []Field {
 	r.once.Do(func() {
 		r.fields = slices.Concat(r.Query, r.Body.Flat())
 		if r.Operation != nil {
-			r.fields = slices.DeleteFunc(r.fields, func(f Field) bool { return IsEnvelope(f.Name) })
+			r.fields = slices.DeleteFunc(r.fields, func(f Field) bool { return r.Operation.isEnvelope(f.Name) })
 			r.fields = append(r.fields, r.Operation.Arguments...)
 		}
 		r.byName = Group(r.fields)
@@ -100,15 +101,12 @@ func (r *Request) Fields() []Field {
 	return r.fields
 }
 
-// Exact returns the values of the field with exactly this name. In a GraphQL
-// mutation, the names of variables and arguments count too.
+// Exact returns the values of the field with exactly this name. In an operation,
+// the names of variables and arguments count too.
 func (r *Request) Exact(name string) []string {
-	if op := r.Operation; op != nil {
-		switch name {
-		case pattern.OperationField:
-			return []string{op.Name}
-		case pattern.MutationField:
-			return []string{op.Field}
+	if r.Operation != nil {
+		if value, ok := r.naming(name); ok {
+			return []string{value}
 		}
 		return r.Lookup(name)
 	}
@@ -122,7 +120,21 @@ func (r *Request) Lookup(name string) []string {
 	for _, full := range r.Resolve(name) {
 		values = append(values, r.byName[full]...)
 	}
-	return values
+	if values != nil {
+		return values
+	}
+	if r.Operation != nil { // a policy may still name a part of the envelope
+		return Group(r.envelope())[name]
+	}
+	return Group(positional("", r.Body.Doc))[name]
+}
+
+// envelope returns the fields that carry a call. Those of GraphQL are never taken for its arguments.
+func (r *Request) envelope() []Field {
+	if r.Speaks(GraphQL) {
+		return nil
+	}
+	return slices.Concat(r.Query, r.Body.Flat())
 }
 
 // Resolve returns the full names of the fields that a person would call name.
@@ -131,7 +143,7 @@ func (r *Request) Resolve(name string) []string {
 	if _, ok := r.byName[name]; ok {
 		return []string{name}
 	}
-	for _, spell := range []func(string) string{field.Short, field.Leaf} {
+	for _, spell := range []func(string) string{field.Short, field.Leaf, withoutFormPart} {
 		var names []string
 		for _, f := range fields {
 			if spell(f.Name) == name {
@@ -146,10 +158,21 @@ func (r *Request) Resolve(name string) []string {
 	return nil
 }
 
+// Plain returns the shortest name that means this field and no other.
+func (r *Request) Plain(full string) string {
+	for _, name := range []string{field.Leaf(withoutFormPart(full)), field.Short(full)} {
+		if slices.Equal(r.Resolve(name), []string{full}) {
+			return name
+		}
+	}
+	return full
+}
+
 // String describes the request to a person.
 func (r *Request) String() string {
-	if r.Operation != nil {
-		return fmt.Sprintf("%s %s (%s)", r.Verb, r.URL, r.Operation.Condition())
+	if r.Speaks(GraphQL) || r.Speaks(JSONRPC) {
+		named := r.Selectors()[0]
+		return fmt.Sprintf("%s %s (%s=%s)", r.Verb, r.URL, named.Name, named.Value)
 	}
 	return r.Verb + " " + r.URL.String()
 }

@@ -53,7 +53,7 @@ func (t *Terms) CheckChanges(claims []record.Match, e Effect) error {
 func (t *Terms) checkField(c record.Match, e Effect, changed change.Change) error {
 	// Where nothing was read to compare with, what picks the object or the action is not a change.
 	selects := !e.Compared && (c.Pattern.Fixes(changed.Field) || field.IsID(changed.Field) ||
-		field.In(slices.Collect(maps.Keys(c.Only)), changed.Field))
+		field.In(selectors(c.Record), changed.Field))
 	if c.Fields == nil || selects || changed.In(c.Fields...) || changed.In(slices.Collect(maps.Keys(c.Values))...) {
 		return nil
 	}

@@ -59,7 +59,7 @@ func namesObject(id object.ID, segments []string) bool {
 }
 
 // envelope matches what may stand before the name of an operation's own argument.
-var envelope = regexp.MustCompile(`^(?:(?:data|attributes|variables|arguments|args|params|[iI]nput|json|where)\.)*`)
+var envelope = regexp.MustCompile(`^(?:_?\d+_)?(?:(?:0|data|attributes|variables|arguments|args|params|[iI]nput|json|where)\.)*`)
 
 // key returns the id by which a write's fields pick its object, or "". It holds no field's name, since two
 // operations may call one object's id by different names.
@@ -73,6 +73,8 @@ func key(c record.Match) string {
 	for _, f := range req.Fields() {
 		switch name := envelope.ReplaceAllString(f.Name, ""); {
 		case call && f.Name == "id": // it numbers the call
+		case name == "0" && object.LooksLikeID(f.Value): // the first of positional arguments
+			references = append(references, f.Value)
 		case strings.ContainsAny(name, ".[") || secret.IsName(name):
 		case strings.EqualFold(name, "id") || name == "_id" || name == "pk" || name == "uuid":
 			ids = append(ids, f.Value)

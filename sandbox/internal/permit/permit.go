@@ -16,6 +16,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 )
@@ -29,6 +30,9 @@ type Terms struct {
 	// Source knows the policy's lines. It may be nil.
 	Source *config.Source
 	Masker *secret.Masker
+
+	// admitted has the operation that each pattern has let through.
+	admitted map[*pattern.Pattern]string
 }
 
 // History is what the test's earlier writes mean for this one.
@@ -69,6 +73,7 @@ func (t *Terms) Claim(f classify.Finding, h History) (Grant, error) {
 		}
 		g.Claims = append(g.Claims, claims...)
 	}
+	t.admit(g.Claims)
 	var err error
 	g.Claims, err = oncePerMutation(g.Claims)
 	return g, err
@@ -84,6 +89,10 @@ func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
 			continue
 		}
 		if err := t.checkOnly(m, h.Renames); err != nil && !h.Owns {
+			excluded = err
+			continue
+		}
+		if err := t.checkOperation(m); err != nil {
 			excluded = err
 			continue
 		}
@@ -132,7 +141,7 @@ func oncePerMutation(claims []record.Match) ([]record.Match, error) {
 	var out []record.Match
 	for _, c := range claims {
 		sameOperation := func(other record.Match) bool {
-			return c.Request.Operation != nil && other.Request.Operation.Index == c.Request.Operation.Index
+			return c.Request.Speaks(payload.GraphQL) && other.Request.Operation.Index == c.Request.Operation.Index
 		}
 		if slices.ContainsFunc(out, func(other record.Match) bool {
 			return sameOperation(other) && other.Record == c.Record

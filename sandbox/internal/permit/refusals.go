@@ -31,11 +31,16 @@ func (t *Terms) undeclared(p classify.Part) gate.Refusal {
 			Remedy: remedy.Say("if they change no test data, add to the policy:\n  pass: [%q]", line),
 		}
 	}
+	if p.Request.IsFinal() {
+		return gate.Refusal{Rule: rule + ", and no record could undo it", Remedy: remedy.Say(
+			"to assert on it without sending it, use %v; to have a person approve it, use %v and add to %s:\n  risky: [%q]",
+			remedy.Draft, remedy.Approval, t.Source.Where(""), line)}
+	}
 	name := policytext.RecordName(p.Request)
 	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
 		"to allow it, use %v and add to %s:\n  records:\n    %s:\n      match: %s\n"+
-			"or, if it changes no test data:\n  pass: [%[4]q]",
-		remedy.Writes.With(name), t.Source.Where(""), name, line)}
+			"or, if it changes no test data:\n  pass: [%q]",
+		remedy.Writes.With(name), t.Source.Where(""), name, policytext.Text(line), line)}
 }
 
 // HighRisk words the refusal of a risky write that nobody has approved. rule is the Finding's.
@@ -50,7 +55,7 @@ func HighRisk(rule string) gate.Refusal {
 // CannotUndo words the refusal of a write to this record that could not be put back.
 func CannotUndo(req *payload.Request, record, reason string) gate.Refusal {
 	const advice = "add watch, and undo where a replay with the old values will not do, to record %s " +
-		"(see docs/rollback.md); or use %v"
+		"(`loaner teach` writes them); or use %v"
 	if object.Deletes(req.Verb, req.URL) {
 		return gate.Refusal{
 			Rule:   "a delete is high risk unless the test made the object or a rule restores it: " + reason,

@@ -2,7 +2,6 @@
 package suggest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -134,7 +133,7 @@ func byKind(m Missed, match string) (_ evidence.Suggestion, ok bool) {
 	req, origin := m.Request, pattern.OriginOf(m.Request.URL)
 	words := req.URL.Path
 	if req.Operation != nil {
-		words = cmp.Or(req.Operation.Field, req.Operation.Name)
+		words = req.Purpose()
 	}
 	simple := req.Verb == http.MethodPost || req.Verb == http.MethodGet || req.Verb == http.MethodOptions
 	switch {

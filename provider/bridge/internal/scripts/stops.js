@@ -3,6 +3,8 @@ import { wrap } from "./wrap.js";
 
 /** @import { GuardConfig, Report } from "./guard.js" */
 
+const FIELDS = "select, textarea, input:not([type=submit], [type=button], [type=reset], [type=image])";
+
 /**
  * Keeps clicks and keys from activating the controls that the policy names.
  * @param {any} scope
@@ -12,7 +14,9 @@ import { wrap } from "./wrap.js";
 export function guardControls(scope, { controls, reportClicks }, report) {
   if (!controls?.length && !reportClicks) return;
   /** @param {any} node */
-  const label = (node) => (node.ariaLabel || node.innerText || node.value || node.id || node.localName).trim().slice(0, 80);
+  const caption = (node) => (node.matches(FIELDS) ? node.name : node.innerText || node.value);
+  /** @param {any} node */
+  const label = (node) => (node.ariaLabel || caption(node) || node.id || node.localName).trim().slice(0, 80);
   /** @param {any} event */
   const check = (event) => {
     if (event.key && event.key !== "Enter" && event.key !== " ") return;
@@ -32,6 +36,12 @@ export function guardControls(scope, { controls, reportClicks }, report) {
   for (const type of `${pointer} keydown keypress keyup submit`.split(" ")) {
     scope.addEventListener(type, check, { capture: true, passive: false });
   }
+  /** @param {any} event */
+  const used = ({ target, submitter, type }) => {
+    const button = type === "submit" && (submitter ?? target.querySelector("[type=submit], button:not([type])"));
+    if (target.matches) report("activated", label(button || target));
+  };
+  if (reportClicks) for (const type of ["change", "submit", "drop"]) scope.addEventListener(type, used, true);
 }
 
 /**

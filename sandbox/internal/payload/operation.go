@@ -1,0 +1,175 @@
+package payload
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+)
+
+// Protocol is a way to ask one URL for many operations.
+type Protocol int
+
+// The protocols.
+const (
+	GraphQL Protocol = iota
+	TRPC
+	JSONRPC
+	ServerAction
+)
+
+// Operation is one call in a request: a root field of a GraphQL mutation, a procedure, a method or a server action.
+type Operation struct {
+	Protocol Protocol
+	// Index is the call's place in its batch.
+	Index int
+	// Name is the operation's name, or a server action's id in this build.
+	Name string
+	// Field is a GraphQL mutation's root field. A persisted operation has no text, so no Field, and may be a query.
+	Field string
+	// Arguments holds those that are no plain fields of the body: GraphQL's literals, and positional ones.
+	Arguments []Field
+	// Takes lists the kinds of a server action's arguments.
+	Takes []string
+}
+
+// Speaks reports whether the request is an operation in this protocol.
+func (r *Request) Speaks(p Protocol) bool { return r.Operation != nil && r.Operation.Protocol == p }
+
+// Calls returns a request for each call that r makes by tRPC, JSON-RPC or a server action, or nil. Each could be
+// sent by itself. GraphQL is not recognisable without the policy, and has Mutations.
+func (r *Request) Calls() []*Request {
+	if r.Verb != http.MethodPost {
+		return nil
+	}
+	for _, parse := range []func() []*Request{r.serverAction, r.jsonRPC, r.Procedures} {
+		if calls := parse(); calls != nil {
+			return calls
+		}
+	}
+	return nil
+}
+
+// part returns the request as one of its operations.
+func (r *Request) part(op *Operation, body Body) *Request {
+	return &Request{
+		Method: r.Method, Verb: r.Verb, URL: r.URL, Header: r.Header, Page: r.Page, Navigates: r.Navigates,
+		Control: r.Control, Query: r.Query, Body: body, Operation: op,
+	}
+}
+
+// isEnvelope reports whether a field of the request carries the operation, and is none of its arguments.
+func (op *Operation) isEnvelope(name string) bool {
+	switch op.Protocol {
+	case TRPC:
+		return name == "batch"
+	case JSONRPC:
+		return name == "jsonrpc" || name == "id" || name == "method" || name == "params"
+	case ServerAction:
+		return isActionEnvelope(name)
+	}
+	return IsEnvelope(name)
+}
+
+// naming returns the value of a field by which a pattern names the request's operation.
+func (r *Request) naming(name string) (value string, ok bool) {
+	switch op := r.Operation; {
+	case op.Protocol == GraphQL && name == pattern.OperationField, op.Protocol == JSONRPC && name == "method":
+		return op.Name, true
+	case op.Protocol == GraphQL && name == pattern.MutationField:
+		return op.Field, true
+	case op.Protocol == ServerAction && name == pattern.TakesField:
+		return strings.Join(op.Takes, ","), true
+	case op.Protocol == ServerAction && name == pattern.ControlField:
+		return r.Control, true
+	}
+	return "", false
+}
+
+var (
+	// selectors name an operation wherever they stand. The others could be an object's fields, except at a dispatcher.
+	selectors      = []string{"action", "_action", "op", "intent", pattern.OperationField}
+	otherSelectors = []string{
+		"route", "rest_route", "r", "module", "controller", "do", "act", "cmd", "command", "task", "call", "func",
+		"operation", "method",
+	}
+	dispatcher    = regexp.MustCompile(`(?i)\.(?:php|aspx?|ashx|cgi|pl|do|jsp)$|^(?:/|ajax|rpc|api|dispatch)$`)
+	operationName = regexp.MustCompile(`^/?[A-Za-z_][\w./|:-]{0,99}$`)
+)
+
+// Selectors returns the fields that say which of its URL's operations the request asks for.
+// A server action has none that last, and a tRPC procedure has a URL of its own.
+func (r *Request) Selectors() (found []Field) {
+	switch op := r.Operation; {
+	case op == nil:
+	case op.Protocol == GraphQL && op.Field != "":
+		return []Field{{Name: pattern.MutationField, Value: op.Field}}
+	case op.Protocol == GraphQL:
+		return []Field{{Name: pattern.OperationField, Value: op.Name}}
+	case op.Protocol == JSONRPC:
+		return []Field{{Name: "method", Value: op.Name}}
+	default:
+		return nil
+	}
+	dispatches, inQuery := dispatcher.MatchString(path.Base("/"+r.URL.Path)), Group(r.Query)
+	for _, name := range slices.Concat(selectors, otherSelectors) {
+		values := slices.Compact(slices.Clone(r.Exact(name)))
+		if len(values) == 1 && operationName.MatchString(values[0]) &&
+			(dispatches || inQuery.Has(name) || slices.Contains(selectors, name)) {
+			found = append(found, Field{Name: name, Value: values[0]})
+		}
+	}
+	return found
+}
+
+// Which tells apart the operations at one URL. It is "" where the URL has just one.
+func (r *Request) Which() string {
+	if op := r.Operation; op != nil {
+		return cmp.Or(op.Field, op.Name)
+	}
+	var names []string
+	for _, f := range r.Selectors() {
+		names = append(names, f.Value)
+	}
+	return strings.Join(names, " ")
+}
+
+// Purpose returns the words that say what the request does.
+func (r *Request) Purpose() string {
+	if r.Speaks(ServerAction) {
+		return r.Control
+	}
+	return cmp.Or(r.Which(), path.Base("/"+r.URL.Path))
+}
+
+// Arguments returns the fields that say what the operation is done to, and with which values.
+func (r *Request) Arguments() []Field {
+	naming := Group(r.Selectors())
+	return slices.DeleteFunc(slices.Clone(r.Fields()), func(f Field) bool {
+		return naming.Has(f.Name) || f.Name == "_method" || f.Name == "utf8" || IsToken(f.Name)
+	})
+}
+
+// IsToken reports whether a field carries an anti-forgery token.
+func IsToken(name string) bool { return field.IsCSRF(name) || name == "sectok" }
+
+// IsFinal reports whether the request, going by its words, does what no other request takes back.
+// A DELETE below an object, as of its star or its label, may well be reversible.
+func (r *Request) IsFinal() bool {
+	purpose := r.Purpose()
+	if r.Verb == http.MethodDelete {
+		ids := slices.DeleteFunc(pattern.Segments(r.URL), func(s string) bool { return !object.LooksLikeID(s) })
+		return len(ids) == 1 && ids[0] == purpose
+	}
+	words := field.Words(purpose)
+	acts := func(word string) bool {
+		return field.HasWord(word, "delete destroy purge send resend pay charge refund transfer inject")
+	}
+	return len(words) > 0 && (acts(words[0]) || acts(words[len(words)-1]))
+}
