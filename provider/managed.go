@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
 	"github.com/loaner/loaner/provider/internal/chrome"
@@ -53,12 +54,16 @@ func (m Managed) Launch(ctx context.Context, app bridge.App) (b *bridge.Browser,
 	if err = config.Install(dir); err == nil {
 		err = process.LoadExtension(ctx, dir)
 	}
+	if chrome.Watched {
+		ctx = lending.WithPipe(ctx, process)
+	}
 	if err == nil {
 		b, err = door.Accept(ctx)
 	}
 	if err != nil {
 		process.Stop()
-		return nil, fmt.Errorf("%s did not start with Loaner's extension (Chromium 126 or newer is needed): %w%s", m.Executable, err, process.Output())
+		return nil, fmt.Errorf("%s did not start with Loaner's extension (Chromium 126 or newer is needed): %w%s",
+			m.Executable, err, process.Output())
 	}
 	go func() {
 		<-b.Done()

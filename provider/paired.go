@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
 )
@@ -75,7 +76,7 @@ func (p Pairing) covers(origins []string) bool {
 // The caller closes the connection.
 func (p Pairing) Connect(ctx context.Context) (*bridge.Browser, error) {
 	b, err := p.connect(ctx, dialTimeout)
-	if err == nil && !b.Installation().Trusted {
+	if err == nil && !lending.Of(b).Installation().Trusted {
 		b.Close()
 		return nil, fmt.Errorf("browser %q has no record of the pairing; run `loaner pair` again", p.Name)
 	}
@@ -92,18 +93,18 @@ func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.B
 	}
 	defer door.Close()
 	b, err := p.accept(ctx, door, patience)
-	if err != nil || b.Installation().Build == p.config().Build() {
+	if err != nil || lending.Of(b).Installation().Build == p.config().Build() {
 		return b, err
 	}
 
 	if err = p.config().Install(p.ExtensionDir()); err == nil {
-		err = b.ReloadExtension(ctx)
+		err = lending.Of(b).ReloadExtension(ctx)
 	}
 	b.Close()
 	if err == nil {
 		b, err = p.accept(ctx, door, reloadTimeout)
 	}
-	if err == nil && b.Installation().Build != p.config().Build() {
+	if err == nil && lending.Of(b).Installation().Build != p.config().Build() {
 		b.Close()
 		err = errors.New("it still runs the old code")
 	}
@@ -126,7 +127,7 @@ func (p Pairing) accept(ctx context.Context, door *bridge.Door, patience time.Du
 			return nil, fmt.Errorf("browser %q %w: start it, and check at chrome://extensions that Loaner is loaded from %s and switched on; or set LOANER_PROVIDER=managed",
 				p.Name, ErrNotConnected, p.ExtensionDir())
 		}
-		if !p.Complete() || b.Installation().Profile == p.profile {
+		if !p.Complete() || lending.Of(b).Installation().Profile == p.profile {
 			return b, nil
 		}
 		b.Close()

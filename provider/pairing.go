@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/extension"
 )
 
@@ -149,9 +149,9 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 		return p, err
 	}
 	defer b.Close()
-	yes, err := b.AskToPair(ctx, bridge.Question{
+	yes, err := lending.Of(b).AskToPair(ctx, lending.Question{
 		Title: "Lend this browser profile to your tests?", Yes: "Pair", Timeout: consentTimeout,
-		Facts: []bridge.Fact{
+		Facts: []lending.Fact{
 			{Label: "Name", Text: name},
 			{Label: "Sites", Text: strings.Join(wider.Origins, "\n")},
 			{Label: "Tests may", Text: "open tabs of their own on these sites, while you are logged in as a test account"},
@@ -164,7 +164,7 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 	if !yes {
 		return p, errors.New("the pairing was not confirmed; run `loaner pair` again and click Pair in the browser")
 	}
-	wider.profile = b.Installation().Profile
+	wider.profile = lending.Of(b).Installation().Profile
 	return wider, wider.save()
 }
 

@@ -2,151 +2,42 @@ package bridge
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"strconv"
-	"time"
 
-	"github.com/gorilla/websocket"
-
-	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/extension"
 )
 
-const (
-	handshakeTimeout = 5 * time.Second
-	maxHandshake     = 4 << 10
-	portRetry        = 20 * time.Millisecond
-)
-
 // ErrPortBusy means that another program holds the port that the extension dials.
-var ErrPortBusy = errors.New("another program holds the port")
+var ErrPortBusy = link.ErrPortBusy
 
 // Door is a port on 127.0.0.1 that the extension dials. Connections outlive the door, so processes that share a
 // browser take turns: each opens the door, accepts one connection and closes it again.
-type Door struct {
-	config   extension.Config
-	server   *http.Server
-	arrivals chan *Browser
-	closed   chan struct{}
-}
+type Door struct{ door *link.Door }
 
 // OpenDoor listens on config's port, waiting while another process has it. Port 0 takes a free one.
 func OpenDoor(ctx context.Context, config extension.Config) (*Door, error) {
-	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(config.Port))
-	listener, err := net.Listen("tcp", address)
-	for err != nil {
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", ErrPortBusy, err)
-		case <-time.After(portRetry):
-			listener, err = net.Listen("tcp", address)
-		}
+	door, err := link.OpenDoor(ctx, config)
+	if err != nil {
+		return nil, err
 	}
-	config.Port = listener.Addr().(*net.TCPAddr).Port
-	d := &Door{config: config, arrivals: make(chan *Browser), closed: make(chan struct{})}
-	d.server = &http.Server{Handler: http.HandlerFunc(d.answer), ReadHeaderTimeout: handshakeTimeout}
-	d.server.SetKeepAlivesEnabled(false)
-	go d.server.Serve(listener) //nolint:errcheck // ends with Close
-	return d, nil
+	return &Door{door}, nil
 }
 
 // Port is the port that the door listens on.
-func (d *Door) Port() int { return d.config.Port }
+func (d *Door) Port() int { return d.door.Port() }
 
 // Accept waits for an extension that has proved the secret.
 func (d *Door) Accept(ctx context.Context) (*Browser, error) {
-	select {
-	case b := <-d.arrivals:
-		return b, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	e, err := d.door.Accept(ctx)
+	if err != nil {
+		return nil, err
 	}
+	if pipe := lending.Pipe(ctx); pipe != nil {
+		return serve(e.OverPipe(pipe))
+	}
+	return serve(e.Relay())
 }
 
 // Close frees the port. Call it once.
-func (d *Door) Close() {
-	close(d.closed)
-	_ = d.server.Close()
-}
-
-func (d *Door) answer(w http.ResponseWriter, r *http.Request) {
-	if r.Host != net.JoinHostPort("127.0.0.1", strconv.Itoa(d.config.Port)) {
-		http.Error(w, "Loaner answers on 127.0.0.1 only", http.StatusForbidden)
-		return
-	}
-	if !websocket.IsWebSocketUpgrade(r) {
-		w.WriteHeader(http.StatusNoContent)
-		return
-	}
-	upgrader := websocket.Upgrader{CheckOrigin: func(r *http.Request) bool {
-		return r.Header.Get("Origin") == "chrome-extension://"+extension.ID
-	}}
-	ws, err := upgrader.Upgrade(w, r, nil)
-	if err != nil {
-		return // Upgrade has answered
-	}
-	identity, err := handshake(ws, d.config.Secret)
-	if err != nil {
-		_ = ws.Close()
-		return
-	}
-	b, err := newExtensionBrowser(d.config, cdp.NewSocket(ws, true), identity)
-	if err != nil {
-		return
-	}
-	select {
-	case d.arrivals <- b:
-	case <-d.closed:
-		b.Close()
-	}
-}
-
-// Installation is what an extension says about itself.
-type Installation struct {
-	// Profile is a random id of the browser profile that it runs in.
-	Profile string
-	// Build is the [extension.Config.Build] that Chrome has loaded.
-	Build string
-	// Trusted is whether the person has agreed to lend this profile.
-	Trusted bool
-}
-
-// greeting is the extension's last message of the handshake.
-type greeting struct {
-	Installation
-	Proof, Product, UserAgent string
-}
-
-func handshake(ws *websocket.Conn, secret string) (greeting, error) {
-	var theirs struct{ Nonce string }
-	var g greeting
-	ws.SetReadLimit(maxHandshake)
-	_ = ws.SetReadDeadline(time.Now().Add(handshakeTimeout))
-	if err := ws.ReadJSON(&theirs); err != nil {
-		return g, err
-	}
-	nonce := rand.Text()
-	if err := ws.WriteJSON(cdp.Object{"nonce": nonce, "proof": prove(secret, "bridge "+theirs.Nonce)}); err != nil {
-		return g, err
-	}
-	if err := ws.ReadJSON(&g); err != nil {
-		return g, err
-	}
-	if !hmac.Equal([]byte(g.Proof), []byte(prove(secret, "extension "+nonce))) {
-		return g, errors.New("wrong secret")
-	}
-	return g, ws.SetReadDeadline(time.Time{})
-}
-
-func prove(secret, text string) string {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(text))
-	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
+func (d *Door) Close() { d.door.Close() }

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
-	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -23,66 +23,68 @@ type gate struct {
 }
 
 var (
-	kinds = map[bridge.Kind]sandbox.Kind{
-		bridge.Navigation: sandbox.Navigation, bridge.Frame: sandbox.Frame, bridge.Subresource: sandbox.Subresource,
-		bridge.Script: sandbox.Script, bridge.Socket: sandbox.Socket,
+	kinds = map[lending.Kind]sandbox.Kind{
+		lending.Navigation: sandbox.Navigation, lending.Frame: sandbox.Frame, lending.Subresource: sandbox.Subresource,
+		lending.Script: sandbox.Script, lending.Socket: sandbox.Socket,
 	}
-	actions = map[sandbox.Action]bridge.Action{sandbox.Send: bridge.Send, sandbox.Swallow: bridge.Swallow, sandbox.Park: bridge.Park}
+	actions = map[sandbox.Action]lending.Action{
+		sandbox.Send: lending.Send, sandbox.Swallow: lending.Swallow, sandbox.Park: lending.Park,
+	}
 )
 
-func toSandbox(r *bridge.Request) *sandbox.Request {
+func toSandbox(r *lending.Request) *sandbox.Request {
 	return &sandbox.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
 	}
 }
 
-func (g *gate) Judge(ctx context.Context, r *bridge.Request) bridge.Verdict {
+func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 	guard := g.guard.Load()
 	if guard == nil {
-		return bridge.Verdict{Reason: "the test has not begun"}
+		return lending.Verdict{Reason: "the test has not begun"}
 	}
 	request := toSandbox(r)
 	request.Control, _ = g.control.Load().(string)
 	v := guard.Judge(ctx, request)
-	if v.Action == sandbox.Send && r.Kind == bridge.Navigation && r.Method == http.MethodGet {
+	if v.Action == sandbox.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		g.control.Store("") // nothing has been used on the new page
 	}
-	if v.Action == sandbox.Refuse && r.Kind == bridge.Navigation && r.Method == http.MethodGet {
+	if v.Action == sandbox.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		if back := cmp.Or(r.RedirectedFrom, r.Page); back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
-			return bridge.Verdict{Action: bridge.Redirect, Location: back}
+			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}
-	verdict := bridge.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
+	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
 	if v.Done != nil {
-		verdict.Done = func(r *bridge.Response) { v.Done((*sandbox.Response)(r)) }
+		verdict.Done = func(r *lending.Response) { v.Done((*sandbox.Response)(r)) }
 	}
 	return verdict
 }
 
-func (g *gate) Notice(kind bridge.NoticeKind, detail string) {
+func (g *gate) Notice(kind lending.NoticeKind, detail string) {
 	guard := g.guard.Load()
 	if guard == nil {
 		return
 	}
 	switch kind {
-	case bridge.Note:
+	case lending.Note:
 		guard.Note(detail)
-	case bridge.Incident:
+	case lending.Incident:
 		guard.Incident(detail)
-	case bridge.Activated:
+	case lending.Activated:
 		g.control.Store(detail)
-	case bridge.Control:
+	case lending.Control:
 		guard.Stop(sandbox.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
-	case bridge.Lost:
+	case lending.Lost:
 		guard.Stop(sandbox.StopBrowser, detail)
-	case bridge.Stopped:
+	case lending.Stopped:
 		guard.Stop(sandbox.StopPerson, detail)
-	case bridge.Captcha:
+	case lending.Captcha:
 		guard.Stop(sandbox.StopCaptcha, g.loan.config.Dialect.Sprintf(
 			"a captcha appeared on %s; exempt the test accounts from it, or use %v", detail, remedy.Handover))
 		go g.loan.handOverCaptcha(detail)
-	case bridge.Permission:
+	case lending.Permission:
 		if allowed := g.loan.config.Permissions; slices.Contains(allowed, detail) || slices.Contains(allowed, "*") {
 			guard.Note("the page asked for the permission " + detail + ", and was denied")
 		} else {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
@@ -60,7 +61,7 @@ func NewLender(config Config) (*Lender, error) {
 	}
 	d.App = bridge.App{
 		BaseURL: d.Sandbox.URL(""), Origins: d.Sandbox.Origins(),
-		Harmless: func(r *bridge.Request) bool { return d.Sandbox.Harmless(toSandbox(r)) },
+		Harmless: func(r *lending.Request) bool { return d.Sandbox.Harmless(toSandbox(r)) },
 	}
 	d.App.Sockets.Connect, d.App.Sockets.Pass, d.App.Sockets.Drop = d.Sandbox.Sockets()
 	return d, nil
@@ -156,7 +157,7 @@ func (d *Lender) identifyAll(ctx context.Context, browsers []*bridge.Browser) (f
 
 // Identify returns who is logged in to the app in b, whether or not that is a listed account.
 func (d *Lender) Identify(ctx context.Context, b *bridge.Browser) (string, error) {
-	transport := b.Transport(d.App)
+	transport := lending.Of(b).Transport(d.App)
 	who, err := d.Sandbox.Identify(ctx, transport)
 	// An API may answer a request without its bearer token as it would a visitor's.
 	if errors.Is(err, sandbox.ErrLoggedOut) && d.Policy.Identity.JSON != "" && transport.Relearn(ctx) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
@@ -73,7 +74,7 @@ type Loan struct {
 	config  Config
 	lender  *Lender
 	browser *bridge.Browser
-	session *bridge.Session
+	session lending.Session
 	gate    *gate
 	lease   *sandbox.Lease
 	ending  chan struct{}
@@ -137,7 +138,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	}
 	roomCtx, cancel := context.WithTimeout(ctx, roomTimeout)
 	defer cancel()
-	l.session, err = l.browser.Open(roomCtx, bridge.Terms{
+	l.session, err = lending.Of(l.browser).Open(roomCtx, lending.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
 		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != sandbox.ReadOnly, FirstTab: config.FirstTab,
 	}, l.gate)

@@ -11,6 +11,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -71,7 +72,7 @@ func withoutQuery(address string) string {
 
 // logIn runs steps in a tab without limits, since a login may pass through any identity provider.
 func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error) error {
-	session, err := b.Open(ctx, bridge.Terms{App: d.App, Test: "login", Account: account, Login: true}, openGate{})
+	session, err := lending.Of(b).Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, openGate{})
 	if err != nil {
 		return err
 	}
@@ -106,14 +107,14 @@ func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, s
 // openGate lets everything through.
 type openGate struct{}
 
-func (openGate) Judge(_ context.Context, r *bridge.Request) bridge.Verdict {
-	verdict := bridge.Verdict{Action: bridge.Send}
-	if r.Method == http.MethodPost && r.Kind == bridge.Navigation {
-		verdict.Done = func(*bridge.Response) {} // so that Settle waits for it however long it takes
+func (openGate) Judge(_ context.Context, r *lending.Request) lending.Verdict {
+	verdict := lending.Verdict{Action: lending.Send}
+	if r.Method == http.MethodPost && r.Kind == lending.Navigation {
+		verdict.Done = func(*lending.Response) {} // so that Settle waits for it however long it takes
 	}
 	return verdict
 }
 
-func (openGate) Notice(bridge.NoticeKind, string) {}
+func (openGate) Notice(lending.NoticeKind, string) {}
 
 func (openGate) AllowsDownload(string) bool { return false }

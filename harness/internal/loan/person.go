@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
@@ -23,7 +24,7 @@ const (
 )
 
 // attended reports whether a person can be asked.
-func attended(b *bridge.Browser) bool { return b.Attended() && os.Getenv("CI") == "" }
+func attended(b *bridge.Browser) bool { return lending.Of(b).Attended() && os.Getenv("CI") == "" }
 
 // Approve runs action twice. The first time, its risky write is only described, and the person is asked about it.
 // If they agree, the second time that exact write is sent.
@@ -45,7 +46,7 @@ func (l *Loan) Approve(ctx context.Context, reason string, action func() error) 
 	}
 	proposal.Control, _ = l.gate.control.Load().(string)
 
-	yes, err := l.browser.Ask(ctx, l.question(reason, proposal))
+	yes, err := lending.Of(l.browser).Ask(ctx, l.question(reason, proposal))
 	sent := l.Guard.Approve(proposal, yes)
 	if err != nil || !yes {
 		return cmp.Or(err, errors.New("the write was not approved, and was not sent"))
@@ -77,17 +78,17 @@ func outcomeOf[T any](l *Loan, action func() error, outcome <-chan T) (value T, 
 	return value, nil
 }
 
-func (l *Loan) question(reason string, p *sandbox.Proposal) bridge.Question {
-	q := bridge.Question{Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, approvalTimeout)}
+func (l *Loan) question(reason string, p *sandbox.Proposal) lending.Question {
+	q := lending.Question{Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, approvalTimeout)}
 	for _, change := range p.Changes {
-		q.Changes = append(q.Changes, bridge.Change(change))
+		q.Changes = append(q.Changes, lending.Change(change))
 	}
 	for _, fact := range [][2]string{
 		{"Test", l.Test() + ": " + reason}, {"Account", p.Account}, {"Environment", p.Environment}, {"Page", p.Page},
 		{"Object", p.Object}, {"Control", p.Control}, {"Expected effect", p.Effect}, {"Undo", p.Undo},
 		{"Unknown", strings.Join(p.Unknown, "\n")},
 	} {
-		q.Facts = append(q.Facts, bridge.Fact{Label: fact[0], Text: cmp.Or(fact[1], "none")})
+		q.Facts = append(q.Facts, lending.Fact{Label: fact[0], Text: cmp.Or(fact[1], "none")})
 	}
 	return q
 }
@@ -98,9 +99,9 @@ func askToDealWith(ctx context.Context, b *bridge.Browser, kind sandbox.StopKind
 	if kind == sandbox.StopCaptcha {
 		title = "Solve the captcha, then continue"
 	}
-	yes, _ := b.Ask(ctx, bridge.Question{
+	yes, _ := lending.Of(b).Ask(ctx, lending.Question{
 		Title: title, Yes: "Continue", Visit: page, Timeout: HandoverTimeout,
-		Facts: []bridge.Fact{{Label: "Page", Text: page}, {Label: "Meanwhile", Text: "The test waits, and sends nothing."}},
+		Facts: []lending.Fact{{Label: "Page", Text: page}, {Label: "Meanwhile", Text: "The test waits, and sends nothing."}},
 	})
 	return yes
 }

@@ -1,5 +1,5 @@
 // The service worker: routes a bridge's commands, and undoes what a bridge leaves behind.
-import { dropDownload, dropDownloadsOf, takeDownload } from "./downloads.js";
+import { dropDownload, dropDownloadsOf, expectDownload, takeDownload } from "./downloads.js";
 import { dial, links, settings } from "./link.js";
 import { beginLoan, endLoan, endLoansOf, listLoans, stopLoan } from "./loans.js";
 import { admitPopup } from "./popups.js";
@@ -37,6 +37,7 @@ const commands = {
   "Loaner.admitTab": (link, { targetId }) => admitPopup(tabOf(link, targetId)),
   "Loaner.resetTab": (link, { targetId }) => resetTab(tabOf(link, targetId)),
   "Loaner.closeTab": (link, { targetId }) => closeTab(tabOf(link, targetId)),
+  "Loaner.expectDownload": expectDownload,
   "Loaner.takeDownload": takeDownload,
   "Loaner.dropDownload": dropDownload,
 };

@@ -1,5 +1,4 @@
-// Package chrome starts a browser on a throwaway profile. The browser holds one end of a pipe and exits when that
-// closes, so it cannot outlive this process.
+// Package chrome starts a browser on a throwaway profile. The browser cannot outlive this process.
 package chrome
 
 import (
@@ -12,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,7 +26,7 @@ const (
 		"WebUIReloadButton,AimEnabled,GlobalMediaControls,LensOverlay,MediaRouter,OptimizationHints,Translate"
 )
 
-// Process is a running browser.
+// Process is a running browser. Reading and writing it use its debugging pipe.
 type Process struct {
 	// Dir holds the profile, and is removed when the browser exits.
 	Dir string
@@ -35,7 +35,8 @@ type Process struct {
 	commands, replies *os.File
 	log               *os.File
 	inUse             *flock.Flock
-	exited            chan struct{}
+	end               func()
+	stop              sync.Once
 }
 
 // Start starts executable with extra flags.
@@ -45,20 +46,17 @@ func Start(executable string, headed bool, extra []string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{Dir: dir, inUse: flock.New(filepath.Join(dir, "lock")), exited: make(chan struct{})}
+	p := &Process{Dir: dir, inUse: flock.New(filepath.Join(dir, "lock"))}
 	if err := p.start(executable, append(flags(dir, headed), extra...)); err != nil {
 		return nil, errors.Join(err, p.inUse.Close(), os.RemoveAll(dir))
 	}
-	go func() {
-		_ = p.cmd.Wait()
-		close(p.exited)
-	}()
 	return p, nil
 }
 
 func flags(dir string, headed bool) []string {
 	args := []string{
-		"--user-data-dir=" + filepath.Join(dir, "profile"), "--remote-debugging-pipe", "--enable-unsafe-extension-debugging",
+		"--user-data-dir=" + filepath.Join(dir, "profile"), "--remote-debugging-pipe",
+		"--enable-unsafe-extension-debugging",
 		"--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--disable-breakpad", "--disable-dev-shm-usage", "--password-store=basic", "--use-mock-keychain",
 		"--disable-component-extensions-with-background-pages", "--disable-default-apps", "--mute-audio",
@@ -76,13 +74,16 @@ func flags(dir string, headed bool) []string {
 
 func (p *Process) start(executable string, args []string) error {
 	preferences, err := json.Marshal(map[string]any{
-		"download":                   map[string]any{"default_directory": filepath.Join(p.Dir, "downloads"), "prompt_for_download": false},
+		"download": map[string]any{
+			"default_directory": filepath.Join(p.Dir, "downloads"), "prompt_for_download": false,
+		},
 		"credentials_enable_service": false,
 		"profile":                    map[string]any{"password_manager_leak_detection": false},
 		"translate":                  map[string]any{"enabled": false},
 	})
 	profile := filepath.Join(p.Dir, "profile", "Default")
-	err = errors.Join(err, p.inUse.Lock(), os.MkdirAll(profile, 0o700), os.WriteFile(filepath.Join(profile, "Preferences"), preferences, 0o600))
+	err = errors.Join(err, p.inUse.Lock(), os.MkdirAll(profile, 0o700),
+		os.WriteFile(filepath.Join(profile, "Preferences"), preferences, 0o600))
 	if err != nil {
 		return err
 	}
@@ -100,14 +101,22 @@ func (p *Process) start(executable string, args []string) error {
 	}
 	defer theirReplies.Close()
 	p.commands, p.replies = commands, replies
-	p.cmd = command(p.Dir, executable, args, theirCommands, theirReplies)
+	p.cmd = command(executable, args, theirCommands, theirReplies)
 	p.cmd.Stderr = p.log
-	return p.cmd.Start()
+	if err = p.cmd.Start(); err != nil {
+		return err
+	}
+	if p.end, err = p.watch(); err != nil {
+		err = errors.Join(err, p.cmd.Process.Kill(), p.cmd.Wait())
+	}
+	return err
 }
 
 // LoadExtension loads the unpacked extension in dir. Branded Chrome ignores --load-extension, but not this.
 func (p *Process) LoadExtension(ctx context.Context, dir string) error {
-	request, err := json.Marshal(map[string]any{"id": 1, "method": "Extensions.loadUnpacked", "params": map[string]string{"path": dir}})
+	request, err := json.Marshal(map[string]any{
+		"id": 1, "method": "Extensions.loadUnpacked", "params": map[string]string{"path": dir},
+	})
 	if err != nil {
 		return err
 	}
@@ -127,16 +136,25 @@ func (p *Process) LoadExtension(ctx context.Context, dir string) error {
 	return nil
 }
 
+func (p *Process) Read(data []byte) (int, error) { return p.replies.Read(data) }
+
+func (p *Process) Write(data []byte) (int, error) { return p.commands.Write(data) }
+
+// Close is Stop.
+func (p *Process) Close() error {
+	p.Stop()
+	return nil
+}
+
 // Stop ends the browser and removes its profile.
 func (p *Process) Stop() {
-	_ = p.commands.Close()
-	select {
-	case <-p.exited:
-	case <-time.After(stopTimeout):
-		kill(p.cmd.Process)
-		<-p.exited
-	}
-	_ = errors.Join(p.replies.Close(), p.inUse.Close(), os.RemoveAll(p.Dir))
+	p.stop.Do(func() {
+		p.end()
+		_ = p.commands.Close()
+		defer time.AfterFunc(stopTimeout, func() { _ = p.cmd.Process.Kill() }).Stop()
+		_ = p.cmd.Wait() // only now, so that its id is not given to another process before it is killed
+		_ = errors.Join(p.replies.Close(), p.inUse.Close(), os.RemoveAll(p.Dir))
+	})
 }
 
 // Output is the end of what the browser printed, on lines of its own.

@@ -25,13 +25,12 @@ type Conn struct {
 
 // NewConn returns a connection that works once Run is called.
 func NewConn(socket *Socket) *Conn {
-	socket.ws.SetReadLimit(0) // a page decides how long a browser's messages are, and must not end the connection
 	return &Conn{socket: socket, pending: map[int64]Reply{}}
 }
 
 // Run delivers replies and events on the calling goroutine, in the order they arrive, until the connection ends.
 func (c *Conn) Run(event func(*Message)) error {
-	reason := c.socket.Receive(func(m *Message) {
+	reason := c.socket.receive(parseQuickly, func(m *Message) {
 		switch fits := m.shorten(); {
 		case m.ID == 0 && fits:
 			event(m)
@@ -99,5 +98,5 @@ func (c *Conn) Call(ctx context.Context, sessionID, method string, params, resul
 	}
 }
 
-// Close ends the connection.
-func (c *Conn) Close() { c.socket.Close(ErrClosed) }
+// Close ends the connection. The first reason stays.
+func (c *Conn) Close(reason error) { c.socket.Close(reason) }

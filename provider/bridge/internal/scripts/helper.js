@@ -15,7 +15,12 @@ import { keepLedger } from "./ledger.js";
 
 /** @param {string} loginName */
 export function helper(loginName) {
-  return { send: sendRequest, refresh: tokenReader(), restore: keepLedger(new RegExp(loginName)) };
+  return {
+    send: sendRequest,
+    refresh: tokenReader(),
+    restore: keepLedger(new RegExp(loginName)),
+    hasServiceWorker: async () => Boolean((await navigator.serviceWorker?.getRegistrations().catch(() => []))?.length),
+  };
 }
 
 /**

@@ -14,6 +14,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -175,7 +176,7 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJ
 	if err != nil {
 		return false, err
 	}
-	evidence, err := lender.Sandbox.Recover(ctx, j.ID, browser.Transport(lender.App))
+	evidence, err := lender.Sandbox.Recover(ctx, j.ID, lending.Of(browser).Transport(lender.App))
 	if evidence == nil {
 		if _, stillErr := pending(ctx, []string{j.ID}); errors.Is(stillErr, errNotPending) {
 			return false, nil // another process has taken it, and reports on it

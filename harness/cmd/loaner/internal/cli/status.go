@@ -12,15 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
-	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
 
 type browserStatus struct {
 	name, state string
 	origins     []string
-	tests       []bridge.RunningTest
+	tests       []lending.RunningTest
 }
 
 func statusCommand(c *console.Console) *cobra.Command {
@@ -74,8 +74,8 @@ func askBrowser(ctx context.Context, pairing provider.Pairing) browserStatus {
 	browser, err := pairing.Connect(ctx)
 	if err == nil {
 		defer browser.Close()
-		var status bridge.Status
-		status, err = browser.Status(ctx)
+		var status lending.Status
+		status, err = lending.Of(browser).Status(ctx)
 		s.state, s.tests = "connected, "+browser.Version(), status.Tests
 	}
 	if errors.Is(err, provider.ErrNotConnected) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 )
@@ -55,7 +56,8 @@ func (e *exam) checkExtension(ctx context.Context) (detail string, err error) {
 	}
 	var builds []string
 	for _, b := range e.browsers {
-		builds = append(builds, fmt.Sprintf("build %s, up to date, in %s (%s)", b.Installation().Build, b.Name(), b.Version()))
+		build := lending.Of(b).Installation().Build
+		builds = append(builds, fmt.Sprintf("build %s, up to date, in %s (%s)", build, b.Name(), b.Version()))
 	}
 	return strings.Join(builds, "; "), nil
 }
@@ -70,7 +72,7 @@ func (e *exam) checkBridge(ctx context.Context) (string, error) {
 		if i < 0 {
 			continue
 		}
-		status, err := b.Status(ctx)
+		status, err := lending.Of(b).Status(ctx)
 		if err != nil {
 			return "", err
 		}

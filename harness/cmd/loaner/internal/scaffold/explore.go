@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -88,7 +89,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		return fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
 	}
 
-	transport := browser.Transport(lender.App)
+	transport := lending.Of(browser).Transport(lender.App)
 	var documents []Document
 	for _, address := range append([]string{seen.landed}, seen.reads...) {
 		address, _, _ = strings.Cut(address, "#")

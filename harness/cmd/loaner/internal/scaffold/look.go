@@ -13,6 +13,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -43,7 +44,8 @@ type onlooker struct {
 // look opens a page in a tab that can only read.
 func look(ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string) (sight, error) {
 	gate := &onlooker{app: lender.App}
-	session, err := browser.Open(ctx, bridge.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}, gate)
+	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}
+	session, err := lending.Of(browser).Open(ctx, terms, gate)
 	if err != nil {
 		return sight{}, err
 	}
@@ -82,7 +84,7 @@ func load(endpoint, address string) (landed string, err error) {
 	return page.URL(), nil
 }
 
-func (o *onlooker) Judge(_ context.Context, r *bridge.Request) bridge.Verdict {
+func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	note := func(list *[]string, item string) {
@@ -97,17 +99,17 @@ func (o *onlooker) Judge(_ context.Context, r *bridge.Request) bridge.Verdict {
 		path = origin + path
 	}
 	switch {
-	case r.Kind == bridge.Socket:
+	case r.Kind == lending.Socket:
 		note(&o.drop, "WS "+path)
 	case o.app.Harmless(r):
-		if r.Kind == bridge.Script && r.Method == http.MethodGet {
+		if r.Kind == lending.Script && r.Method == http.MethodGet {
 			note(&o.reads, r.URL.String())
 		}
-		return bridge.Verdict{Action: bridge.Send}
+		return lending.Verdict{Action: lending.Send}
 	case r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions:
 		if !slices.Contains(o.app.Origins, origin) {
 			note(&o.elsewhere, origin)
-		} else if r.Kind == bridge.Navigation {
+		} else if r.Kind == lending.Navigation {
 			o.turnedAway = r.URL.Path
 		}
 	case keepsLogin.MatchString(r.URL.Path):
@@ -115,9 +117,9 @@ func (o *onlooker) Judge(_ context.Context, r *bridge.Request) bridge.Verdict {
 	default:
 		note(&o.drop, r.Method+" "+path)
 	}
-	return bridge.Verdict{Action: bridge.Fail, Reason: "loaner init only reads"}
+	return lending.Verdict{Action: lending.Fail, Reason: "loaner init only reads"}
 }
 
-func (*onlooker) Notice(bridge.NoticeKind, string) {}
+func (*onlooker) Notice(lending.NoticeKind, string) {}
 
 func (*onlooker) AllowsDownload(string) bool { return false }

@@ -1,0 +1,93 @@
+package lending
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+)
+
+// Browser is what Loaner's own packages may do with a bridge.Browser. [Of] returns it.
+type Browser interface {
+	// Open starts a session. It waits while the browser is at its limit of concurrent sessions.
+	Open(ctx context.Context, terms Terms, gate Gate) (Session, error)
+	// Transport returns a transport to app that belongs to no session.
+	Transport(app App) Transport
+	// Attended reports whether this is a person's browser, where Ask can reach them.
+	Attended() bool
+	// Ask reports whether the person agreed in time.
+	Ask(ctx context.Context, q Question) (bool, error)
+	// AskToPair asks the person to lend this profile from now on.
+	AskToPair(ctx context.Context, q Question) (bool, error)
+	// Status asks the extension what is going on.
+	Status(ctx context.Context) (Status, error)
+	// Installation describes the extension. It is zero for a browser without one.
+	Installation() Installation
+	// ReloadExtension makes Chrome read the extension's files again, which ends this connection.
+	// It is refused while tests are running.
+	ReloadExtension(ctx context.Context) error
+}
+
+// Session is one loan of a browser: the tabs of one test, behind one gate.
+type Session interface {
+	// URL is the DevTools endpoint. Whoever has it can drive the session's tabs, so keep it out of logs.
+	URL() string
+	// Show opens url in a tab and brings it to the front, for a person to use. The channel is closed with the tab.
+	Show(ctx context.Context, url string) (<-chan struct{}, error)
+	// Reload loads each tab's page anew, by GET.
+	Reload()
+	// Idle is the time since a client's last command.
+	Idle() time.Duration
+	// Screenshot returns a PNG of the tab that was used last, or nil if there is none.
+	Screenshot(ctx context.Context) ([]byte, error)
+	// RoundTrip sends a test's own request through the gate and then the browser.
+	RoundTrip(r *http.Request) (*http.Response, error)
+	// Settle waits for the answers to the writes that the session's pages have begun.
+	Settle()
+	// Stop ends the clients' use of the session, tells them reason, and takes every page down so that nothing more
+	// can leave. Call Settle first.
+	Stop(reason string)
+	// RestoreStorage puts back the storage and cookies that the tabs of a stopped session changed.
+	RestoreStorage(ctx context.Context) error
+	// Close stops the session, and makes room for another.
+	Close()
+	// Transport returns the transport for the gate's own reads and undos. It outlives Stop.
+	Transport() Transport
+}
+
+// Transport sends requests from inside the browser, with its login and past the gate. It does not follow redirects.
+type Transport interface {
+	// RoundTrip sends only a GET twice: after a 401, with a fresh token.
+	RoundTrip(r *http.Request) (*http.Response, error)
+	// ScriptCookies returns the cookies that a script at url can read, for apps that echo one as their CSRF token.
+	ScriptCookies(ctx context.Context, url string) (map[string]string, error)
+	// Relearn opens the app's home page in a tab that can only read, to learn the token that its scripts send.
+	// It reports whether they sent one.
+	Relearn(ctx context.Context) bool
+}
+
+// Handle is embedded in bridge.Browser, where it adds nothing to the exported API.
+type Handle struct{ browser Browser }
+
+// NewHandle returns the handle from which [Of] gets b.
+func NewHandle(b Browser) Handle { return Handle{b} }
+
+func (h Handle) lent() Browser { return h.browser }
+
+// Of returns the inside of a bridge.Browser.
+func Of(b interface{ lent() Browser }) Browser { return b.lent() }
+
+type pipeKey struct{}
+
+// WithPipe returns a context under which a door reaches the tabs of the browser that it accepts through that browser's
+// debugging pipe. Chrome sends the requests that it holds when it sees the pipe close. So closing pipe, and the end of
+// this process, must kill the browser first.
+func WithPipe(ctx context.Context, pipe io.ReadWriteCloser) context.Context {
+	return context.WithValue(ctx, pipeKey{}, pipe)
+}
+
+// Pipe returns what [WithPipe] was given, or nil.
+func Pipe(ctx context.Context) io.ReadWriteCloser {
+	pipe, _ := ctx.Value(pipeKey{}).(io.ReadWriteCloser)
+	return pipe
+}

@@ -1,0 +1,98 @@
+// Package credentials keeps a login inside the browser. It masks what leaves, learns the tokens that pages send, and
+// tells a test's cookies from the person's.
+package credentials
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+)
+
+// tokenHeaders carry a login that the app's scripts, not the browser, add to a request.
+var tokenHeaders = []string{"Authorization", "X-Auth-Token", "X-Access-Token", "X-Api-Key", "X-Session-Token"}
+
+func isCredential(name string) bool {
+	name = http.CanonicalHeaderKey(name)
+	return name == "Cookie" || name == "Set-Cookie" || name == "Proxy-Authorization" ||
+		slices.Contains(tokenHeaders, name)
+}
+
+// MaskHeader hides the credentials in header.
+func MaskHeader(header http.Header) {
+	for name := range header {
+		if isCredential(name) {
+			header[name] = []string{lending.Masked}
+		}
+	}
+}
+
+// Mask hides the credentials in a Network or Fetch event, but for the cookies that the test set itself.
+func (j *Jar) Mask(params json.RawMessage) json.RawMessage {
+	if !mayHoldCredential(params) {
+		return params
+	}
+	decoder := json.NewDecoder(bytes.NewReader(params))
+	decoder.UseNumber()
+	var event cdp.Object
+	if decoder.Decode(&event) != nil {
+		return nil
+	}
+	j.maskObject(event)
+	return cdp.Encode(event)
+}
+
+// credentialHints spare most events from being decoded. Every name that maskObject acts on contains one.
+var credentialHints = [][]byte{[]byte("cookie"), []byte("authorization"), []byte("-token"), []byte("-key")}
+
+func mayHoldCredential(params []byte) bool {
+	lower := bytes.ToLower(params)
+	return slices.ContainsFunc(credentialHints, func(hint []byte) bool { return bytes.Contains(lower, hint) })
+}
+
+func (j *Jar) maskObject(object cdp.Object) {
+	for key, value := range object {
+		switch value := value.(type) {
+		case cdp.Object:
+			j.maskObject(value)
+		case []any:
+			if strings.HasSuffix(key, "Cookies") {
+				object[key] = []any{}
+			}
+		case string:
+			switch {
+			case key == "headersText" || key == "requestHeadersText":
+				delete(object, key)
+			case strings.EqualFold(key, "Cookie"):
+				object[key] = j.maskCookies(value, "; ")
+			case strings.EqualFold(key, "Set-Cookie"):
+				object[key] = j.maskCookies(value, "\n")
+			case isCredential(key):
+				object[key] = lending.Masked
+			}
+		}
+	}
+}
+
+// maskCookies keeps the names in a list of cookies, and the values that the test set itself.
+func (j *Jar) maskCookies(list, separator string) string {
+	cookies := strings.Split(list, separator)
+	for i, cookie := range cookies {
+		pair, attributes, hasAttributes := strings.Cut(cookie, ";")
+		name, value, named := strings.Cut(pair, "=")
+		switch {
+		case !named:
+			cookies[i] = lending.Masked
+		case j.isOwn(name, value):
+		case hasAttributes:
+			cookies[i] = name + "=" + lending.Masked + ";" + attributes
+		default:
+			cookies[i] = name + "=" + lending.Masked
+		}
+	}
+	return strings.Join(cookies, separator)
+}

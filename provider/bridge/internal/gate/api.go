@@ -1,0 +1,44 @@
+package gate
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+)
+
+// Sender sends a request from inside the browser. A write is seen through, even if its caller stops waiting.
+type Sender func(write bool) (*lending.Response, error)
+
+// Pass takes a request that no page made through the gate. It waits.
+func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error) {
+	k.monitor.Do(func() { k.judging[nil]++ })
+	defer k.monitor.Do(func() { k.judged(nil) })
+	if k.ctx.Err() != nil {
+		return nil, lending.ErrEnded
+	}
+	k.Tokens.Learn(r)
+	credentials.MaskHeader(r.Header)
+
+	verdict := k.Judge(k.ctx, r)
+	for verdict.Action == lending.Park {
+		if err := verdict.Wait(k.ctx); err != nil {
+			return nil, err
+		}
+		verdict = k.Judge(k.ctx, r)
+	}
+	switch verdict.Action {
+	case lending.Send:
+		response, err := send(verdict.Done != nil)
+		if verdict.Done != nil {
+			verdict.Done(response)
+		}
+		return response, err
+	case lending.Swallow:
+		header := http.Header{"Content-Type": {"application/json"}}
+		return &lending.Response{Status: http.StatusOK, Header: header, Body: []byte("{}")}, nil
+	default:
+		return nil, fmt.Errorf("not sent by Loaner: %s", verdict.Reason)
+	}
+}

@@ -1,0 +1,69 @@
+// Package gate holds each request of a session's tabs until a [lending.Gate] has judged it, carries the verdict out,
+// and follows writes to their end. Methods run under the session's lock, unless they say that they wait.
+package gate
+
+import (
+	"context"
+
+	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/bridge/internal/monitor"
+)
+
+// Tab is what the gate knows of a tab. Its owner keeps it current.
+type Tab struct {
+	ID, URL string
+	Frames  map[string]string // URLs by frame id
+	Opener  *Tab
+	// Retired is set once the tab is being put away. From then on all its requests fail.
+	Retired bool
+}
+
+// Source is where a request comes from: a tab, or a frame or worker in one.
+type Source struct {
+	cdp.Session
+	Tab *Tab
+}
+
+// Keeper keeps the gate of one session.
+type Keeper struct {
+	lending.Gate
+	// Tokens are those that the session's requests carried.
+	Tokens credentials.Tokens
+	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.
+	BeforeLoad func(origin string)
+
+	ctx     context.Context
+	monitor *monitor.Monitor
+	app     lending.App
+
+	undecided map[*Held]bool    // before the gate
+	parked    map[string]*Held  // by the id in the URL that they wait at
+	resumed   map[string]*Held  // back from parking, by network id
+	flights   map[string]*Held  // writes that were sent, by interception id
+	writes    map[string]*write // requests that are not GETs, by network id
+	hops      map[string]string // the last URL of each request, by network id
+	sockets   map[string]string // URLs of WebSockets that have sent nothing yet, by network id
+	judging   map[*Tab]int      // writes before the gate, by tab; nil stands for API requests
+	turn      chan struct{}     // closed when the last write in line has been judged
+	passed    []string          // bodies of recent requests that were neither GETs nor writes
+}
+
+// New returns the keeper of a session that lasts as long as ctx.
+func New(ctx context.Context, m *monitor.Monitor, app lending.App, gate lending.Gate) *Keeper {
+	turn := make(chan struct{})
+	close(turn)
+	return &Keeper{
+		Gate: gate, ctx: ctx, monitor: m, app: app, turn: turn,
+		undecided: map[*Held]bool{}, parked: map[string]*Held{}, resumed: map[string]*Held{},
+		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
+		sockets: map[string]string{}, judging: map[*Tab]int{},
+	}
+}
+
+// Sent returns what may hold the credentials that have left: tokens, and the bodies of passed requests.
+func (k *Keeper) Sent() []string { return append(k.Tokens.Values(), k.passed...) }
+
+// Loading reports whether any request is under way.
+func (k *Keeper) Loading() bool { return len(k.hops) > 0 }

@@ -1,0 +1,123 @@
+package gate
+
+import "time"
+
+const (
+	// answerTimeout is how long the end of a page or of a test waits for the answer to a write.
+	answerTimeout = 30 * time.Second
+	// passTimeout is how long it waits for other requests that are not GETs. One may carry a single-use refresh
+	// token, whose successor the page must get to store; another may be a long poll.
+	passTimeout = 2 * time.Second
+	// maxPassed bounds what is kept of those requests to recognise spent tokens.
+	maxPassed = 64 << 10
+)
+
+// write is a request that is not a GET, as the Network domain reports it.
+type write struct {
+	tab   *Tab
+	what  string
+	since time.Time
+	gated bool // it has been held
+	sent  bool
+}
+
+// expect returns the entry of a write, which the Network and Fetch domains report in either order.
+func (k *Keeper) expect(networkID string, tab *Tab) *write {
+	if k.writes[networkID] == nil {
+		k.writes[networkID] = &write{tab: tab, since: time.Now()}
+	}
+	return k.writes[networkID]
+}
+
+// finished forgets a request that has ended for its page.
+func (k *Keeper) finished(networkID string) {
+	delete(k.hops, networkID)
+	for _, h := range k.flights {
+		if h.NetworkID == networkID {
+			k.land(h, nil)
+		}
+	}
+	if k.writes[networkID] != nil {
+		delete(k.writes, networkID)
+		k.monitor.Signal()
+	}
+}
+
+// land tells the gate how a sent write ended, then lets the page have the response, if one came.
+func (k *Keeper) land(h, answer *Held) {
+	delete(k.flights, h.RequestID)
+	tab := h.Tab
+	k.judging[tab]++
+	go func() {
+		if answer == nil {
+			h.verdict.Done(nil)
+		} else {
+			h.verdict.Done(answer.response())
+			answer.deliver()
+		}
+		k.monitor.Do(func() { k.judged(tab) })
+	}()
+}
+
+func (k *Keeper) judged(tab *Tab) {
+	if k.judging[tab]--; k.judging[tab] == 0 {
+		delete(k.judging, tab)
+	}
+	k.monitor.Signal()
+}
+
+// Abandon gives up on the answers to the writes of a source that has ended.
+func (k *Keeper) Abandon(source Source) {
+	for _, h := range k.flights {
+		if h.Source == source {
+			k.land(h, nil)
+		}
+	}
+}
+
+// AbandonAll gives up on the answers to all writes.
+func (k *Keeper) AbandonAll() {
+	for _, h := range k.flights {
+		k.land(h, nil)
+	}
+}
+
+// DropHeld fails the requests of a retired tab that await their verdict. Chrome would send them as the tab closes.
+func (k *Keeper) DropHeld(tab *Tab) {
+	for h := range k.undecided {
+		if h.Tab == tab {
+			h.Drop()
+		}
+	}
+}
+
+// Busy reports whether a write of tab is before the gate or awaits its answer.
+func (k *Keeper) Busy(tab *Tab) bool {
+	for _, h := range k.flights {
+		if h.Tab == tab {
+			return true
+		}
+	}
+	return k.judging[tab] > 0
+}
+
+// Unfinished reports whether [Keeper.AwaitWrites] may have something to wait for.
+func (k *Keeper) Unfinished(tab *Tab) bool { return len(k.writes) > 0 || k.Busy(tab) }
+
+// AwaitWrites waits until tab can be left without losing the answer to a request.
+func (k *Keeper) AwaitWrites(tab *Tab) {
+	k.monitor.Await(passTimeout, func() bool {
+		for _, w := range k.writes {
+			if w.tab == tab && !tab.Retired && (w.sent || !w.gated) && time.Since(w.since) < passTimeout {
+				return false
+			}
+		}
+		return true
+	})
+	k.monitor.Await(answerTimeout, func() bool { return !k.Busy(tab) })
+}
+
+// AwaitAll waits until no write at all is before the gate or awaits its answer.
+func (k *Keeper) AwaitAll() {
+	k.monitor.Await(answerTimeout, func() bool { return k.ctx.Err() != nil || len(k.judging)+len(k.flights) == 0 })
+}

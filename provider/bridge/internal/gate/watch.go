@@ -1,0 +1,87 @@
+package gate
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+)
+
+// Watch follows a tab's Network events. It sees writes to their end, and reports one that the gate never saw.
+func (k *Keeper) Watch(tab *Tab, m *cdp.Message) {
+	switch m.Method {
+	case "Network.requestWillBeSent":
+		e := cdp.Read[cdp.NetworkEvent](m)
+		if !lending.ReadOnly(e.Request.Method) && strings.HasPrefix(e.Request.URL, "http") {
+			k.expect(e.RequestID, tab).what = e.Request.Method + " " + weburl.WithoutQuery(e.Request.URL)
+		}
+	case "Network.responseReceived":
+		e := cdp.Read[cdp.NetworkEvent](m)
+		if w := k.writes[e.RequestID]; w != nil && !w.gated {
+			k.Notice(lending.Incident, w.what+" was answered without having passed the gate")
+		} else if e.Response.FromServiceWorker {
+			k.Notice(lending.Incident, "a service worker answered "+weburl.WithoutQuery(e.Response.URL))
+		}
+	case "Network.loadingFinished", "Network.loadingFailed":
+		k.finished(cdp.Read[cdp.NetworkEvent](m).RequestID)
+	case "Network.webSocketCreated":
+		e := cdp.Read[cdp.NetworkEvent](m)
+		k.sockets[e.RequestID] = e.URL
+	case "Network.webSocketClosed":
+		delete(k.sockets, cdp.Read[cdp.NetworkEvent](m).RequestID)
+	case "Network.webSocketFrameSent":
+		id := cdp.Read[cdp.NetworkEvent](m).RequestID
+		if address, unchecked := k.sockets[id]; unchecked && !matchesAny(k.app.Sockets.Pass, address) {
+			k.Notice(lending.Incident, "a message was sent on the WebSocket "+weburl.WithoutQuery(address))
+		}
+		delete(k.sockets, id)
+	}
+}
+
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := regexp.MatchString(pattern, text)
+		return matched
+	})
+}
+
+// Released reports the writes that tab held when Chrome took the debugger off it.
+func (k *Keeper) Released(tab *Tab) {
+	for _, w := range k.writes {
+		if w.tab == tab && !w.sent {
+			k.Notice(lending.Incident, w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
+		}
+	}
+}
+
+// JudgeSocket tells the gate of a WebSocket message that the guard script held back.
+func (k *Keeper) JudgeSocket(tab *Tab, address string) {
+	u, err := url.Parse(address)
+	if err != nil || tab.Retired {
+		return
+	}
+	r := &lending.Request{Method: "WS", URL: u, Kind: lending.Socket, Page: tab.URL}
+	k.judging[tab]++
+	go func() {
+		k.Judge(k.ctx, r)
+		k.monitor.Do(func() { k.judged(tab) })
+	}()
+}
+
+// JudgeEscapedPopup judges a popup that loaded before it could be held. The block rules know a popup by the origin
+// that opened it, and a sandboxed frame or a data: page has none. It needs no lock.
+func (k *Keeper) JudgeEscapedPopup(address, page string) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return
+	}
+	r := &lending.Request{Method: http.MethodGet, URL: u, Header: http.Header{}, Kind: lending.Navigation, Page: page}
+	if !k.app.Harmless(r) {
+		k.Notice(lending.Incident, "a popup loaded "+u.Scheme+"://"+u.Host+u.Path+" before it could be guarded")
+	}
+}
