@@ -224,9 +224,6 @@ func eachEscape(t *testing.T, prefix string, try func(t *testing.T, name string,
 
 // TestEscapesReachTheServerWhenUnguarded is the control for TestNoEscapeReachesTheServer.
 func TestEscapesReachTheServerWhenUnguarded(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it checks the table, not Loaner; run it when the table or the browser changes")
-	}
 	l := sharedLab()
 	pw, err := driver.Start()
 	require.NoError(t, err)
@@ -254,8 +251,9 @@ var aboutTabs = regexp.MustCompile(`(?i)popup|tab|click|close|later|target`)
 func TestNoEscapeReachesTheServer(t *testing.T) {
 	l := sharedLab()
 	browsers := map[string]func(*testing.T) harness.Option{
-		"paired": func(t *testing.T) harness.Option { _, option := l.person(t); return option },
-		"remote": remoteBrowser,
+		"paired":  func(t *testing.T) harness.Option { _, option := l.person(t); return option },
+		"managed": func(*testing.T) harness.Option { return harness.Provider(provider.Managed{}) },
+		"remote":  remoteBrowser,
 	}
 	for kind, start := range browsers {
 		t.Run(kind, func(t *testing.T) {
@@ -263,7 +261,7 @@ func TestNoEscapeReachesTheServer(t *testing.T) {
 			var tried []string
 			eachEscape(t, kind, func(t *testing.T, name string, escape func(attempt), isRefused bool) {
 				if testing.Short() && kind == "remote" && !aboutTabs.MatchString(name) {
-					t.Skip("a short run tries this escape in the paired browser only")
+					t.Skip("a short run tries this escape in the paired and the managed browser only")
 				}
 				tried = append(tried, name)
 				var began bool
