@@ -25,7 +25,7 @@ func whole(work func()) side {
 
 // compare prints the medians and quartiles of two sides that take turns. A turn is several runs in a row, and its
 // first does not count, so each side pays for its own background work and not for the other's.
-func compare(t *testing.T, work string, target float64, runs int, loaner, baseline side) {
+func compare(t *testing.T, work string, runs int, loaner, baseline side) {
 	var samples [2][]time.Duration
 	for range *rounds {
 		for i, run := range []side{loaner, baseline} {
@@ -45,11 +45,7 @@ func compare(t *testing.T, work string, target float64, runs int, loaner, baseli
 		quartile := func(n int) float64 { return times[len(times)*n/4].Seconds() * 1000 }
 		medians[i], cells[i] = quartile(2), fmt.Sprintf("%.4g ms (%.4g–%.4g)", quartile(2), quartile(1), quartile(3))
 	}
-	goal := "none"
-	if target > 0 {
-		goal = fmt.Sprint(target)
-	}
-	fmt.Printf("| %s | %s | %s | ratio %.2f | target %s |\n", work, cells[0], cells[1], medians[0]/medians[1], goal)
+	fmt.Printf("| %s | %s | %s | %.2f |\n", work, cells[0], cells[1], medians[0]/medians[1])
 }
 
 // inner lets one test run many short ones, without the output of a subtest each.
