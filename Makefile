@@ -8,13 +8,13 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps bench faults endurance shards fuzz dist
+.PHONY: help setup browser test demo lint cross apps bench faults endurance shards databases fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
 
-setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PgBouncer, PostgreSQL
-	@.ci/setup browser node xvfb pgbouncer postgresql
+setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PgBouncer, PostgreSQL, MariaDB
+	@.ci/setup browser node xvfb pgbouncer postgresql mariadb
 
 browser:
 	@.ci/setup browser node
@@ -31,7 +31,7 @@ apps: browser ## Install Django, Gitea, Node-RED and Next.js, and run their exam
 	examples/apps/run
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
-	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./harness/soak/testdata/suite
+	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./sandbox/database/testdata/dbtest ./harness/soak/testdata/suite
 	$(TOOLS)/bin/actionlint docs/github-actions.yml
 	$(NODE_TOOLS)/biome lint --error-on-warnings
 	for config in .ci/tsconfig.*.json; do $(NODE_TOOLS)/tsc -p $$config || exit; done
@@ -49,6 +49,9 @@ faults: setup ## Kill a writing test 200 times, at every step of its rollback
 
 shards: setup ## Run 200 writing tests in 4 processes, through kills and a PostgreSQL restart
 	$(SOAK) TestShards
+
+databases: setup ## Undo 900 random schemas' edits, and survive 600 kills, in SQLite, PostgreSQL and MariaDB
+	go test -count=1 -v -timeout 1h ./sandbox/database -full -run 'Kills|Random'
 
 endurance: setup ## Run 2,000 tests from 4 processes on one browser, and look for leaks
 	$(SOAK) TestEndurance

@@ -1,0 +1,156 @@
+// Package rows is what the sandbox and the command know of the undo in an application's database. The work is done in
+// sandbox/database, which registers itself here, so that a suite that does not import it compiles no driver.
+package rows
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Config is the policy's database.
+type Config struct {
+	// Dir is where a relative path in URL starts.
+	URL, Dir string `json:"-"`
+	// Keep holds patterns for the tables that are never put back.
+	Keep []string `json:"keep,omitempty"`
+	// Owned maps a table to SQL that picks the account's rows. It is nil for a private database.
+	Owned map[string]string `json:"owned,omitempty"`
+}
+
+// Test is the test that a capture is for.
+type Test struct {
+	App     string `json:"app"`
+	Account string `json:"account"`
+	Name    string `json:"name"`
+	Writes  bool   `json:"writes"`
+}
+
+// Database is an application's database. Each call makes its own connection.
+type Database interface {
+	// Begin finishes what killed tests left, and starts a capture. The context bounds the wait for other tests.
+	// The reports are of earlier tests. The capture is nil for a reading test in a shared database.
+	Begin(ctx context.Context, test Test) (Capture, []Report, error)
+	// Prepare finishes what killed tests left, once in a process, for the sake of logins that come before Begin.
+	// The next Begin reports on it.
+	Prepare(ctx context.Context) error
+	// Status reports what is in the database, and changes nothing.
+	Status(ctx context.Context) (Status, error)
+	// Check reports all that would keep Begin from capturing, and changes nothing.
+	Check(ctx context.Context) error
+	// Recover undoes what a test left, and removes what is no longer needed.
+	Recover(ctx context.Context, id string) (Report, error)
+	// Discard forgets what a test left.
+	Discard(ctx context.Context, id string) error
+}
+
+// Capture is one test's record of changed rows. It is safe for concurrent use.
+type Capture interface {
+	// Sending is called before a write leaves, and answered once it has an answer. Writes of one kind,
+	// such as a verb and a path, are expected to take equally long to reach the database.
+	Sending(ctx context.Context, label, kind string) (answered func(status int), err error)
+	// Updated reports whether a row has been updated that had the value in one of its columns.
+	Updated(ctx context.Context, value string) (bool, error)
+	// End waits for late writes, undoes the rows or, with keep, stores their old values, and removes the capture.
+	End(ctx context.Context, how Ending) Report
+}
+
+// Ending says how a capture ends.
+type Ending struct {
+	Keep bool
+	// Settle is how long the database must have been quiet. Zero leaves it to what the writes have shown.
+	Settle time.Duration
+}
+
+// State is how far a test's rows are back.
+type State string
+
+// The states.
+const (
+	Untouched  State = "untouched"  // no row needed putting back
+	Restored   State = "restored"   // put back, and read back
+	Unrestored State = "unrestored" // some are not back; the database has their old values
+	Kept       State = "kept"       // left as the test asked
+	Pending    State = "pending"    // the undo has not run to its end
+	Running    State = "running"
+)
+
+// IDPrefix begins the id of every report, and of no journal.
+const IDPrefix = "db-"
+
+// Report is what became of one test's rows.
+type Report struct {
+	ID      string
+	Test    Test
+	Host    string
+	Started time.Time
+	State   State
+	// Fresh says that Begin has just undone the rows of this earlier test, or tried to.
+	Fresh bool
+	// Undone are back, LeftAlone were someone else's, and Leftovers should be back and are not.
+	Undone, LeftAlone, Leftovers []Row
+	// Strays holds the labels of accepted writes that changed rows, and no owned one.
+	Strays []string
+	// Err says what went wrong besides, such as a failure to remove the triggers.
+	Err error
+}
+
+// Row is one changed row. With no Change, it stands for a whole table or database that is not restored.
+type Row struct {
+	Table  string
+	Change Change
+	Cells  []Cell
+	// Reason says why a leftover is not back, and Conflict that someone else's change is in the way.
+	Reason   string
+	Conflict bool
+}
+
+// Change is what a test did to a row.
+type Change string
+
+// The changes.
+const (
+	Inserted Change = "inserted"
+	Updated  Change = "updated"
+	Deleted  Change = "deleted"
+)
+
+// Cell is a column's value before and after, as text. It is nil for NULL, and where there was no row.
+type Cell struct {
+	Column   string
+	Key      bool
+	Old, New *string
+}
+
+// Status is what Loaner has in a database.
+type Status struct {
+	// Name is the database's address, without its password.
+	Name string
+	// Tables lists the application's tables, and Uncapturable those among them that have to be kept.
+	Tables, Uncapturable []string
+	// Installed lists Loaner's own tables, and Triggers counts its triggers.
+	Installed []string
+	Triggers  int
+	// Tests lists the running tests, and those that left something to undo.
+	Tests []Report
+}
+
+// Opener checks a configuration, and does no I/O.
+type Opener func(Config) (Database, error)
+
+var opener Opener
+
+// Register is called by sandbox/database when it is imported.
+func Register(open Opener) { opener = open }
+
+// ErrNoDriver says that the program lacks the import.
+var ErrNoDriver = errors.New("its drivers are not compiled in; add to one of the suite's files:\n" +
+	`  import _ "github.com/loaner/loaner/sandbox/database"`)
+
+// Open returns the database that config names.
+func Open(config Config) (Database, error) {
+	if opener == nil {
+		return nil, ErrNoDriver
+	}
+	return opener(config)
+}

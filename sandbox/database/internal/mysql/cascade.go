@@ -1,0 +1,129 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/database/internal/schema"
+)
+
+// A foreign key's action fires no trigger on the rows that it changes. So the parent's trigger finds them first,
+// with one recursive query that follows the keys as InnoDB will.
+
+const (
+	cascade = "CASCADE"
+	setNull = "SET NULL"
+)
+
+func acts(action string) bool { return action == cascade || action == setNull }
+
+// effect is what an action does to rows of a table: it deletes them, or with a key, it changes that key's columns.
+type effect struct {
+	table *schema.Table
+	key   *schema.ForeignKey
+}
+
+// graph holds the foreign keys by their parent.
+type graph struct {
+	children map[*schema.Table][]*schema.ForeignKey
+	captured []*schema.Table
+}
+
+func newGraph(all, captured []*schema.Table) graph {
+	g := graph{map[*schema.Table][]*schema.ForeignKey{}, captured}
+	for _, t := range all {
+		for i, key := range t.Foreign {
+			g.children[key.Parent] = append(g.children[key.Parent], &t.Foreign[i])
+		}
+	}
+	return g
+}
+
+// follow returns what an effect on a parent does to the children by key.
+func follow(from effect, key *schema.ForeignKey) (effect, bool) {
+	switch {
+	case from.key != nil:
+		moved := slices.ContainsFunc(key.Referred, func(i int) bool { return slices.Contains(from.key.Columns, i) })
+		return effect{key.Child, key}, moved && acts(key.OnUpdate)
+	case key.OnDelete == cascade:
+		return effect{table: key.Child}, true
+	}
+	return effect{key.Child, key}, key.OnDelete == setNull
+}
+
+// onDelete returns a statement that logs the rows that deleting OLD will change, or "".
+func (g graph) onDelete(t *schema.Table) string { return g.reach(effect{table: t}, "OLD.", "old_row") }
+
+// onUpdate returns statements that log the rows that refer to the row, before or after an update that moves its key.
+func (g graph) onUpdate(t *schema.Table, row, column string) (statements string) {
+	var seen []string
+	for _, key := range g.children[t] {
+		moved := schema.Join(key.Referred, " OR ", func(i int) string {
+			return fmt.Sprintf("NOT (%s <=> %s)", encode(t.Columns[i], "OLD."), encode(t.Columns[i], "NEW."))
+		})
+		if slices.Contains(seen, moved) {
+			continue
+		}
+		seen = append(seen, moved)
+		if log := g.reach(effect{t, &schema.ForeignKey{Columns: key.Referred}}, row, column); log != "" {
+			statements += "IF " + moved + " THEN " + log + " END IF;"
+		}
+	}
+	return statements
+}
+
+func (g graph) reach(start effect, row, column string) string {
+	effects := []effect{start}
+	parts := []string{"SELECT 0, CAST(" + image(start.table, row) + " AS CHAR(16777216) CHARACTER SET ascii), 0"}
+	var names string
+	for from := 0; from < len(effects); from++ {
+		for _, key := range g.children[effects[from].table] {
+			next, ok := follow(effects[from], key)
+			if !ok {
+				continue
+			}
+			to := slices.Index(effects, next)
+			if to < 0 {
+				to, effects = len(effects), append(effects, next)
+			}
+			parts = append(parts, fmt.Sprintf(
+				"SELECT %d, %s, %s FROM loaner_reached r STRAIGHT_JOIN %s c ON %s WHERE r.effect = %d",
+				to, image(key.Child, "c."), copies(key), key.Child.SQL, refers(key, "c."), from))
+			if slices.Contains(g.captured, key.Child) {
+				names += fmt.Sprintf(" WHEN %d THEN %s", to, text(key.Child.Name))
+			}
+		}
+	}
+	if names == "" {
+		return ""
+	}
+	table := "CASE effect" + names + " END"
+	return fmt.Sprintf(`INSERT INTO %s (at, undoer, tbl, copies, %s)
+WITH RECURSIVE loaner_reached (effect, image, copies) AS (%s)
+SELECT %s, %s, copies, image FROM loaner_reached WHERE %[5]s IS NOT NULL;`,
+		schema.LogTable, column, strings.Join(parts, "\nUNION "), stamp, table)
+}
+
+// refers returns the condition that a child refers to the row whose image is r.image.
+func refers(key *schema.ForeignKey, child string) string {
+	terms := make([]string, len(key.Columns))
+	for i, position := range key.Columns {
+		digits := fmt.Sprintf("NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(r.image, ',', %d), ',', -1), '-')", key.Referred[i]+1)
+		terms[i] = child + quote(key.Child.Columns[position].Name) + " = " +
+			decode(key.Parent.Columns[key.Referred[i]], "UNHEX("+digits+")")
+	}
+	return strings.Join(terms, " AND ")
+}
+
+// copies counts equal rows in a table without a key, since UNION makes one of them.
+func copies(key *schema.ForeignKey) string {
+	t := key.Child
+	if len(t.Key) > 0 {
+		return "0"
+	}
+	same := schema.Join(key.Columns, " AND ", func(i int) string {
+		return "twin." + quote(t.Columns[i].Name) + " = c." + quote(t.Columns[i].Name)
+	})
+	return fmt.Sprintf("(SELECT COUNT(*) FROM %s twin WHERE %s AND %s = %s)", t.SQL, same, image(t, "twin."), image(t, "c."))
+}

@@ -1,0 +1,148 @@
+// Package mysql captures and undoes changes in MySQL and MariaDB.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"net"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/loaner/loaner/sandbox/database/internal/schema"
+)
+
+// The mode lets in every value that a table may already hold, such as an id of 0. Triggers keep the mode that they
+// were made in. With foreign keys off, an undo sets off no cascade.
+var settings = map[string]string{
+	"sql_mode": "'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'", "time_zone": "'+00:00'", "foreign_key_checks": "0",
+	"lock_wait_timeout": "1", "innodb_lock_wait_timeout": "1", "wait_timeout": "300", "autocommit": "1",
+	"sql_safe_updates": "0",
+}
+
+type dialect struct{ schema.Conn }
+
+// Open checks a URL, and returns a function that connects to it.
+func Open(address string) (func(context.Context) (schema.Dialect, error), error) {
+	u, err := url.Parse(address)
+	if err != nil || len(u.Path) < 2 {
+		return nil, errors.New("it is not a valid MySQL URL; write mysql://USER:PASSWORD@HOST:PORT/DATABASE")
+	}
+	config := mysql.NewConfig()
+	config.User, config.DBName = u.User.Username(), u.Path[1:]
+	config.Passwd, _ = u.User.Password()
+	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), "3306"))
+	if socket := u.Query().Get("socket"); socket != "" {
+		config.Net, config.Addr = "unix", socket
+	}
+	config.TLSConfig = u.Query().Get("tls")
+	config.Params, config.MultiStatements, config.Logger = settings, true, &mysql.NopLogger{}
+	config.MaxAllowedPacket = 0 // the server's
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	pool := sql.OpenDB(connector)
+	pool.SetConnMaxIdleTime(2 * time.Second)
+	return func(ctx context.Context) (schema.Dialect, error) {
+		conn, err := pool.Conn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// Gap locks would hold up the application's writes to the log.
+		d := &dialect{schema.Conn{SQL: conn}}
+		if err := d.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+		return d, nil
+	}, nil
+}
+
+func (d *dialect) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if d.Exec(ctx, "DO RELEASE_ALL_LOCKS()") != nil {
+		_ = d.SQL.Raw(func(any) error { return driver.ErrBadConn }) // ends the connection, and its locks with it
+	}
+	_ = d.SQL.Close()
+}
+
+func (*dialect) Traits() schema.Traits {
+	return schema.Traits{
+		Now: "UNIX_TIMESTAMP()", ForUpdate: " FOR UPDATE", Truncations: "SHOW GLOBAL STATUS LIKE 'Com_truncate'",
+	}
+}
+
+func quote(name string) string { return schema.Enclose("`", name) }
+
+func (*dialect) Quote(name string) string { return quote(name) }
+
+func (*dialect) Bind(args *[]any, value any) string {
+	*args = append(*args, value)
+	return "?"
+}
+
+// The error numbers that Loaner acts on.
+const (
+	lockTimeout      = 1205
+	deadlock         = 1213
+	binaryLogRefuses = 1419
+)
+
+func hasNumber(err error, numbers ...uint16) bool {
+	failure, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, failure.Number)
+}
+
+func (*dialect) Busy(err error) bool { return hasNumber(err, lockTimeout, deadlock) }
+
+// A lock's name holds for the whole server, and has at most 64 characters.
+const lockName = "LEFT(CONCAT('loaner ', SHA2(CONCAT(DATABASE(), ' ', ?), 256)), 64)"
+
+func (d *dialect) TryLock(ctx context.Context, name string) (taken bool, err error) {
+	err = d.SQL.QueryRowContext(ctx, "SELECT GET_LOCK("+lockName+", 0)", name).Scan(&taken)
+	return taken, err
+}
+
+func (d *dialect) Unlock(ctx context.Context, name string) error {
+	return d.Exec(ctx, "DO RELEASE_LOCK("+lockName+")", name)
+}
+
+func (d *dialect) Entries(ctx context.Context, where string, each func(schema.Entry) error) error {
+	query := "SELECT seq, at, tbl, undoer, copies, old_row, new_row FROM " + schema.LogTable + " WHERE " + where
+	return d.Each(ctx, query+" ORDER BY seq", nil, func(rows *sql.Rows) error {
+		var e schema.Entry
+		var before, after sql.NullString
+		if err := rows.Scan(&e.Seq, &e.Time, &e.Table, &e.Undoer, &e.Copies, &before, &after); err != nil {
+			return err
+		}
+		if before.Valid {
+			e.Old = parseImage(before.String)
+		}
+		if after.Valid {
+			e.New = parseImage(after.String)
+		}
+		return each(e)
+	})
+}
+
+func (d *dialect) Rows(ctx context.Context, t *schema.Table, tail string, args []any) ([]schema.Row, error) {
+	texts, err := d.Strings(ctx, "SELECT "+image(t, "")+" FROM "+t.SQL+" "+tail, args...)
+	rows := make([]schema.Row, len(texts))
+	for i, text := range texts {
+		rows[i] = parseImage(text)
+	}
+	return rows, err
+}
+
+func (d *dialect) Equal(args *[]any, t *schema.Table, rows []schema.Row) string {
+	if len(t.Key) > 0 {
+		return schema.MatchKeys(d, args, t, rows)
+	}
+	return image(t, "") + " IN ('" + schema.Join(rows, "', '", formatImage) + "')"
+}

@@ -1,0 +1,140 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/database/internal/schema"
+)
+
+// ownSchema keeps Loaner's tables out of the sight of schema tools, where the role may create it.
+const ownSchema = "loaner_capture"
+
+// Triggers fire in the order of their names, and these come before the application's.
+const (
+	rowTrigger      = `"!` + schema.TriggerPrefix + `row"`
+	truncateTrigger = `"!` + schema.TriggerPrefix + `truncate"`
+	function        = "loaner_capture_row"
+)
+
+func (d *dialect) Own(table string) string { return d.home + "." + table }
+
+func (d *dialect) Installed(ctx context.Context) (tables []string, err error) {
+	const query = "SELECT relnamespace::regnamespace::text, relname FROM pg_class WHERE relname IN ($1, $2)"
+	err = d.Each(ctx, query, []any{schema.TestsTable, schema.LogTable}, func(rows *sql.Rows) error {
+		tables = append(tables, "")
+		return rows.Scan(&d.home, &tables[len(tables)-1])
+	})
+	return tables, err
+}
+
+const homeQuery = `
+SELECT '` + ownSchema + `' WHERE has_database_privilege(current_database(), 'CREATE')
+UNION ALL (SELECT oid::regnamespace::text FROM pg_namespace
+	WHERE has_schema_privilege(oid, 'CREATE') AND nspname NOT LIKE 'pg\_%' AND nspname <> 'information_schema'
+	ORDER BY nspname = current_schema() DESC, nspname)`
+
+// The function runs as its owner, so the application's role needs no right on the log.
+const createLog = `
+CREATE TABLE IF NOT EXISTS %[1]s (
+	id text PRIMARY KEY, version integer NOT NULL, seen bigint NOT NULL, crowded integer NOT NULL, body text NOT NULL);
+CREATE TABLE IF NOT EXISTS %[2]s (
+	seq bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	at bigint NOT NULL DEFAULT extract(epoch FROM clock_timestamp()),
+	undoer text NOT NULL DEFAULT coalesce(current_setting('loaner.undoer', true), ''),
+	tbl text NOT NULL, old_row text, new_row text);
+CREATE OR REPLACE FUNCTION %[3]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %[4]s AS $loaner$
+BEGIN
+	IF TG_OP = 'TRUNCATE' THEN
+		EXECUTE format('INSERT INTO %%s (tbl, old_row) SELECT $1, ROW(t.*)::text FROM ONLY %%s t',
+			%[5]s, TG_RELID::regclass) USING TG_ARGV[0];
+	ELSE
+		INSERT INTO %[2]s (tbl, old_row, new_row) VALUES (TG_ARGV[0], OLD::text, NEW::text);
+	END IF;
+	RETURN NULL;
+END $loaner$`
+
+func (d *dialect) Prepare(ctx context.Context) error {
+	installed, err := d.Installed(ctx)
+	if err != nil || len(installed) == 2 {
+		return err
+	}
+	script := ""
+	if len(installed) == 0 {
+		homes, err := d.Strings(ctx, homeQuery)
+		if err != nil {
+			return err
+		} else if len(homes) == 0 {
+			return errors.New("the role may create no table; grant it CREATE on the database or on one schema")
+		}
+		if d.home = homes[0]; d.home == ownSchema {
+			script = "CREATE SCHEMA IF NOT EXISTS " + ownSchema + ";"
+		}
+	}
+	log := d.Own(schema.LogTable)
+	return d.Exec(ctx, script+fmt.Sprintf(createLog, d.Own(schema.TestsTable), log, d.Own(function),
+		"SET "+strings.Join(formats, " SET "), schema.Enclose("'", log)))
+}
+
+// byTable runs each script in a transaction of its own, so that Loaner never holds one table and waits for another.
+// If one fails, the error names its table.
+func (d *dialect) byTable(ctx context.Context, tables, scripts []string) error {
+	inTransaction := func(script string) string { return "BEGIN; " + script + "; COMMIT;" }
+	if len(scripts) == 0 || d.Exec(ctx, schema.Join(scripts, "", inTransaction)) == nil {
+		return nil
+	}
+	if err := d.Exec(ctx, "ROLLBACK"); err != nil {
+		return err
+	}
+	for i, script := range scripts {
+		if err := d.Exec(ctx, script); err != nil && !hasCode(err, duplicateObject) {
+			return fmt.Errorf("table %s: %w", tables[i], err)
+		}
+	}
+	return nil
+}
+
+func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) error {
+	var tables, scripts []string
+	for _, t := range captured {
+		if t.Captured {
+			continue
+		}
+		call := " EXECUTE FUNCTION " + d.Own(function) + "(" + schema.Enclose("'", t.Name) + ")"
+		tables, scripts = append(tables, t.Name), append(scripts,
+			"CREATE TRIGGER "+rowTrigger+" AFTER INSERT OR UPDATE OR DELETE ON "+t.SQL+" FOR EACH ROW"+call+
+				"; CREATE TRIGGER "+truncateTrigger+" BEFORE TRUNCATE ON "+t.SQL+call+
+				// They fire even for a session that calls itself a replica to get past the foreign keys.
+				"; ALTER TABLE ONLY "+t.SQL+" ENABLE ALWAYS TRIGGER "+rowTrigger+", ENABLE ALWAYS TRIGGER "+truncateTrigger)
+	}
+	return d.byTable(ctx, tables, scripts)
+}
+
+const releaseQuery = `
+SELECT tgrelid::regclass::text, string_agg(format('DROP TRIGGER IF EXISTS %I ON %s', tgname, tgrelid::regclass), ';')
+FROM pg_trigger WHERE starts_with(tgname, '!` + schema.TriggerPrefix + `') GROUP BY tgrelid`
+
+func (d *dialect) Release(ctx context.Context) error {
+	var tables, scripts []string
+	if err := d.Each(ctx, releaseQuery, nil, func(rows *sql.Rows) error {
+		tables, scripts = append(tables, ""), append(scripts, "")
+		return rows.Scan(&tables[len(tables)-1], &scripts[len(scripts)-1])
+	}); err != nil {
+		return err
+	}
+	return d.byTable(ctx, tables, scripts)
+}
+
+func (d *dialect) Drop(ctx context.Context, tests bool) error {
+	script := "DROP FUNCTION IF EXISTS " + d.Own(function) + "; DROP TABLE IF EXISTS " + d.Own(schema.LogTable)
+	if tests {
+		script += ", " + d.Own(schema.TestsTable)
+	}
+	if tests && d.home == ownSchema {
+		script += "; DROP SCHEMA " + ownSchema
+	}
+	return d.Exec(ctx, script)
+}

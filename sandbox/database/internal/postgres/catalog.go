@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/database/internal/schema"
+)
+
+// The tables of Loaner's shared store, and those of an extension that the role does not own, are not the application's.
+const tablesQuery = `
+SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname,
+	CASE WHEN c.relkind = 'f' THEN 'it is a foreign table, whose rows live elsewhere'
+	WHEN NOT pg_has_role(c.relowner, 'USAGE') OR NOT has_schema_privilege(n.oid, 'USAGE')
+		THEN 'the role does not own it; connect as its owner, ' || pg_get_userbyid(c.relowner)
+	WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
+		AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE')
+		AND has_table_privilege(c.oid, 'TRIGGER'))
+		THEN 'the role lacks a right on it; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER'
+	WHEN row_security_active(c.oid)
+		THEN 'row-level security hides rows from the role; connect as a role with BYPASSRLS'
+	ELSE '' END
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_class r ON r.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
+JOIN pg_namespace rn ON rn.oid = r.relnamespace
+WHERE c.relkind IN ('r', 'f') AND c.oid >= 16384 AND c.relpersistence <> 't' AND c.relname NOT LIKE 'loaner\_%'
+	AND (pg_has_role(c.relowner, 'USAGE') OR NOT EXISTS (
+		SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))
+ORDER BY 2, 3`
+
+const columnsQuery = `
+SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod), attgenerated <> '', attidentity = 'a'
+FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2`
+
+// The primary key comes first, and then the other unique indexes that can stand in for one.
+const keysQuery = `
+SELECT indrelid, to_json((indkey::int2[])[0:indnkeyatts - 1]) FROM pg_index
+WHERE indrelid = ANY ($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+	AND (indisprimary OR NOT EXISTS (
+		SELECT FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey) AND NOT attnotnull))
+ORDER BY indisprimary DESC, indexrelid`
+
+const foreignQuery = `
+SELECT conrelid, confrelid, to_json(conkey), to_json(confkey), conparentid <> 0 FROM pg_constraint
+WHERE contype = 'f' AND conrelid = ANY ($1) AND confrelid = ANY ($1)`
+
+// A trigger that has been switched off and on again is newer than the lines on what it depends on.
+const triggersQuery = `
+SELECT tgrelid, tgname, tgenabled::text,
+	t.xmin = (SELECT d.xmin FROM pg_depend d WHERE classid = 'pg_trigger'::regclass AND objid = t.oid LIMIT 1)
+FROM pg_trigger t WHERE NOT tgisinternal AND tgrelid = ANY ($1) ORDER BY 2`
+
+// enabling holds the words that give a trigger each of its states back.
+var enabling = map[string]string{"O": "ENABLE TRIGGER ", "A": "ENABLE ALWAYS TRIGGER "}
+
+// catalog is the tables while they are being read.
+type catalog struct {
+	*dialect
+	tables  []*schema.Table
+	byID    map[uint32]*schema.Table
+	numbers map[uint32][]int // the server's number for each column, which has gaps where columns were dropped
+	intact  map[uint32]int   // counts Loaner's triggers that are as it made them
+}
+
+func (d *dialect) Tables(ctx context.Context) ([]*schema.Table, error) {
+	c := &catalog{dialect: d, byID: map[uint32]*schema.Table{}, numbers: map[uint32][]int{}, intact: map[uint32]int{}}
+	ids := []uint32{}
+	err := d.Each(ctx, tablesQuery, nil, func(rows *sql.Rows) error {
+		var id uint32
+		var space, name, rootSpace, root string
+		t := new(schema.Table)
+		err := rows.Scan(&id, &space, &name, &rootSpace, &root, &t.Refusal)
+		t.Name, t.Root = strings.TrimPrefix(space+"."+name, "public."), strings.TrimPrefix(rootSpace+"."+root, "public.")
+		t.SQL = d.Quote(space) + "." + d.Quote(name)
+		ids, c.tables, c.byID[id] = append(ids, id), append(c.tables, t), t
+		return err
+	})
+	for _, part := range []struct {
+		query string
+		add   func(*sql.Rows) error
+	}{{columnsQuery, c.addColumn}, {keysQuery, c.addKey}, {foreignQuery, c.addForeign}, {triggersQuery, c.addTrigger}} {
+		if err == nil {
+			err = d.Each(ctx, part.query, []any{ids}, part.add)
+		}
+	}
+	return c.tables, err
+}
+
+func (c *catalog) addColumn(rows *sql.Rows) error {
+	var id uint32
+	var number int
+	var column schema.Column
+	if err := rows.Scan(&id, &number, &column.Name, &column.Type, &column.Generated, &column.Fixed); err != nil {
+		return err
+	}
+	c.byID[id].Columns, c.numbers[id] = append(c.byID[id].Columns, column), append(c.numbers[id], number)
+	return nil
+}
+
+// positions turns a JSON list of column numbers into positions.
+func (c *catalog) positions(id uint32, list []byte) (positions []int) {
+	_ = json.Unmarshal(list, &positions) // the server wrote it
+	for i, number := range positions {
+		positions[i] = slices.Index(c.numbers[id], number)
+	}
+	return positions
+}
+
+func (c *catalog) addKey(rows *sql.Rows) error {
+	var id uint32
+	var list []byte
+	if err := rows.Scan(&id, &list); err != nil {
+		return err
+	}
+	if t := c.byID[id]; t.Key == nil {
+		t.Key = c.positions(id, list)
+		for _, i := range t.Key {
+			t.Columns[i].Primary = true
+		}
+	}
+	return nil
+}
+
+func (c *catalog) addForeign(rows *sql.Rows) error {
+	var child, parent uint32
+	var columns, referred []byte
+	var partial bool
+	if err := rows.Scan(&child, &parent, &columns, &referred, &partial); err != nil {
+		return err
+	}
+	t := c.byID[child]
+	t.Foreign = append(t.Foreign, schema.ForeignKey{
+		Child: t, Parent: c.byID[parent], Columns: c.positions(child, columns), Referred: c.positions(parent, referred),
+		Partial: partial && c.byID[parent].Root != c.byID[parent].Name,
+	})
+	return nil
+}
+
+func (c *catalog) addTrigger(rows *sql.Rows) error {
+	var id uint32
+	var name, state string
+	var untouched bool
+	if err := rows.Scan(&id, &name, &state, &untouched); err != nil {
+		return err
+	}
+	switch t := c.byID[id]; {
+	case strings.HasPrefix(name, "!"+schema.TriggerPrefix):
+		t.Triggers = append(t.Triggers, name)
+		if untouched {
+			c.intact[id]++
+		}
+		t.Captured = c.intact[id] == 2
+	case enabling[state] != "":
+		t.Hooks = append(t.Hooks, enabling[state]+c.Quote(name))
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package schema describes tables and rows in terms that all three databases share.
+package schema
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Table is one of the application's tables.
+type Table struct {
+	// Name is how the policy and the log name the table. Root is the table that it is a partition of, or else Name.
+	Name, Root string
+	// SQL is the quoted name.
+	SQL     string
+	Columns []Column
+	// Key holds the positions of the columns that identify a row. Without any, equal rows are told apart by count.
+	Key []int
+	// Unique holds the positions of all columns that are in a unique index.
+	Unique  []int
+	Foreign []ForeignKey
+	// Hooks are the application's own triggers, in the dialect's terms.
+	Hooks []string
+	// Refusal says why changes to the table cannot be captured, and what to do about it.
+	Refusal string
+	// Captured says that all of Loaner's triggers are on it. Triggers names those that are.
+	Captured bool
+	Triggers []string
+}
+
+// Column is a column of a Table.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Generated columns are computed by the database. Fixed ones can be inserted, and not updated.
+	Generated bool `json:"generated,omitempty"`
+	Fixed     bool `json:"fixed,omitempty"`
+	// Hidden marks SQLite's rowid, where no column stands for it.
+	Hidden bool `json:"hidden,omitempty"`
+	// Primary says that the column is in the key that a person would name the row by.
+	Primary bool `json:"primary,omitempty"`
+}
+
+// ForeignKey says that Columns of Child refer to Referred of Parent.
+type ForeignKey struct {
+	Child, Parent     *Table
+	Columns, Referred []int
+	// OnDelete and OnUpdate are the actions, such as "CASCADE", where the dialect needs them.
+	OnDelete, OnUpdate string
+	// Partial says that Parent is only one of the partitions that may hold the row.
+	Partial bool
+}
+
+// Position returns the position of a column, or -1.
+func (t *Table) Position(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Identity returns the positions of the key, or of all columns where there is none.
+func (t *Table) Identity() []int {
+	if len(t.Key) > 0 {
+		return t.Key
+	}
+	all := make([]int, len(t.Columns))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// In reports whether one of the patterns names the table.
+func (t *Table) In(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		byName, _ := path.Match(pattern, t.Name)
+		byRoot, _ := path.Match(pattern, t.Root)
+		return byName || byRoot || pattern == t.Name
+	})
+}
+
+// Value is a cell exactly as the database holds it: one byte for its Kind, and then its content. NULL is empty.
+type Value string
+
+// Null is SQL's NULL.
+const Null Value = ""
+
+// Kind says how to read a Value's content.
+type Kind byte
+
+// The kinds. Only SQLite, where any column can hold any type, has the last two.
+const (
+	Text    Kind = 't'
+	Bytes   Kind = 'b'
+	Integer Kind = 'i'
+	Real    Kind = 'r'
+)
+
+// NewValue returns a value that is not NULL.
+func NewValue(kind Kind, content string) Value { return Value(string(rune(kind)) + content) }
+
+// Kind is not defined for NULL, and neither is Content.
+func (v Value) Kind() Kind      { return Kind(v[0]) }
+func (v Value) Content() string { return string(v[1:]) }
+
+// Hex returns the content in hexadecimal digits.
+func (v Value) Hex() string { return hex.EncodeToString([]byte(v[1:])) }
+
+// Show returns the value for a person to read, or nil for NULL.
+func (v Value) Show() *string {
+	switch {
+	case v == Null:
+		return nil
+	case !utf8.ValidString(v.Content()) || strings.Contains(v.Content(), "\x00"):
+		return new("0x" + v.Hex())
+	}
+	return new(v.Content())
+}
+
+// MarshalText keeps bytes that JSON's strings would lose.
+func (v Value) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, []byte(v)), nil
+}
+
+func (v *Value) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	*v = Value(data)
+	return err
+}
+
+// Row holds a value for each column. A nil Row stands for no row.
+type Row []Value
+
+// Pick returns the values at the positions.
+func (r Row) Pick(positions []int) Row {
+	picked := make(Row, len(positions))
+	for i, position := range positions {
+		picked[i] = r[position]
+	}
+	return picked
+}
+
+// ID returns a text that only equal rows share.
+func (r Row) ID() string {
+	var id strings.Builder
+	for _, v := range r {
+		id.WriteString(strconv.Itoa(len(v)))
+		id.WriteByte(':')
+		id.WriteString(string(v))
+	}
+	return id.String()
+}
+
+// Entry is one line of the log that the triggers write.
+//
+// With neither row, it says that a trigger could not record a change.
+type Entry struct {
+	Seq, Time int64
+	Table     string
+	// Undoer is the id of the test whose undo made the change, if one did.
+	Undoer   string
+	Old, New Row
+	// Copies, if not zero, says that so many rows equal to Old were about to go without firing a trigger.
+	Copies int
+}
+
+// Change turns the row Now into Want. They have the same key, unless one is nil.
+type Change struct {
+	Table     *Table
+	Now, Want Row
+}
+
+// Moves reports whether an update changes any of the columns.
+func (c Change) Moves(positions []int) bool {
+	return slices.ContainsFunc(positions, func(i int) bool { return c.Now[i] != c.Want[i] })
+}

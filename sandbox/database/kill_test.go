@@ -1,0 +1,153 @@
+package database_test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+)
+
+// TestVictim is the process that gets killed. It runs one test after another, and prints a line as each has written.
+func TestVictim(t *testing.T) {
+	address := os.Getenv("VICTIM_URL")
+	if address == "" {
+		t.Skip("only other tests run this")
+	}
+	a := &app{DB: dbtest.Connect(t, address), t: t, config: rows.Config{URL: address}}
+	require.NoError(t, json.Unmarshal([]byte(os.Getenv("VICTIM_OWNED")), &a.config.Owned))
+	for {
+		capture := a.beginAs(writer)
+		a.write(capture, "DELETE FROM notes WHERE id = 1", "UPDATE notes SET title = 'first' WHERE id = 2",
+			"INSERT INTO notes (id, owner) VALUES (4, 'alice')", "INSERT INTO comments VALUES (4, 4, 'new')")
+		fmt.Println("written")
+		if os.Getenv("VICTIM_STAYS") != "" {
+			time.Sleep(time.Hour)
+		}
+		a.is(rows.Restored, capture.End(t.Context(), atOnce))
+	}
+}
+
+// victim starts a process. written waits until its next test has written.
+func (a *app) victim(env ...string) (written, kill func()) {
+	ownedJSON, err := json.Marshal(a.config.Owned)
+	require.NoError(a.t, err)
+	cmd := exec.CommandContext(a.t.Context(), os.Args[0], "-test.run=^TestVictim$")
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"VICTIM_URL=" + a.URL, "VICTIM_OWNED=" + string(ownedJSON)})
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(a.t, err)
+	require.NoError(a.t, cmd.Start())
+	lines := bufio.NewReader(stdout)
+	written = func() {
+		if line, _ := lines.ReadString('\n'); line != "written\n" {
+			rest, _ := lines.ReadString(0)
+			a.t.Fatalf("the victim failed:\n%s%s", line, rest)
+		}
+	}
+	return written, func() {
+		require.NoError(a.t, cmd.Process.Kill())
+		require.ErrorContains(a.t, cmd.Wait(), "killed")
+		// The server takes a moment to notice.
+		for slices.ContainsFunc(a.status().Tests, func(r rows.Report) bool { return r.State == rows.Running }) {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
+}
+
+// killAtRandom kills victims at any point of a test, and has a recovery or the next test clean up after each.
+func (a *app) killAtRandom(check func()) {
+	kills := 6
+	if *full {
+		kills = 100
+	}
+	var cycle time.Duration
+	for i := range kills {
+		written, kill := a.victim()
+		if written(); i%20 == 0 {
+			start := time.Now()
+			written()
+			cycle = time.Since(start)
+		}
+		time.Sleep(rand.N(cycle))
+		if kill(); i%2 == 0 {
+			a.is(rows.Untouched, a.beginAs(writer).End(a.t.Context(), atOnce))
+		}
+		for _, test := range a.status().Tests {
+			report := a.recover(test.ID)
+			require.NoError(a.t, report.Err)
+			require.Empty(a.t, report.Leftovers)
+		}
+		check()
+	}
+}
+
+func TestKillsLoseNothing(t *testing.T) {
+	everywhere(t, notes, func(t *testing.T, a *app) {
+		before := a.Dump()
+		a.killAtRandom(func() { require.Equal(t, before, a.Dump()) })
+	})
+}
+
+func TestAColleagueLosesNothingThroughKills(t *testing.T) {
+	everywhere(t, notes, func(t *testing.T, a *app) {
+		a.config.Owned = owned
+		ours := func() []string {
+			return slices.Concat(a.Schema(), a.Column("SELECT title FROM notes WHERE id <> 3 ORDER BY id"),
+				a.Column("SELECT body FROM comments WHERE id < 100 ORDER BY id"))
+		}
+		before, writes, failed := ours(), 0, make(chan error)
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		go func() {
+			var err error
+			for ; err == nil && ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+				writes++
+				_, err = a.Exec(fmt.Sprintf("INSERT INTO comments VALUES (%d, 3, ''); UPDATE notes SET body = '%d' WHERE id = 3", 100+writes, writes))
+			}
+			failed <- err
+		}()
+		a.killAtRandom(func() { require.Equal(t, before, ours()) })
+		stop()
+		require.NoError(t, <-failed, "one of the colleague's writes failed")
+		require.Len(t, a.Column("SELECT id FROM comments WHERE id > 100"), writes)
+		require.Equal(t, []string{fmt.Sprint(writes)}, a.Column("SELECT body FROM notes WHERE id = 3"))
+		t.Logf("the colleague wrote %d times", writes)
+	})
+}
+
+func TestWorkLongAfterAKillIsNotTheTests(t *testing.T) {
+	everywhere(t, notes, func(t *testing.T, a *app) {
+		written, kill := a.victim("VICTIM_STAYS=1")
+		written()
+		kill()
+		status := a.status()
+		require.NotZero(t, status.Triggers)
+		require.Len(t, status.Tests[0].Leftovers, 6)
+		a.Run("UPDATE loaner_capture_tests SET seen = seen - 3600; UPDATE loaner_capture_log SET at = at - 3600", // an hour passes
+			"UPDATE notes SET body = 'by hand' WHERE id IN (2, 3)")
+		report := a.recover(status.Tests[0].ID)
+		a.is(rows.Restored, report)
+		require.Len(t, report.LeftAlone, 2)
+		require.Equal(t, []string{"first", "second", "third"}, a.Column("SELECT title FROM notes ORDER BY id"))
+		require.Equal(t, []string{"one", "by hand", "by hand"}, a.Column("SELECT body FROM notes ORDER BY id"))
+	})
+}
+
+func TestALostConnectionLosesNothing(t *testing.T) {
+	a := newApp(t, postgres, notes)
+	before, capture := a.Dump(), a.beginAs(writer)
+	a.write(capture, "DELETE FROM notes")
+	a.AsAdmin("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'loaner' AND datname = current_database()")
+	a.is(rows.Restored, capture.End(t.Context(), atOnce))
+	require.Equal(t, before, a.Dump())
+}
