@@ -90,6 +90,9 @@ func (a *admission) admit(ctx context.Context) (Verdict, error) {
 	case <-ctx.Done():
 		return Verdict{}, ctx.Err()
 	}
+	if a.undoneByRows() {
+		return a.admitToDatabase(ctx)
+	}
 	// A snapshot must not be taken in the middle of an earlier write.
 	g.ledger.awaitAnswers(ctx)
 	a.owner, a.hop = g.ledger.ownerOf(ctx, a.Request), g.ledger.redirected(a.Raw.RedirectedFrom)

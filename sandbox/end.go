@@ -34,6 +34,7 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*Evidence, error) 
 	suggestions := g.suggestions(ctx, state)
 	r := &rollback{reads: g.reads, identify: g.checkIdentity, held: holding(g.lease, g.objects), note: g.Note}
 	recovery, writes := g.ledger.rollBack(ctx, r, g.scope.KeepOnFailure && (state.Failed || outcome.Failed))
+	rows := g.endCapture(ctx, g.scope.KeepOnFailure && (state.Failed || outcome.Failed))
 	g.renaming.End()
 	g.objects.Release()
 	if mismatch, ok := errors.AsType[*identity.Mismatch](r.cause); ok {
@@ -43,6 +44,7 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*Evidence, error) 
 	e := g.log.Evidence()
 	e.Writes, e.Approvals, e.Recovery, e.Suggestions = append(e.Writes, writes...), g.desk.Answers(), recovery, suggestions
 	e.Screenshot, e.Trace = outcome.Screenshot, outcome.Trace
+	g.tellRows(e, rows)
 	evidence.Scrub(e, g.masker)
 	err := evidence.Problems(e)
 	switch {

@@ -34,6 +34,9 @@ type Budget = evidence.Budget
 // WriteEvidence is one planned write.
 type WriteEvidence = evidence.WriteEvidence
 
+// RowEvidence is a row of the policy's database that changed during a test.
+type RowEvidence = evidence.Row
+
 // Change is one field's value before and after a write.
 type Change = evidence.Change
 

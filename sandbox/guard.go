@@ -46,6 +46,7 @@ type Guard struct {
 	turn   chan struct{}
 	budget permit.Budget
 	ledger *ledger
+	rows   *rowLedger // nil unless the database is captured
 
 	mu     sync.Mutex
 	drafts []Write
@@ -66,12 +67,18 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 	if scope.Level >= ControlledWrite && !l.exclusive {
 		return nil, errors.New("a writing test needs a lease that was taken for one")
 	}
+	if s.database != nil {
+		if err := s.database.Prepare(ctx); err != nil { // a dead test may have renamed the account there
+			return nil, err
+		}
+	}
 	masker := s.newMasker()
 	g := &Guard{
 		sandbox: s, lease: l, browser: b, scope: scope, custom: custom, dialect: remedy.Of(ctx), masker: masker,
 		log: evidence.NewLog(s.newEvidence(l.Account, scope)),
 		terms: &permit.Terms{
 			App: s.app.App, ReadOnly: scope.Level == ReadOnly, Records: scope.Records, Source: s.policy.source, Masker: masker,
+			AnyWrite: s.hasAnyWrite(),
 		},
 		objects: s.taker(l.state, scope).Objects(func(ctx context.Context, id object.ID) error {
 			return s.checkClean(ctx, l.state, id)
@@ -95,6 +102,9 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 	}
 	if err = g.finishPending(ctx); err == nil && mismatch != nil {
 		err = g.checkIdentity(ctx)
+	}
+	if err == nil {
+		err = g.beginCapture(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Policy struct {
 	Controls []string `yaml:"controls"`
 	// Secrets are further field names whose values stay out of evidence and messages.
 	Secrets []string `yaml:"secrets"`
+	// Database, if the tests can reach it, undoes every write without a rule.
+	Database *Database `yaml:"database"`
 	// Records are the recoverable data, by name.
 	Records map[string]Record `yaml:"records"`
 

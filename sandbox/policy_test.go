@@ -138,7 +138,7 @@ func TestSchemaHasThePolicysKeys(t *testing.T) {
 	schema.Defs["policy"] = schema.definition
 	for name, value := range map[string]any{
 		"policy": sandbox.Policy{}, "account": sandbox.Account{}, "login": sandbox.Login{}, "step": sandbox.LoginStep{},
-		"probe": sandbox.Probe{}, "record": sandbox.Record{}, "undo": sandbox.Undo{},
+		"probe": sandbox.Probe{}, "record": sandbox.Record{}, "undo": sandbox.Undo{}, "database": sandbox.Database{},
 	} {
 		var keys []string
 		for f := range reflect.TypeOf(value).Fields() {

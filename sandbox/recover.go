@@ -90,7 +90,7 @@ func (s *Sandbox) Pending(ctx context.Context) ([]PendingJournal, error) {
 		}
 		journals = append(journals, journal)
 	}
-	return journals, err
+	return append(journals, s.pendingRows(ctx)...), err
 }
 
 func journaled(w *undo.Write, state string, secrets *secret.Masker) WriteEvidence {
@@ -106,6 +106,9 @@ func journaled(w *undo.Write, state string, secrets *secret.Masker) WriteEvidenc
 
 // Discard deletes a pending journal and leaves its data as it is.
 func (s *Sandbox) Discard(ctx context.Context, id string) error {
+	if s.inDatabase(id) {
+		return s.database.Discard(ctx, id)
+	}
 	st, err := openState(ctx)
 	if err != nil {
 		return err
@@ -121,6 +124,9 @@ func (s *Sandbox) Discard(ctx context.Context, id string) error {
 // and checks the application and the identity first. It is safe to repeat.
 // custom holds the records defined in Go that the test had.
 func (s *Sandbox) Recover(ctx context.Context, id string, b Browser, custom ...CustomRecord) (*Evidence, error) {
+	if s.inDatabase(id) {
+		return s.recoverRows(ctx, id, b)
+	}
 	st, err := openState(ctx)
 	if err != nil {
 		return nil, err

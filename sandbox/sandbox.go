@@ -24,8 +24,9 @@ import (
 //
 // The zero Sandbox has no policy, and serves for Pending, Discard and Leases.
 type Sandbox struct {
-	policy Policy
-	app    *classify.Rules
+	policy   Policy
+	app      *classify.Rules
+	database *database
 }
 
 // New checks a policy and compiles it. It does no I/O.
@@ -65,10 +66,11 @@ func New(p *Policy) (*Sandbox, error) {
 		records = append(records, r)
 	}
 	rules.SetRecords(records)
+	database := c.database(a, p.Database)
 	if len(c.errs) > 0 {
 		return nil, config.Join(c.errs)
 	}
-	return &Sandbox{policy: *p, app: rules}, nil
+	return &Sandbox{policy: *p, app: rules, database: database}, nil
 }
 
 type compiler struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/config"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/gate"
@@ -93,6 +94,9 @@ const (
 func (s *Sandbox) checkScope(scope Scope) ([]*record.Record, error) {
 	c := &compiler{}
 	known := slices.Sorted(maps.Keys(s.policy.Records))
+	if s.hasAnyWrite() {
+		known = append(known, rows.AnyWrite)
+	}
 	var custom []*record.Record
 	for _, r := range scope.Custom {
 		path := "the Go record " + r.Name
@@ -106,7 +110,12 @@ func (s *Sandbox) checkScope(scope Scope) ([]*record.Record, error) {
 		known = append(known, r.Name)
 	}
 	for _, name := range scope.Records {
-		if !slices.Contains(known, name) && !scope.Learn {
+		switch {
+		case slices.Contains(known, name) || scope.Learn:
+		case name == rows.AnyWrite:
+			c.errs = append(c.errs, fmt.Errorf("%s has no database to undo writes in; add `database: {url: URL, private: true}`",
+				s.policy.source.Where("")))
+		default:
 			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn` adds one); %s",
 				s.policy.source.Where("records"), name, config.Suggest(name, known)))
 		}

@@ -1,7 +1,14 @@
 // Package backstage is what the command and the sandbox say to each other that is no part of the sandbox's API.
 package backstage
 
-import "context"
+import (
+	"context"
+
+	"github.com/loaner/loaner/internal/rows"
+)
+
+// Database returns the database of a *sandbox.Sandbox, or nil if its policy has none.
+var Database func(box any) rows.Database
 
 type recovering struct{}
 

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// AnyWrite is the record's name by which a test asks for every write that is not risky.
+const AnyWrite = "database"
+
 // Config is the policy's database.
 type Config struct {
 	// Dir is where a relative path in URL starts.

@@ -117,7 +117,7 @@ var values = map[string][][]string{
 		{"timestamptz", `'2020-01-02 03:04:05.678901+05'`, `'infinity'`}, {"date", `'0044-03-15 BC'`}, {"timetz", `'03:04+05'`},
 		{"interval", `'-1 day +2 hours'`, `'1 mon'`}, {"tstzrange", `'[2020-01-01,)'`, `'empty'`}, {"point", `'(0.1,2)'`},
 		{"xml", `'<a b="1"/>'`}, {"tsvector", `'a:1 b'`}, {"inet", `'::1'`}, {"bit(3)", `'101'`}, {"bool", "false"},
-		{"uuid", "gen_random_uuid()"}, {"mood", `'ok'`}, {"pair", `ROW(NULL, NULL)`, `ROW(1, 'a"b')`},
+		{"uuid", "gen_random_uuid()"}, {"mood", `'ok'`}, {"pair", `ROW(NULL, NULL)::pair`, `ROW(1, 'a"b')::pair`},
 	},
 	mariadb: {
 		{"FLOAT", "1.2345678", "16777215"}, {"DOUBLE", "0.1e0 + 0.2e0", "1e308"}, {"DECIMAL(30,10)", "12345678901234567890.0123456789"},

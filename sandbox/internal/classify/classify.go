@@ -56,6 +56,8 @@ type Part struct {
 	Request *payload.Request
 	Matches []record.Match
 	Risky   bool
+	// Dropped says that it must not be sent, and shares its request with others that would be.
+	Dropped bool
 }
 
 // Rules is what the policy says about requests.
@@ -122,7 +124,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 			if f.Rule, dropped = p.String(), dropped+1; dropped == len(s.requests) {
 				return Finding{Class: Drop, Raw: r, Request: f.Request, Rule: f.Rule}
 			}
-			f.Parts = append(f.Parts, Part{Request: req}) // it cannot be cut out of its batch
+			f.Parts = append(f.Parts, Part{Request: req, Dropped: true})
 			continue
 		}
 		matches, rank := a.matches(&target, req, custom)
@@ -143,7 +145,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		case s.reads && (r.Kind == gate.Subresource || !a.mayWrite(&target, custom)):
 			continue
 		}
-		f.Parts = append(f.Parts, Part{req, matches, risky != nil || len(matches) == 0 && f.Rule == LogoutRule})
+		f.Parts = append(f.Parts, Part{req, matches, risky != nil || len(matches) == 0 && f.Rule == LogoutRule, false})
 	}
 
 	lands := r.Kind == gate.Navigation || r.RedirectedFrom != "" && r.Kind != gate.Subresource

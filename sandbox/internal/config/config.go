@@ -184,6 +184,11 @@ func (d *decoder) decode(path string, n *yaml.Node, v reflect.Value) {
 			d.fail(n, path, "write one value here, in quotes if it starts with { or [")
 		}
 		v.SetString(d.text(path, n))
+	case reflect.Bool:
+		text := strings.ToLower(d.text(path, n))
+		if v.SetBool(text == "true" || text == "yes"); !v.Bool() && text != "false" && text != "no" {
+			d.fail(n, path, "write true or false")
+		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.decode(path, n, v.Elem())

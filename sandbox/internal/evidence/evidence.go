@@ -54,6 +54,8 @@ type Evidence struct {
 	Approvals []Approval      `json:"approvals,omitempty"`
 	Refusals  []Refusal       `json:"refusals,omitempty"`
 	Stops     []Stop          `json:"stops,omitempty"`
+	// Rows lists the rows of the policy's database that changed, up to 1,000 in each state.
+	Rows []Row `json:"rows,omitempty"`
 	// Incidents are writes that were seen past the gate.
 	Incidents []string `json:"incidents,omitempty"`
 	// Notes tell of what was passed, dropped and blocked, among other things.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/loaner/loaner/internal/printable"
 	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/app"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/config"
@@ -27,6 +28,8 @@ type Terms struct {
 	ReadOnly bool
 	// Records names the policy's records that the test asked for.
 	Records []string
+	// AnyWrite says that among Records, rows.AnyWrite stands for every write.
+	AnyWrite bool
 	// Source knows the policy's lines. It may be nil.
 	Source *config.Source
 	Masker *secret.Masker
@@ -79,6 +82,11 @@ func (t *Terms) Claim(f classify.Finding, h History) (Grant, error) {
 	return g, err
 }
 
+// AllowsAny reports whether the test has asked for every write.
+func (t *Terms) AllowsAny() bool {
+	return t.AnyWrite && !t.ReadOnly && slices.Contains(t.Records, rows.AnyWrite)
+}
+
 func (t *Terms) asked(m record.Match) bool { return slices.Contains(t.Records, m.Name) }
 
 func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
@@ -103,6 +111,8 @@ func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
 		return claims, nil
 	case excluded != nil:
 		return nil, excluded
+	case t.AllowsAny() && !p.Dropped:
+		return nil, nil
 	}
 	return nil, t.undeclared(p)
 }

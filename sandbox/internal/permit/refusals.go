@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/object"
@@ -30,6 +31,11 @@ func (t *Terms) undeclared(p classify.Part) gate.Refusal {
 			Rule:   "WebSocket messages are refused unless the policy passes them",
 			Remedy: remedy.Say("if they change no test data, add to the policy:\n  pass: [%q]", line),
 		}
+	}
+	if t.AnyWrite && !p.Dropped {
+		return gate.Refusal{Rule: rule, Remedy: remedy.Say(
+			"to allow it, use %v; or, if it changes no test data, add to the policy:\n  pass: [%q]",
+			remedy.Writes.With(rows.AnyWrite), line)}
 	}
 	if p.Request.IsFinal() {
 		return gate.Refusal{Rule: rule + ", and no record could undo it", Remedy: remedy.Say(

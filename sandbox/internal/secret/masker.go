@@ -28,6 +28,9 @@ type Masker struct {
 // NewMasker returns a Masker for which the listed names are secret too.
 func NewMasker(listed []string) *Masker { return &Masker{listed: listed} }
 
+// Fork returns a Masker that knows the same listed names, and has learnt nothing.
+func (m *Masker) Fork() *Masker { return NewMasker(m.listed) }
+
 // IsName reports whether a field is secret.
 func (m *Masker) IsName(name string) bool {
 	if _, ok := m.hidden.Load(name); ok {

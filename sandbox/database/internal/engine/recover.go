@@ -99,6 +99,8 @@ func (d *Database) claim(ctx context.Context, id string, work func(*link, *recor
 func (d *Database) Recover(ctx context.Context, id string) (report rows.Report, err error) {
 	report = rows.Report{ID: id, State: rows.Untouched}
 	err = d.claim(ctx, id, func(l *link, r *record) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
+		defer cancel()
 		if r == nil {
 			return l.tidy(ctx, nil, false)
 		}
