@@ -68,6 +68,7 @@ linters:
             - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
             - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
             - {pkg: github.com/loaner/loaner/sandbox/postgres, desc: a suite chooses its own database driver}
+            - {pkg: github.com/loaner/loaner/sandbox/database, desc: a suite chooses its own database driver}
             - {pkg: github.com/stretchr/testify, desc: a suite chooses its own assertions}
         fixtures:
           files: ["${base-path}/fixtures/**", "!$test"]

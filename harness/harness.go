@@ -15,6 +15,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 
@@ -115,6 +116,10 @@ func (s *Session) end() {
 	}
 	if evidence.Recovery.State == sandbox.RecoveryRestored {
 		s.t.Logf("loaner: the test's writes were undone, and the data was read back")
+	}
+	sent := func(w sandbox.WriteEvidence) bool { return w.Sent }
+	if evidence.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(evidence.Writes, sent) {
+		s.t.Logf("loaner: the test's writes left nothing to undo")
 	}
 	if !s.t.Failed() {
 		return

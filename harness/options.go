@@ -49,6 +49,7 @@ func (s *settings) atLeast(level sandbox.Level) { s.Scope.Level = max(s.Scope.Le
 
 // Writes lets the test change the policy's records of these names.
 // Each write is checked, snapshotted and journaled before it is sent, and undone after the test.
+// Where the policy has a database, the name "database" stands for every write that is not risky.
 func Writes(records ...string) Option {
 	return func(s *settings) {
 		s.atLeast(sandbox.ControlledWrite)

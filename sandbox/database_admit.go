@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +52,7 @@ func (a *admission) undoneByRows() bool {
 // admitToDatabase passes a write through the stages that it needs: permit, identity, limits, budget and approval.
 func (a *admission) admitToDatabase(ctx context.Context) (Verdict, error) {
 	g, req := a.g, a.Request
-	owns := g.rows.made(object.FromURL(req.URL))
+	owns := g.rows.made(ctx, object.FromURL(req.URL))
 	if err := cmp.Or(a.claim(permit.History{Owns: owns, Approving: a.approving()}), a.halted()); err != nil {
 		return Verdict{}, err
 	}
@@ -63,7 +64,7 @@ func (a *admission) admitToDatabase(ctx context.Context) (Verdict, error) {
 	if err := cmp.Or(g.budget.CheckWrite(), g.budget.CheckObjects(cost)); err != nil && !hop {
 		return Verdict{}, err
 	}
-	if len(g.rows.renames) > 0 {
+	if g.rows.mayRename {
 		g.rows.awaitAnswers(ctx) // which tell whether the account has a new name
 	}
 	if err := g.checkIdentity(ctx); err != nil {
@@ -146,17 +147,19 @@ func (a *admission) releaseToDatabase(ctx context.Context, id object.ID, changes
 		g.renaming.Add(aliases)
 		aliases = nil
 	}
-	g.rows.renames = append(g.rows.renames, aliases...)
+	g.rows.mayRename = g.rows.mayRename || len(aliases) > 0
 	return Verdict{Action: Send, Done: func(resp *Response) {
 		w.once.Do(func() {
 			defer close(w.answered)
 			if resp != nil {
 				w.evidence.Status, w.made = resp.Status, madeBy(req.Verb, req.URL, resp)
 			}
-			if answered(w.evidence.Status); len(aliases) > 0 {
-				if own, _ := g.rows.capture.Updated(ctx, g.lease.Account); own { // otherwise the new name is refused
-					g.renaming.Add(aliases)
-				}
+			if answered(w.evidence.Status); len(aliases) == 0 {
+				return
+			}
+			// The names are the account's if its own row has changed. Where that is not known, they are refused.
+			if own, _ := g.rows.capture.Touched(ctx, rows.Updated, g.lease.Account); own {
+				g.renaming.Add(aliases)
 			}
 		})
 		if a.grant.Risky {
@@ -195,9 +198,13 @@ func (w *rowWrite) isAnswered() bool {
 	}
 }
 
-// made reports whether the test made an object.
-func (r *rowLedger) made(id object.ID) bool {
-	return slices.ContainsFunc(r.writes, func(w *rowWrite) bool { return w.isAnswered() && w.made == id })
+// made reports whether the test made an object: an answer has named it, and a row with its id is new.
+func (r *rowLedger) made(ctx context.Context, id object.ID) bool {
+	if !slices.ContainsFunc(r.writes, func(w *rowWrite) bool { return w.isAnswered() && w.made == id }) {
+		return false
+	}
+	inserted, _ := r.capture.Touched(ctx, rows.Inserted, path.Base(id.Place())) // otherwise the write needs a record
+	return inserted
 }
 
 // redirected reports whether the last write went to this URL, and was answered with a redirect.

@@ -23,8 +23,8 @@ type rowLedger struct {
 	// borrowed says that the capture is another session's of the same test, which ends it.
 	borrowed bool
 	writes   []*rowWrite
-	// renames holds the names that were sent, and may turn out to be the account's.
-	renames []string
+	// mayRename says that a name was sent, which may turn out to be the account's.
+	mayRename bool
 	// messaged says that a WebSocket message was sent, which no answer follows.
 	messaged atomic.Bool
 }
@@ -103,7 +103,10 @@ func (g *Guard) endCapture(ctx context.Context, keep bool) (out rowsOutcome) {
 	if r.messaged.Load() && how.Settle == 0 {
 		how.Settle = socketSettle
 	}
-	if out.Report = r.capture.End(ctx, how); len(out.Undone) == 0 {
+	if out.Report = r.capture.End(ctx, how); out.State == rows.Untouched && len(r.writes) > 0 {
+		g.Note("the test's writes left no row changed; if they should have, check database.url and database.keep")
+	}
+	if len(out.Undone) == 0 {
 		return out
 	}
 	if g.scope.Level < ControlledWrite {

@@ -21,7 +21,7 @@ func openDatabase(path string) (*sql.DB, func() error, error) {
 	if path != "" {
 		dsn = "file:" + url.PathEscape(path) + "?_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)"
 	}
-	db, err := sql.Open("sqlite", dsn+"&_pragma=busy_timeout(10000)&_txlock=immediate")
+	db, err := sql.Open("sqlite", dsn+"&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_txlock=immediate")
 	if err != nil {
 		return nil, nil, err
 	}

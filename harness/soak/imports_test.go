@@ -17,6 +17,6 @@ func TestASuiteCompilesNeitherTheTestSiteNorADatabaseDriver(t *testing.T) {
 	packages := strings.Fields(string(out))
 	require.Contains(t, packages, module+"/sandbox")
 	for _, name := range packages {
-		assert.NotRegexp(t, `/testsite|sqlite|pgx|postgres`, name)
+		assert.NotRegexp(t, `/testsite|sqlite|pgx|postgres|mysql`, name)
 	}
 }

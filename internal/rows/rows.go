@@ -5,6 +5,8 @@ package rows
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -52,8 +54,8 @@ type Capture interface {
 	// Sending is called before a write leaves, and answered once it has an answer. Writes of one kind,
 	// such as a verb and a path, are expected to take equally long to reach the database.
 	Sending(ctx context.Context, label, kind string) (answered func(status int), err error)
-	// Updated reports whether a row has been updated that had the value in one of its columns.
-	Updated(ctx context.Context, value string) (bool, error)
+	// Touched reports whether a row has been updated that had the value in a column, or inserted with it in its key.
+	Touched(ctx context.Context, change Change, value string) (bool, error)
 	// End waits for late writes, undoes the rows or, with keep, stores their old values, and removes the capture.
 	End(ctx context.Context, how Ending) Report
 }
@@ -136,6 +138,14 @@ type Status struct {
 	Triggers  int
 	// Tests lists the running tests, and those that left something to undo.
 	Tests []Report
+}
+
+// Summary says in a few words what is installed.
+func (s Status) Summary() string {
+	if len(s.Installed)+s.Triggers == 0 {
+		return "nothing of Loaner's is installed"
+	}
+	return fmt.Sprintf("installed: %s", strings.Join(append([]string{fmt.Sprint(s.Triggers, " triggers")}, s.Installed...), ", "))
 }
 
 // Opener checks a configuration, and does no I/O.

@@ -49,7 +49,8 @@ func parse(address, dir string) (*engine.Server, error) {
 		} else if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		return &engine.Server{Name: filepath.Clean(path), Connect: sqlite.Open(path)}, nil
+		path, err := filepath.Abs(path)
+		return &engine.Server{Name: path, Connect: sqlite.Open(path)}, err
 	}
 	connector := postgres.Open
 	switch scheme {

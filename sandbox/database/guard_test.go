@@ -200,7 +200,7 @@ records:
 			before, test, last := s.Dump(), s.begin(c.scope), len(c.requests)-1
 			require.Equal(t, sandbox.Swallow, test.do("POST /api/telemetry", "DELETE FROM notes").Action)
 			for _, request := range c.requests[:last] {
-				test.send(request, "UPDATE notes SET body = body || '!'")
+				test.send(request, "UPDATE notes SET body = body || '!'; INSERT OR IGNORE INTO comments VALUES (4, 1, '')")
 			}
 			require.Equal(t, sandbox.Refuse, test.do(c.requests[last], "DELETE FROM notes").Action)
 			require.Len(t, s.Column("SELECT id FROM notes"), 3)
@@ -208,6 +208,13 @@ records:
 			require.Equal(t, before, s.Dump())
 		})
 	}
+}
+
+func TestAnUpsertDoesNotMakeAnObjectTheTests(t *testing.T) {
+	test := newSite(t, private+"records: {create: {match: POST /api/notes}}").begin(writes("create"))
+	test.send("POST /api/notes", "UPDATE notes SET body = 'x'")
+	test.do("DELETE /api/notes/4", "DELETE FROM notes")
+	test.fails("no record of the policy matches it")
 }
 
 func TestARecordNamedDatabaseWins(t *testing.T) {

@@ -14,7 +14,8 @@ import (
 
 func TestDemoInAnEmptyFolder(t *testing.T) {
 	p := emptyProject(t).with("LOANER_PROVIDER=bridge", "LOANER_CONFIG=missing.yaml", "LOANER_STORE=postgres://127.0.0.1:1/none")
-	assert.Regexp(t, `before +"Alice Tester"\n +during +"Edited by a test".*\n +after +"Alice Tester"`, p.run(t, 0, "demo").out)
+	assert.Regexp(t, `before +"Alice Tester"\n +during +"Edited by a test".*\n +after +"Alice Tester"`+
+		`(?s:.*)before +1 customer, 3 contacts.*\n +during +0 customer, 0 contacts.*\n +after +1 customer, 3 contacts`, p.run(t, 0, "demo").out)
 	for _, dir := range []string{p.dir, p.home} {
 		files, err := os.ReadDir(dir)
 		require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/cli"
+	_ "github.com/loaner/loaner/sandbox/database"
 	_ "github.com/loaner/loaner/sandbox/postgres"
 )
 

@@ -98,6 +98,11 @@ func Start(ctx context.Context, config Config) (*Loan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if database := backstage.Database(lender.Sandbox); database != nil {
+		if err := database.Prepare(ctx); err != nil { // a killed test may have changed what a login needs
+			return nil, err
+		}
+	}
 	l, err := start(ctx, lender, config, wanted)
 	if errors.Is(err, errStale) {
 		l, err = start(ctx, lender, config, wanted)

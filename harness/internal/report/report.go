@@ -150,6 +150,8 @@ func describeRecovery(state string) badge {
 		return badge{"rollback pending", "bad"}
 	case sandbox.RecoveryKept:
 		return badge{"kept for inspection", "warn"}
+	case "left alone":
+		return badge{"not the test's, left alone", "warn"}
 	case sandbox.RecoveryIrreversible:
 		return badge{"approved, no undo", "warn"}
 	default:

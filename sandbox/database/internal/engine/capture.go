@@ -103,11 +103,17 @@ func (c *capture) answer(ctx context.Context, w *write, status int) error {
 	return err
 }
 
-func (c *capture) Updated(ctx context.Context, value string) (found bool, err error) {
+func (c *capture) Touched(ctx context.Context, change rows.Change, value string) (found bool, err error) {
 	holds := func(v schema.Value) bool { return v != schema.Null && v.Content() == value }
 	err = c.use(ctx, func(ctx context.Context) error {
 		return c.link.Entries(ctx, fmt.Sprint("seq > ", c.record.From), func(e schema.Entry) error {
-			found = found || e.New != nil && slices.ContainsFunc(e.Old, holds)
+			for i, column := range c.record.Shapes[e.Table] {
+				if change == rows.Inserted && e.Old == nil && i < len(e.New) {
+					found = found || column.Primary && holds(e.New[i])
+				} else if change == rows.Updated && e.New != nil && i < len(e.Old) {
+					found = found || holds(e.Old[i])
+				}
+			}
 			return nil
 		})
 	})

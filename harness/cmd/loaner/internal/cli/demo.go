@@ -11,10 +11,10 @@ func demoCommand(c *console.Console) *cobra.Command {
 	var headed bool
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Make one edit on a built-in site, and watch it roll back",
+		Short: "Edit and delete on a built-in site, and watch both roll back",
 		Long: `Demo starts a small application and a browser of its own, edits a profile through the whole
-guarded path, and shows what the database holds before, during and after. It uses none of your
-browsers, policies or journals.`,
+guarded path, deletes a customer with its contacts, and shows what the database holds before,
+during and after. It uses none of your browsers, policies or journals.`,
 		Example: `  loaner demo
   loaner demo --headed`,
 		Args: cobra.NoArgs,

@@ -16,6 +16,7 @@ import (
 
 func initCommand(c *console.Console) *cobra.Command {
 	var project scaffold.Project
+	var database func() (*scaffold.Database, error)
 	command := &cobra.Command{
 		Use:   "init URL",
 		Short: "Write a loaner.yaml and a first test for your application",
@@ -25,11 +26,15 @@ Beside a Playwright config, it writes a first spec in place of the Go test.
 URL is a page that shows who is logged in. With no paired browser, it logs a managed one in
 with the password in QA_PASSWORD. It replaces no file.`,
 		Example: `  loaner init https://staging.example.com --account qa-alice
+  loaner init http://localhost:8000 --account qa-alice --database file:db.sqlite3
   loaner init http://localhost:3000 --account qa@example.com --origin http://localhost:8080`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			start, err := parseAppURL(args[0])
 			if err != nil {
+				return err
+			}
+			if project.Database, err = database(); err != nil {
 				return err
 			}
 			return initProject(command.Context(), c, project, start)
@@ -38,6 +43,7 @@ with the password in QA_PASSWORD. It replaces no file.`,
 	command.Flags().StringVar(&project.Account, "account", "", "the test account's `name`, as the application shows it")
 	command.Flags().StringSliceVar(&project.Origins, "origin", nil, "another `origin` of the application, such as its API")
 	command.Flags().StringSliceVar(&project.Assets, "asset", nil, "an `origin` that its pages load scripts or styles from")
+	database = databaseFlags(c, command)
 	return command
 }
 
@@ -54,7 +60,11 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 		return usageError("name the test account with --account")
 	}
 	done := c.Progress("Looking at " + scaffold.Origin(start))
-	err = project.Explore(ctx, start)
+	if explore := func() error { return project.Explore(ctx, start) }; project.Database == nil {
+		err = explore()
+	} else {
+		err = project.Database.Examine(ctx, explore)
+	}
 	done()
 	if errors.Is(err, scaffold.ErrNoBrowser) {
 		sites := strings.Join(append([]string{scaffold.Origin(start)}, project.Origins...), " ")
@@ -81,7 +91,7 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	for _, pattern := range project.Undecided {
 		rows = append(rows, []string{"to decide", pattern + " fails the test until it is under pass or drop"})
 	}
-	c.Out.Table(rows)
+	c.Out.Table(append(rows, databaseAdvice(project.Database)...))
 	c.Out.Linef("\nCheck that the probe shows who is logged in, and is not just a mention of that account. Then:\n")
 	for _, command := range scaffold.NextSteps(".") {
 		c.Out.Linef("  %s", command)

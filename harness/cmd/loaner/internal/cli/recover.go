@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -171,6 +173,9 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJ
 	}
 	if j.App != lender.Sandbox.App() {
 		return false, otherApp(j)
+	}
+	if strings.HasPrefix(j.ID, rows.IDPrefix) {
+		return recoverRows(ctx, lender, j)
 	}
 	browser, _, err := lender.Browser(backstage.ToRecover(ctx, j.ID), j.Account)
 	if err != nil {

@@ -46,6 +46,7 @@ func statusCommand(c *console.Console) *cobra.Command {
 				return err
 			}
 			printStatus(c, browsers, leases, journals)
+			printDatabase(ctx, c)
 			return nil
 		},
 	}

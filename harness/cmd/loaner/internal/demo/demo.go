@@ -37,16 +37,17 @@ type demo struct {
 
 // Run edits the test site through a loan. It fails unless the edit reached the database and is gone afterwards.
 func Run(ctx context.Context, c *console.Console, headed bool) error {
-	site, err := testsite.Start(testsite.Options{})
-	if err != nil {
-		return err
-	}
-	defer site.Close()
 	home, err := os.MkdirTemp("", "loaner-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(home)
+	database := filepath.Join(home, "site.db")
+	site, err := testsite.Start(testsite.Options{Database: database})
+	if err != nil {
+		return err
+	}
+	defer site.Close()
 	policy, err := isolate(site, home)
 	if err != nil {
 		return err
@@ -65,6 +66,9 @@ func Run(ctx context.Context, c *console.Console, headed bool) error {
 		return err
 	}
 	if _, err := d.show(ctx, "after", "undone by Loaner, and read back"); err != nil {
+		return err
+	}
+	if err := d.deleteCustomer(ctx, database); err != nil {
 		return err
 	}
 	if site.Dump() != dump {

@@ -57,6 +57,7 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 			fix   string
 		}{
 			{"policy", e.checkPolicy, "Correct the line that is named, or write a policy with `loaner init URL`."},
+			{"database", e.checkDatabase, "Correct database in the policy, or do as the message says."},
 			{"node", checkNode, "Install Node 20 or newer, or point PLAYWRIGHT_NODEJS_PATH at one."},
 			{"driver", checkDriver, "Make sure that npm's registry, or the mirror in PLAYWRIGHT_GO_NPM_REGISTRY, can be reached and the user's cache folder written."},
 			{"browser", e.checkBrowser, "Pair your browser with `loaner pair`, or install Chromium for LOANER_PROVIDER=managed."},
@@ -67,6 +68,9 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 			{"identity", e.checkIdentity, "Log in as one of the policy's accounts, or list this one there if it is a test account."},
 			{"journals", e.checkJournals, "Run `loaner recover`. If the store cannot be reached, check LOANER_STORE."},
 		} {
+			if link.name == "database" && (e.policy == nil || e.policy.Database == nil) {
+				continue
+			}
 			check := Check{Name: link.name, Status: Skipped}
 			if !broken {
 				done := progress("Checking the " + link.name)

@@ -44,6 +44,8 @@ type Project struct {
 	Drop, Undecided []string
 	// Elsewhere holds the other origins that the start page asks for.
 	Elsewhere []string
+	// Database is nil unless the user named one.
+	Database *Database
 }
 
 // CheckFree reports a file in dir that Write would have to replace.

@@ -1,0 +1,22 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox"
+)
+
+func (e *exam) checkDatabase(ctx context.Context) (string, error) {
+	box, err := sandbox.New(e.policy)
+	if err != nil {
+		return "", err
+	}
+	database := backstage.Database(box)
+	status, err := database.Status(ctx)
+	if err == nil {
+		err = database.Check(ctx)
+	}
+	return fmt.Sprintf("%s has %d tables; %s", status.Name, len(status.Tables), status.Summary()), err
+}
