@@ -36,19 +36,24 @@ func (s *Sandbox) Origins() []string {
 // in Go and in JavaScript: the sockets that may connect, those whose messages
 // pass, and those whose messages are dropped.
 func (s *Sandbox) Sockets() (connect, pass, drop []string) {
-	exprs := func(patterns []*pattern.Pattern) (exprs []string) {
-		for _, p := range patterns {
-			if p.Verb == classify.VerbSocket || p.Verb == http.MethodGet || p.Verb == "*" {
-				exprs = append(exprs, p.SocketExprs(s.app.Origins, s.app.BasePath)...)
-			}
-		}
-		return exprs
-	}
+	pass = s.socketExprs(s.app.Pass.All)
+	return append(s.appSockets(), pass...), pass, s.socketExprs(s.app.Drop.All)
+}
+
+func (s *Sandbox) appSockets() (exprs []string) {
 	for _, origin := range s.app.Origins {
-		connect = append(connect, "^"+origin.SocketExpr()+"(?:[/?].*)?$")
+		exprs = append(exprs, "^"+origin.SocketExpr()+"(?:[/?].*)?$")
 	}
-	pass = exprs(s.app.Pass.All)
-	return append(connect, pass...), pass, exprs(s.app.Drop.All)
+	return exprs
+}
+
+func (s *Sandbox) socketExprs(patterns []*pattern.Pattern) (exprs []string) {
+	for _, p := range patterns {
+		if p.Verb == classify.VerbSocket || p.Verb == http.MethodGet || p.Verb == "*" {
+			exprs = append(exprs, p.SocketExprs(s.app.Origins, s.app.BasePath)...)
+		}
+	}
+	return exprs
 }
 
 // Harmless reports whether a read-only test could send the request. It does no I/O.

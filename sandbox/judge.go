@@ -51,6 +51,9 @@ func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 	case classify.Outside:
 		return g.judgeOutside(f)
 	}
+	if g.sentMessage(f) {
+		return Verdict{Action: Send}
+	}
 	g.learnSecrets(f)
 	if g.scope.Level == Draft {
 		return g.draft(f)

@@ -10,6 +10,9 @@ import (
 // Database returns the database of a *sandbox.Sandbox, or nil if its policy has none.
 var Database func(box any) rows.Database
 
+// WritingSockets returns, for a *sandbox.Sandbox and a sandbox.Scope, the Write and Risky of lending.Sockets.
+var WritingSockets func(box, scope any) (write, risky []string)
+
 type recovering struct{}
 
 // ToRecover returns a context under which the sandbox knows an account by the name that this journal's test gave it.

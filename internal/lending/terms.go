@@ -113,6 +113,9 @@ type Sockets struct {
 	Connect []string `json:"connect"` // may be opened, and receive
 	Pass    []string `json:"pass"`    // may also send
 	Drop    []string `json:"drop"`    // messages are discarded without complaint
+	// Write may send too, unless it is in Drop or Risky. The gate is told afterwards.
+	Write []string `json:"write"`
+	Risky []string `json:"risky"`
 }
 
 // Terms describe one loan of a browser.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
@@ -64,6 +65,7 @@ func NewLender(config Config) (*Lender, error) {
 		Harmless: func(r *lending.Request) bool { return d.Sandbox.Harmless(toSandbox(r)) },
 	}
 	d.App.Sockets.Connect, d.App.Sockets.Pass, d.App.Sockets.Drop = d.Sandbox.Sockets()
+	d.App.Sockets.Write, d.App.Sockets.Risky = backstage.WritingSockets(d.Sandbox, config.Scope)
 	return d, nil
 }
 

@@ -36,11 +36,15 @@ func (k *Keeper) Watch(tab *Tab, m *cdp.Message) {
 		delete(k.sockets, cdp.Read[cdp.NetworkEvent](m).RequestID)
 	case "Network.webSocketFrameSent":
 		id := cdp.Read[cdp.NetworkEvent](m).RequestID
-		if address, unchecked := k.sockets[id]; unchecked && !matchesAny(k.app.Sockets.Pass, address) {
+		if address, unchecked := k.sockets[id]; unchecked && !maySend(k.app.Sockets, address) {
 			k.Notice(lending.Incident, "a message was sent on the WebSocket "+weburl.WithoutQuery(address))
 		}
 		delete(k.sockets, id)
 	}
+}
+
+func maySend(s lending.Sockets, address string) bool {
+	return matchesAny(s.Pass, address) || matchesAny(s.Write, address) && !matchesAny(slices.Concat(s.Drop, s.Risky), address)
 }
 
 func matchesAny(patterns []string, text string) bool {
@@ -59,7 +63,7 @@ func (k *Keeper) Released(tab *Tab) {
 	}
 }
 
-// JudgeSocket tells the gate of a WebSocket message that the guard script held back.
+// JudgeSocket tells the gate of a WebSocket message that the policy does not pass.
 func (k *Keeper) JudgeSocket(tab *Tab, address string) {
 	u, err := url.Parse(address)
 	if err != nil || tab.Retired {

@@ -17,8 +17,9 @@ export function guardSockets(scope, { sockets }, report) {
   wrap(scope.WebSocket.prototype, "send", (send, socket, args) => {
     const url = urlOf.call(socket);
     if (matches(sockets.pass, url)) return send.apply(socket, args);
-    if (!matches(sockets.drop, url)) report("socket", url);
-    return undefined;
+    if (matches(sockets.drop, url)) return undefined;
+    report("socket", url);
+    return matches(sockets.write, url) && !matches(sockets.risky, url) ? send.apply(socket, args) : undefined;
   });
   wrapConstructor(scope, "WebSocket", ([address, ...rest]) => {
     const url = URL.parse(address, scope.document?.baseURI ?? scope.location.href)?.href.replace(/^http/, "ws");

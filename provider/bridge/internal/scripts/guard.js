@@ -7,7 +7,7 @@ import { wrap } from "./wrap.js";
 /**
  * @typedef {object} GuardConfig
  * @property {string} loan
- * @property {{connect?: string[], pass?: string[], drop?: string[]}} sockets
+ * @property {{connect?: string[], pass?: string[], drop?: string[], write?: string[], risky?: string[]}} sockets
  * @property {string[] | null} controls
  * @property {boolean} reportClicks
  * @property {string} loginName

@@ -15,6 +15,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -97,7 +98,7 @@ func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return browser.Transport(b.lender.App).RoundTrip(r)
+	return lending.Of(browser).Transport(b.lender.App).RoundTrip(r)
 }
 
 func recoverRows(ctx context.Context, lender *loan.Lender, j sandbox.PendingJournal) (restored bool, err error) {
