@@ -27,12 +27,15 @@ func whole(work func()) side {
 // first does not count, so each side pays for its own background work and not for the other's.
 func compare(t *testing.T, work string, runs int, loaner, baseline side) {
 	var samples [2][]time.Duration
+	cpu := [2]cpuUse{{}, {}}
 	for range *rounds {
 		for i, run := range []side{loaner, baseline} {
 			run()
+			before := readCPU()
 			for range runs {
 				samples[i] = append(samples[i], run())
 			}
+			cpu[i].addSince(before)
 		}
 	}
 	if t.Failed() {
@@ -46,6 +49,10 @@ func compare(t *testing.T, work string, runs int, loaner, baseline side) {
 		medians[i], cells[i] = quartile(2), fmt.Sprintf("%.4g ms (%.4g–%.4g)", quartile(2), quartile(1), quartile(3))
 	}
 	fmt.Printf("| %s | %s | %s | %.2f |\n", work, cells[0], cells[1], medians[0]/medians[1])
+	if cpu[1].total() > 0 {
+		fmt.Printf("  CPU ratio %.2f; ms a run: %s; against %s\n",
+			cpu[0].total()/cpu[1].total(), cpu[0].each(*rounds*runs), cpu[1].each(*rounds*runs))
+	}
 }
 
 // inner lets one test run many short ones, without the output of a subtest each.
