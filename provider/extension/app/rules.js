@@ -25,6 +25,9 @@ export function applyRules() {
   if (text !== applied) {
     applied = text;
     update = chrome.declarativeNetRequest.updateSessionRules({ removeRuleIds: RULE_IDS, addRules });
+    update.catch(() => {
+      applied = ""; // so that the next call tries again
+    });
   }
   return update;
 }
@@ -56,7 +59,8 @@ function currentRules() {
     { type: "modifyHeaders", requestHeaders: [{ header: "Sec-Fetch-Site", operation: "set", value: "none" }] },
   );
   // Speculative loads and reports are sent by the browser itself, past the debugger.
-  const responseHeaders = ["Speculation-Rules", "Reporting-Endpoints"].map((header) => ({ header, operation: "remove" }));
+  const removed = ["Speculation-Rules", "Reporting-Endpoints"];
+  const responseHeaders = removed.map((header) => ({ header, operation: "remove" }));
   add({ tabIds, resourceTypes: ["main_frame", "sub_frame"] }, { type: "modifyHeaders", responseHeaders });
   return rules;
 }
