@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,8 @@ import (
 	"github.com/loaner/loaner/provider"
 )
 
-// hammer opens a page that has one write held by a route, sends a dropped one every millisecond, and sends more as it goes.
+// hammer opens a page that has one write held by a route, sends a dropped one every millisecond,
+// and sends more as it goes.
 func (l *lab) hammer(t testing.TB, name string, browser harness.Option) *harness.Session {
 	s := l.open(t, "/hammer-"+name, browser)
 	held := make(chan struct{})
@@ -40,7 +42,8 @@ func (l *lab) hammer(t testing.TB, name string, browser harness.Option) *harness
 // awaitClosed waits for the hammering tab and the block rules to go.
 func (*lab) awaitClosed(t *testing.T, person *harnesstest.Person, name string) {
 	harnesstest.Await(t, "the tab to close", func() bool {
-		return !slices.ContainsFunc(person.Tabs(), func(url string) bool { return strings.HasSuffix(url, "/hammer-"+name) })
+		hammers := func(url string) bool { return strings.HasSuffix(url, "/hammer-"+name) }
+		return !slices.ContainsFunc(person.Tabs(), hammers)
 	})
 	person.Worker().Await(`await chrome.declarativeNetRequest.getSessionRules().then(rules => rules.length == 0)`)
 }
@@ -48,16 +51,61 @@ func (*lab) awaitClosed(t *testing.T, person *harnesstest.Person, name string) {
 // assertClosed also checks that nothing got out.
 func (l *lab) assertClosed(t *testing.T, person *harnesstest.Person, name string) {
 	l.awaitClosed(t, person, name)
+	l.assertNothingArrived(t, name)
+}
+
+func (l *lab) assertNothingArrived(t *testing.T, name string) {
 	for _, kind := range []string{"held-", "", "leaving-"} {
 		assert.Zero(t, l.count(kind+name), kind+name)
 	}
 }
 
+// hammerUntilKilled is the work of the process that killWhileHammering starts.
+func (l *lab) hammerUntilKilled(t *testing.T, browser provider.Provider) {
+	l.hammer(t, "killed", harness.Provider(browser))
+	fmt.Println("hammering")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func killWhileHammering(t *testing.T, process *exec.Cmd) {
+	_, _ = process.StdinPipe()
+	output, err := process.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, process.Start())
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	require.NoError(t, process.Process.Kill())
+	_ = process.Wait()
+	require.Equal(t, "hammering\n", line)
+}
+
+// A managed browser is driven over its pipe, and would send what it holds if it saw that close.
+func TestAManagedBrowserFailsClosedWhenTheTestProcessIsKilled(t *testing.T) {
+	if l := outerLab(); l != nil {
+		l.hammerUntilKilled(t, provider.Managed{})
+		return
+	}
+	temp, err := os.MkdirTemp("", "killed") // short, as the browser puts a socket there
+	require.NoError(t, err)
+	defer os.RemoveAll(temp)
+	l := newLab()
+	killWhileHammering(t, l.inner(t, "TMPDIR="+temp))
+	harnesstest.Await(t, "the browser to end, and its profile to go", func() bool {
+		profiles, _ := filepath.Glob(filepath.Join(temp, "loaner-browser-*"))
+		return len(profiles) == 0
+	})
+	l.assertNothingArrived(t, "killed")
+}
+
+// When Chrome takes the debugger off a tab, its page is unguarded until the extension's block rule is in place.
+// That takes some tens of milliseconds, and these bounds leave room for a busy machine.
+const (
+	maxUnguardedTime   = 2 * time.Second
+	maxUnguardedWrites = 100
+)
+
 func TestFailsClosed(t *testing.T) {
 	if l := outerLab(); l != nil {
-		l.hammer(t, "killed", harness.Provider(provider.Paired{Home: os.Getenv("PAIRED_HOME")}))
-		fmt.Println("hammering")
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		l.hammerUntilKilled(t, provider.Paired{Home: os.Getenv("PAIRED_HOME")})
 		return
 	}
 	l, home := newLab(), t.TempDir()
@@ -67,14 +115,7 @@ func TestFailsClosed(t *testing.T) {
 
 	process := l.inner(t, "PAIRED_HOME="+home)
 	t.Run("the test process is killed", func(t *testing.T) {
-		_, _ = process.StdinPipe()
-		output, err := process.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, process.Start())
-		line, _ := bufio.NewReader(output).ReadString('\n')
-		require.NoError(t, process.Process.Kill())
-		_ = process.Wait()
-		require.Equal(t, "hammering\n", line)
+		killWhileHammering(t, process)
 		l.assertClosed(t, person.In(t), "killed")
 	})
 
@@ -96,7 +137,8 @@ func TestFailsClosed(t *testing.T) {
 		s := l.hammer(t, "scheme", browser)
 		for _, source := range []string{
 			`document.body.insertAdjacentHTML("beforeend", "<iframe src=myapp://x></iframe>");
-				while (document.querySelector("iframe").src != "about:blank") await new Promise(next => setTimeout(next, 10))`,
+				while (document.querySelector("iframe").src != "about:blank")
+					await new Promise(next => setTimeout(next, 10))`,
 			`await new Promise(next => { navigation.onnavigateerror = next; location = "mailto:ann@example.com" })`,
 		} {
 			eval(t, s.Page, "async () => {"+source+"}")
@@ -113,9 +155,11 @@ func TestFailsClosed(t *testing.T) {
 	t.Run("another extension's frame", func(t *testing.T) {
 		dir := t.TempDir()
 		for name, content := range map[string]string{
-			"manifest.json": `{"manifest_version": 3, "name": "Passwords", "version": "1", "content_scripts": [{"matches": ["http://127.0.0.1/*"], "js": ["fill.js"]}],
+			"manifest.json": `{"manifest_version": 3, "name": "Passwords", "version": "1",
+				"content_scripts": [{"matches": ["http://127.0.0.1/*"], "js": ["fill.js"]}],
 				"web_accessible_resources": [{"resources": ["menu.html"], "matches": ["<all_urls>"]}]}`,
-			"fill.js": `addEventListener("focusin", () => document.body.appendChild(document.createElement("div")).attachShadow({mode: "closed"})
+			"fill.js": `addEventListener("focusin", () => document.body.appendChild(document.createElement("div"))
+				.attachShadow({mode: "closed"})
 				.append(Object.assign(document.createElement("iframe"), {src: chrome.runtime.getURL("menu.html")})))`,
 			"menu.html": "menu",
 		} {
@@ -134,6 +178,9 @@ func TestFailsClosed(t *testing.T) {
 			awaitFailure(inner, s)
 		}, "another extension's frame", "boundary incident: POST "+l.URL+"/write/held-extension")
 		l.awaitClosed(t, person.In(t), "extension")
-		t.Logf("before the block, %d writes left, over %d ms", escaped.Load(), last.Load()-first.Load())
+		unguarded := time.Duration(last.Load()-first.Load()) * time.Millisecond
+		t.Logf("before the block, %d writes left, over %v", escaped.Load(), unguarded)
+		assert.LessOrEqual(t, unguarded, maxUnguardedTime)
+		assert.LessOrEqual(t, escaped.Load(), int64(maxUnguardedWrites))
 	})
 }
