@@ -67,6 +67,7 @@ func TestFirstTest(t *testing.T) {
 	busy.LogIn(site.URL, "qa-alice")
 	busy.Pair(busyHome, "busy", site.URL)
 	busy.OpenManyTabs()
-	compare(t, "the same with 50 other tabs, against none", 1, child(childVariable+"=loaner", "LOANER_PROVIDER=bridge", "LOANER_HOME="+busyHome),
+	compare(t, "the same with 50 other tabs, against none", 1,
+		child(childVariable+"=loaner", "LOANER_PROVIDER=bridge", "LOANER_HOME="+busyHome),
 		child(childVariable+"=loaner", "LOANER_PROVIDER=bridge"))
 }

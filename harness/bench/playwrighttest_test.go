@@ -52,7 +52,8 @@ func TestPlaywrightTest(t *testing.T) {
 	}
 
 	run := func(args ...string) string {
-		command := exec.Command(filepath.Join(dir, "node_modules/.bin/playwright"), append([]string{"test"}, args...)...)
+		program := filepath.Join(dir, "node_modules/.bin/playwright")
+		command := exec.Command(program, append([]string{"test"}, args...)...)
 		command.Dir = dir
 		output, err := command.CombinedOutput()
 		require.NoError(t, err, "%s", output)

@@ -103,8 +103,10 @@ func TestSessions(t *testing.T) {
 
 		c := connect(t, s)
 		assert.Contains(t, c.call("", nil).Get("error.message").Str, "'method'")
-		assert.Contains(t, c.call("Storage.setCookies", cdp.Object{"cookies": 5}).Get("error.message").Str, "Invalid parameters")
-		assert.Contains(t, c.call("Target.attachToTarget", cdp.Object{"targetId": bystander.call("Target.getTargetInfo", nil).Get("result.targetInfo.targetId").Str}).Raw, "No target")
+		malformed := c.call("Storage.setCookies", cdp.Object{"cookies": 5})
+		assert.Contains(t, malformed.Get("error.message").Str, "Invalid parameters")
+		foreign := bystander.call("Target.getTargetInfo", nil).Get("result.targetInfo.targetId").Str
+		assert.Contains(t, c.call("Target.attachToTarget", cdp.Object{"targetId": foreign}).Raw, "No target")
 		require.NoError(t, c.WriteMessage(websocket.TextMessage, []byte("{not json")))
 		_, _, err := c.ReadMessage()
 		assert.ErrorContains(t, err, "not a DevTools message")
@@ -122,7 +124,9 @@ func TestSessions(t *testing.T) {
 	t.Run("a client that does not read stalls no other", func(t *testing.T) {
 		deaf, other := connect(t, open(t)).inTab(), connect(t, open(t)).inTab()
 		for range 16 { // more than the system's socket buffers hold
-			deaf.send("Runtime.evaluate", cdp.Object{"expression": `localStorage.answers = Number(localStorage.answers ?? 0) + 1; "x".repeat(1 << 20)`})
+			deaf.send("Runtime.evaluate", cdp.Object{
+				"expression": `localStorage.answers = Number(localStorage.answers ?? 0) + 1; "x".repeat(1 << 20)`,
+			})
 		}
 		for other.eval("localStorage.answers").Int() < 16 {
 			continue
@@ -137,10 +141,12 @@ func TestSessions(t *testing.T) {
 				c := connect(t, open(t)).inTab()
 				frame := c.call("Page.getFrameTree", nil).Get("result.frameTree.frame.id").Str
 				world := func(name string) int64 {
-					return c.call("Page.createIsolatedWorld", cdp.Object{"frameId": frame, "worldName": name}).Get("result.executionContextId").Int()
+					created := c.call("Page.createIsolatedWorld", cdp.Object{"frameId": frame, "worldName": name})
+					return created.Get("result.executionContextId").Int()
 				}
 				tabs[frame] = true
-				assert.Equal(t, world("__playwright_utility_world_first"), world(fmt.Sprint("__playwright_utility_world_", i)))
+				const prefix = "__playwright_utility_world_"
+				assert.Equal(t, world(prefix+"first"), world(fmt.Sprint(prefix, i)))
 			})
 		}
 		assert.Less(t, len(tabs), 6, "no tab was reused")

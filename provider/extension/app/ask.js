@@ -31,7 +31,8 @@ if (question) {
   setTimeout(() => byId("yes").removeAttribute("disabled"), ARM_MS);
 
   const countDown = () => {
-    byId("left").textContent = `No answer in ${Math.max(0, Math.round((question.deadline - Date.now()) / 1000))} s is a no`;
+    const seconds = Math.max(0, Math.round((question.deadline - Date.now()) / 1000));
+    byId("left").textContent = `No answer in ${seconds} s is a no`;
   };
   countDown();
   setInterval(countDown, 1000);

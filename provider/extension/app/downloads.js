@@ -20,7 +20,9 @@ export function expectDownload(link, { guid, url }) {
   const start = url.slice(0, URL_PREFIX);
   const id = until(FIND_MS, async () => {
     const items = await chrome.downloads.search({ startedAfter, orderBy: ["-startTime"] });
-    const item = items.find((item) => !claimed.has(item.id) && [item.url, item.finalUrl].some((u) => u.startsWith(start)));
+    const item = items
+      .filter(({ id }) => !claimed.has(id))
+      .find(({ url, finalUrl }) => url.startsWith(start) || finalUrl.startsWith(start));
     if (item) claimed.add(item.id);
     return item?.id;
   });

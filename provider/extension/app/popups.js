@@ -70,7 +70,8 @@ chrome.webNavigation.onBeforeNavigate.addListener(async ({ tabId, frameId }) => 
  * @param {number} tabId
  */
 async function wasBlocked(tabId) {
-  const matched = await chrome.declarativeNetRequest.getMatchedRules({ tabId }).catch(() => undefined); // it has a quota
+  // The call has a quota.
+  const matched = await chrome.declarativeNetRequest.getMatchedRules({ tabId }).catch(() => undefined);
   return Boolean(matched?.rulesMatchedInfo.length);
 }
 

@@ -74,8 +74,8 @@ func (c *client) answer(m *cdp.Message, p targetParams) (any, error) {
 		c.detach(p.SessionID)
 	case "Target.createBrowserContext":
 		if p.ProxyServer != "" {
-			return nil, errors.New("a context that Loaner lends cannot have its own proxy, as it is a group of tabs in " +
-				"one profile; set the proxy in the browser")
+			return nil, errors.New("a context that Loaner lends cannot have its own proxy, " +
+				"as it is a group of tabs in one profile; set the proxy in the browser")
 		}
 		id := c.hub.newID("context")
 		c.groups[id] = downloadBehavior{}
@@ -93,7 +93,8 @@ func (c *client) answer(m *cdp.Message, p targetParams) (any, error) {
 		// Tests share a window, so its size stays. Emulation sets the viewport.
 		bounds := cdp.Object{"left": 0, "top": 0, "width": 1300, "height": 900, "windowState": "normal"}
 		return cdp.Object{"windowId": 1, "bounds": bounds}, nil
-	case "Browser.setWindowBounds", "Browser.resetPermissions", "Target.activateTarget", "Runtime.runIfWaitingForDebugger":
+	case "Browser.setWindowBounds", "Browser.resetPermissions", "Target.activateTarget",
+		"Runtime.runIfWaitingForDebugger":
 	default:
 		return nil, unavailable(m.Method)
 	}

@@ -22,13 +22,14 @@ func set(names ...string) map[string]bool {
 var (
 	// pageDomains act on one page alone. Any other domain, also one that Chrome adds later, is refused.
 	pageDomains = set("Accessibility", "Animation", "CSS", "Console", "DOM", "DOMDebugger", "DOMSnapshot", "Debugger",
-		"DeviceOrientation", "Emulation", "EventBreakpoints", "HeapProfiler", "IO", "Input", "Inspector", "LayerTree", "Log",
-		"Media", "Overlay", "Page", "Performance", "PerformanceTimeline", "Profiler", "Runtime",
+		"DeviceOrientation", "Emulation", "EventBreakpoints", "HeapProfiler", "IO", "Input", "Inspector", "LayerTree",
+		"Log", "Media", "Overlay", "Page", "Performance", "PerformanceTimeline", "Profiler", "Runtime",
 		"Security", "WebAudio", "WebMCP")
 
 	// networkCommands are the part of the Network domain that neither sends a request nor touches the profile.
-	networkCommands = set("enable", "emulateNetworkConditions", "emulateNetworkConditionsByRule", "overrideNetworkState",
-		"getResponseBody", "getRequestPostData", "searchInResponseBody", "streamResourceContent", "replayXHR",
+	networkCommands = set("enable", "emulateNetworkConditions", "emulateNetworkConditionsByRule",
+		"overrideNetworkState", "getResponseBody", "getRequestPostData", "searchInResponseBody",
+		"streamResourceContent", "replayXHR",
 		"setCacheDisabled", "setExtraHTTPHeaders", "setUserAgentOverride", "setBlockedURLs", "setAcceptedEncodings",
 		"clearAcceptedEncodingsOverride", "setAttachDebugStack", "getSecurityIsolationStatus")
 
@@ -50,7 +51,8 @@ var (
 	// leavingCommands wait for a tab's writes, whose outcome would be lost with the page.
 	leavingCommands = set("Page.navigate", "Page.reload", "Page.navigateToHistoryEntry")
 
-	refusedCommands = set("Page.getCookies", "Page.deleteCookie", "Page.setDownloadBehavior", "Page.setPrerenderingAllowed")
+	refusedCommands = set("Page.getCookies", "Page.deleteCookie", "Page.setDownloadBehavior",
+		"Page.setPrerenderingAllowed")
 )
 
 // remedies say what to use instead of a command, or of a whole domain.
@@ -60,8 +62,9 @@ var remedies = map[string]string{
 	"Network.loadNetworkResource": "it would go past the gate; use Session.Client or page.Request()",
 	"Network.clearBrowserCache":   "the cache is the person's; use Network.setCacheDisabled",
 	"Network.clearBrowserCookies": "the cookies are the person's; Context.ClearCookies removes the test's own",
-	"Storage":                     "the storage is the person's; change it from the page, and it is put back after the test",
-	"Tracing":                     "it records the whole browser; use Context.Tracing()",
+	"Storage": "the storage is the person's; change it from the page, and it is put back " +
+		"after the test",
+	"Tracing": "it records the whole browser; use Context.Tracing()",
 }
 
 func unavailable(method string) error {

@@ -30,7 +30,8 @@ func (h *Held) deliver() {
 	}
 	// The browser itself acts on these headers, past the debugger.
 	headers := slices.DeleteFunc(slices.Clone(h.ResponseHeaders), func(entry cdp.Header) bool {
-		return strings.EqualFold(entry.Name, "Speculation-Rules") || strings.EqualFold(entry.Name, "Reporting-Endpoints")
+		name := http.CanonicalHeaderKey(entry.Name)
+		return name == "Speculation-Rules" || name == "Reporting-Endpoints"
 	})
 	if len(headers) == len(h.ResponseHeaders) {
 		h.Post(h.Continue())

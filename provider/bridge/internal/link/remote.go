@@ -144,7 +144,8 @@ func (h *remoteHost) CloseTab(ctx context.Context, tab Ref) error {
 	page := h.link.To(tab)
 	page.Send("Network.setBlockedURLs", cdp.Object{"urls": []string{"*"}}, nil)
 	page.Send("Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
-	for script := `location.replace("about:blank"); window.__loanerLeaving = true`; ; script = "window.__loanerLeaving" {
+	const leave, stillThere = `location.replace("about:blank"); window.__loanerLeaving = true`, "window.__loanerLeaving"
+	for script := leave; ; script = stillThere {
 		leaving, err := page.Holds(leaveCtx, script)
 		// Chrome drops an order to close that arrives during a navigation, so the new document has to answer first.
 		navigating := err != nil && strings.Contains(err.Error(), "navigated")

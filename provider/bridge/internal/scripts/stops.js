@@ -72,7 +72,9 @@ export function denyPermissions(scope, report) {
   deny(scope.Clipboard?.prototype, "read readText", "clipboard-read");
   deny(scope.Navigator.prototype, "requestMIDIAccess", "midi");
   deny(scope.PaymentRequest?.prototype, "show", "payment");
-  for (const type of ["USB", "HID", "Bluetooth", "Serial"]) deny(scope[type]?.prototype, "requestDevice requestPort", "devices");
+  for (const type of ["USB", "HID", "Bluetooth", "Serial"]) {
+    deny(scope[type]?.prototype, "requestDevice requestPort", "devices");
+  }
 }
 
 /**

@@ -18,7 +18,9 @@ export function wrap(owner, name, apply) {
  */
 export function wrapConstructor(scope, name, change) {
   if (!scope[name]) return;
-  scope[name] = new Proxy(scope[name], { construct: (native, args, target) => Reflect.construct(native, change(args), target) });
+  scope[name] = new Proxy(scope[name], {
+    construct: (native, args, target) => Reflect.construct(native, change(args), target),
+  });
   scope[name].prototype.constructor = scope[name];
 }
 
@@ -31,5 +33,6 @@ export function wrapConstructor(scope, name, change) {
  */
 export function wrapProperty(owner, name, half, apply) {
   const property = owner && Object.getOwnPropertyDescriptor(owner, name);
-  if (property?.[half]) Object.defineProperty(owner, name, { ...property, [half]: new Proxy(property[half], { apply }) });
+  if (!property?.[half]) return;
+  Object.defineProperty(owner, name, { ...property, [half]: new Proxy(property[half], { apply }) });
 }

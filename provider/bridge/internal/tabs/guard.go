@@ -59,9 +59,12 @@ func (t *Target) holdServiceWorker(sessionID string) {
 func (t *Target) guardCommands(cached bool) []cdp.Command {
 	binding := cdp.Do("Runtime.addBinding", cdp.Object{"name": scripts.Binding})
 	if t.Kind == worker { // its requests are held on the session of its page
-		return append(networkCommands(false), binding, cdp.Do("Runtime.evaluate", cdp.Object{"expression": t.set.Guard}))
+		runGuard := cdp.Do("Runtime.evaluate", cdp.Object{"expression": t.set.Guard})
+		return append(networkCommands(false), binding, runGuard)
 	}
-	commands := []cdp.Command{cdp.Do("Fetch.enable", cdp.Object{"handleAuthRequests": true}), cdp.Do("Page.enable", nil)}
+	commands := []cdp.Command{
+		cdp.Do("Fetch.enable", cdp.Object{"handleAuthRequests": true}), cdp.Do("Page.enable", nil),
+	}
 	// A new window has no context for the binding until the script has run in it.
 	commands = slices.Concat(commands, networkCommands(cached), []cdp.Command{t.guardScript(""), binding})
 	if !t.owner.Listens() {

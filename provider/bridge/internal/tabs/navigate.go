@@ -19,7 +19,7 @@ import (
 )
 
 // A navigation that an extension starts counts as the extension's own. To about:blank, it would give the page the
-// extension's origin; to a data: URL, Chrome refuses it. So the bridge takes both by way of pages that it serves itself.
+// extension's origin; to a data: URL, Chrome refuses it. So the bridge takes both by way of pages that it serves.
 const (
 	// stubPath is an empty page, on any origin.
 	stubPath = "/.loaner/blank"

@@ -126,7 +126,8 @@ func (t *Target) Find(id string) *Target {
 
 // addChild guards a new frame or worker, which Chrome keeps paused until it is resumed.
 func (t *Target) addChild(e cdp.TargetEvent) {
-	child := t.set.newTarget(link.Ref{TargetID: e.TargetInfo.TargetID, SessionID: e.SessionID}, e.TargetInfo.Type, t.page)
+	ref := link.Ref{TargetID: e.TargetInfo.TargetID, SessionID: e.SessionID}
+	child := t.set.newTarget(ref, e.TargetInfo.Type, t.page)
 	child.Parent, child.address, child.frameID = t, e.TargetInfo.URL, e.TargetInfo.ParentFrameID
 	child.waiting = e.WaitingForDebugger
 	t.children[e.SessionID] = child
