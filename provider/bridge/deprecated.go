@@ -130,6 +130,7 @@ const (
 //
 // Deprecated: only Loaner itself has a use for this.
 func (b *Browser) Open(ctx context.Context, terms Terms, gate Gate) (*Session, error) {
+	terms.App = withDefaults(terms.App)
 	s, err := b.shared.Open(ctx, terms, gate)
 	if err != nil {
 		return nil, err
@@ -140,7 +141,15 @@ func (b *Browser) Open(ctx context.Context, terms Terms, gate Gate) (*Session, e
 // Transport returns a transport to app that belongs to no session.
 //
 // Deprecated: only Loaner itself has a use for this.
-func (b *Browser) Transport(app App) *Transport { return &Transport{b.shared.Transport(app)} }
+func (b *Browser) Transport(app App) *Transport { return &Transport{b.shared.Transport(withDefaults(app))} }
+
+// withDefaults takes no request for harmless, unless the caller has said which are.
+func withDefaults(app App) App {
+	if app.Harmless == nil {
+		app.Harmless = func(*Request) bool { return false }
+	}
+	return app
+}
 
 // Attended reports whether this is a person's browser.
 //
