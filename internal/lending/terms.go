@@ -69,6 +69,7 @@ const (
 	Swallow                // the page gets an empty success, and nothing is sent
 	Park                   // the request is taken off its URL until Verdict.Wait returns, then judged again
 	Redirect               // the page is sent to Verdict.Location instead
+	Explain                // the page gets a 403 that holds Verdict.Reason, and nothing is sent
 )
 
 // Verdict is a Gate's decision.

@@ -56,6 +56,9 @@ func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 		}
 	}
 	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
+	if v.Action == sandbox.Refuse && g.loan.config.OnRefusal != nil {
+		verdict.Action = lending.Explain
+	}
 	if v.Done != nil {
 		verdict.Done = func(r *lending.Response) { v.Done((*sandbox.Response)(r)) }
 	}

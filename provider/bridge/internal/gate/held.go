@@ -140,6 +140,30 @@ func (h *Held) Drop() {
 
 // Answer answers the request locally, in a way that any origin may read.
 func (h *Held) Answer(status int, body string, headers ...cdp.Header) {
+	h.Post(h.Fulfill(status, body, h.readable(headers...)...))
+}
+
+// explain answers with the verdict's reason. That is the status text too, which Chrome prints in the console whatever
+// the page makes of the answer.
+func (h *Held) explain() {
+	text := "Not sent by Loaner: " + h.verdict.Reason
+	h.Send("Fetch.fulfillRequest", cdp.Object{
+		"requestId": h.RequestID, "responseCode": http.StatusForbidden, "body": []byte(text),
+		"responsePhrase": strings.Join(strings.Fields(strings.Replace(text, "\n", "; ", 1)), " "),
+		"responseHeaders": h.readable(
+			cdp.Header{Name: "Content-Type", Value: "text/plain; charset=utf-8"},
+			cdp.Header{Name: "X-Content-Type-Options", Value: "nosniff"},
+			// The address may be another site's, whose storage the page must not reach.
+			cdp.Header{Name: "Content-Security-Policy", Value: "sandbox allow-scripts"}),
+	}, func(_ json.RawMessage, err error) {
+		if err != nil {
+			h.Drop()
+		}
+	})
+}
+
+// readable adds the headers that let any origin read a local answer.
+func (h *Held) readable(headers ...cdp.Header) []cdp.Header {
 	sent := h.header()
 	headers = append(headers,
 		cdp.Header{Name: "Cache-Control", Value: "no-store"},
@@ -151,5 +175,5 @@ func (h *Held) Answer(status int, body string, headers ...cdp.Header) {
 			headers = append(headers, cdp.Header{Name: name, Value: value})
 		}
 	}
-	h.Post(h.Fulfill(status, body, headers...))
+	return headers
 }

@@ -107,6 +107,8 @@ func (k *Keeper) carryOut(h *Held, r *lending.Request) {
 		h.Answer(http.StatusNoContent, "")
 	case action == lending.Redirect:
 		h.Answer(http.StatusSeeOther, "", cdp.Header{Name: "Location", Value: h.verdict.Location})
+	case action == lending.Explain:
+		h.explain()
 	case action == lending.Park:
 		ticket := rand.Text()
 		k.parked[ticket] = h

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +20,8 @@ import (
 
 func execCommand(c *console.Console) *cobra.Command {
 	var (
-		config           loan.Config
-		draft, downloads bool
+		config                 loan.Config
+		draft, downloads, goOn bool
 	)
 	scope := &config.Scope
 	command := &cobra.Command{
@@ -31,7 +32,7 @@ and rolls back when the command ends. It is read-only unless --writes names reco
 The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the command's alone.`,
 		Example: `  loaner exec -- node smoke.js
   loaner exec --writes profile,customer -- node edit.js
-  loaner exec --draft -- npx @playwright/mcp`,
+  loaner exec --continue --writes profile -- npx @playwright/mcp`,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageError("name the command to run, after --")
@@ -46,6 +47,9 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 				scope.Level = sandbox.Draft
 			}
 			config.AllowDownload = func() bool { return downloads }
+			if goOn {
+				config.OnRefusal = printEachOnce(c)
+			}
 			return lendTo(command.Context(), c, config, args, nil)
 		},
 	}
@@ -53,6 +57,7 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 	flags.SetInterspersed(false)
 	flags.StringSliceVar(&scope.Records, "writes", nil, "the policy's `records` that the command may change")
 	flags.BoolVar(&draft, "draft", false, "keep every write as a draft, and send none")
+	flags.BoolVar(&goOn, "continue", false, "let a refused request fail alone, with its reason, and go on")
 	accountFlag(command, &config.Account)
 	flags.StringVar(&config.Role, "role", "", "run as an account with this role")
 	flags.IntVar(&scope.Objects, "max-objects", 10, "how many objects the command may change")
@@ -64,6 +69,16 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 	flags.DurationVar(&scope.Wait, "wait", 0, "how long to wait for an account or an object (default 2m)")
 	completeFromPolicy(command, "writes", func(policy *sandbox.Policy) []string { return slices.Sorted(maps.Keys(policy.Records)) })
 	return command
+}
+
+// printEachOnce returns a function that prints refusals as they happen. A page may repeat one without end.
+func printEachOnce(c *console.Console) func(message string) {
+	var printed sync.Map
+	return func(message string) {
+		if _, again := printed.LoadOrStore(message, true); !again {
+			c.Err.Markf(console.Warn, "loaner:", "%s", message)
+		}
+	}
 }
 
 func borrow(ctx context.Context, c *console.Console, config loan.Config) (*loan.Loan, error) {
