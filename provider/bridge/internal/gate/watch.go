@@ -64,12 +64,13 @@ func (k *Keeper) Released(tab *Tab) {
 }
 
 // JudgeSocket tells the gate of a WebSocket message that the policy does not pass.
-func (k *Keeper) JudgeSocket(tab *Tab, address string) {
+func (k *Keeper) JudgeSocket(tab *Tab, address, protocol string) {
 	u, err := url.Parse(address)
 	if err != nil || tab.Retired {
 		return
 	}
-	r := &lending.Request{Method: "WS", URL: u, Kind: lending.Socket, Page: tab.URL}
+	r := &lending.Request{Method: "WS", URL: u, Header: http.Header{}, Kind: lending.Socket, Page: tab.URL}
+	r.Header.Set("Sec-WebSocket-Protocol", protocol)
 	k.judging[tab]++
 	go func() {
 		k.Judge(k.ctx, r)

@@ -18,7 +18,7 @@ export function guardSockets(scope, { sockets }, report) {
     const url = urlOf.call(socket);
     if (matches(sockets.pass, url)) return send.apply(socket, args);
     if (matches(sockets.drop, url)) return undefined;
-    report("socket", url);
+    report("socket", url, { protocol: socket.protocol });
     return matches(sockets.write, url) && !matches(sockets.risky, url) ? send.apply(socket, args) : undefined;
   });
   wrapConstructor(scope, "WebSocket", ([address, ...rest]) => {

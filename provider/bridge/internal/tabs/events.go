@@ -144,8 +144,9 @@ func (t *Target) detached(e link.Detached) {
 // reported handles a message from the guard script.
 func (t *Target) reported(payload string) {
 	var report struct {
-		Kind   lending.NoticeKind
-		Detail string
+		Kind     lending.NoticeKind
+		Detail   string
+		Protocol string // of a WebSocket
 		credentials.ScriptChange
 	}
 	if json.Unmarshal([]byte(payload), &report) != nil {
@@ -162,7 +163,7 @@ func (t *Target) reported(payload string) {
 			s.Monitor.Do(t.Top.Retire)
 		}()
 	case "socket":
-		s.Gate.JudgeSocket(&t.Tab, report.Detail)
+		s.Gate.JudgeSocket(&t.Tab, report.Detail, report.Protocol)
 	case lending.Note, lending.Captcha, lending.Permission, lending.Control, lending.Activated:
 		if !t.Retired {
 			s.Gate.Notice(report.Kind, report.Detail)
