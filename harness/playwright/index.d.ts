@@ -10,7 +10,10 @@ export { expect } from "@playwright/test";
 
 /** What a test may do. With no options, it is read-only. */
 export interface LoanOptions {
-  /** The records of loaner.yaml that the test may change. Each write is undone after the test. */
+  /**
+   * The records of loaner.yaml that the test may change. Each write is undone after the test.
+   * Where the policy has a database, the name "database" stands for every write that is not risky.
+   */
   writes?: readonly string[];
   /** Keeps every write for `loan.drafts()`, and sends none. */
   draft?: boolean;

@@ -80,6 +80,14 @@ func TestExec(t *testing.T) {
 		assert.Contains(t, p.run(t, 0, "report", "-o", "-").out, "data:image/png;base64,", "the page at the refusal")
 	})
 
+	t.Run("with --continue, the loan outlasts a refusal and the code still tells", func(t *testing.T) {
+		r := p.run(t, 3, "exec", "--continue", "--writes", "profile", "--", "node", absolute(t, "testdata/mistake.js"))
+		assert.Regexp(t, "^.*not sent by Loaner: refused DELETE .*/api/customers/101(?s:.*)"+saved, r.out)
+		assert.Contains(t, r.err, undone)
+		p.requireRestored(t)
+		p.run(t, 0, "exec", "--continue", "true")
+	})
+
 	t.Run("a conflict is left alone, and reported with the old value", func(t *testing.T) {
 		running := startRename(t, p, "rename")
 		rename := func(name string) {

@@ -5,6 +5,8 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,12 +26,24 @@ func TestPlaywrightTestOnNextjs(t *testing.T) {
 	before := dump()
 
 	p := withPlaywrightTest(t, emptyProject(t), "nextjs.spec.js")
-	p.write(t, "loaner.yaml", string(policy))
-	tests := p.playwright(t, 1, "--workers", "2", "--retries", "1")
-	assert.Equal(t, map[string]string{
-		"rename": "expected", "read": "expected", "add a note": "flaky", "delete a task without leave": "unexpected",
-	}, statuses(tests))
-	assert.Regexp(t, "^Error: loaner: refused POST", tests["delete a task without leave"].Results[0].Error.Message)
-	assert.Contains(t, string(tests["rename"].Results[0].attachment(t, "loaner-writes").Body), `"Alicia"`)
-	assert.Equal(t, before, dump())
+	fourTests := func(t *testing.T, p project, renamed string) {
+		tests := p.playwright(t, 1, "--workers", "2", "--retries", "1")
+		assert.Equal(t, map[string]string{
+			"rename": "expected", "read": "expected", "add a note": "flaky", "delete a task without leave": "unexpected",
+		}, statuses(tests))
+		assert.Regexp(t, "^Error: loaner: refused POST", tests["delete a task without leave"].Results[0].Error.Message)
+		assert.Contains(t, string(tests["rename"].Results[0].attachment(t, "loaner-writes").Body), renamed)
+		assert.Equal(t, before, dump())
+	}
+
+	t.Run("with records", func(t *testing.T) {
+		p.write(t, "loaner.yaml", string(policy))
+		fourTests(t, p.with("DATABASE_URL="), `"Alice" → "Alicia"`)
+	})
+	t.Run("with a database and no record", func(t *testing.T) {
+		login, _, _ := strings.Cut(string(policy), "\nrecords:")
+		p.write(t, "loaner.yaml", login+"\ndatabase: {url: '${DATABASE_URL}', private: true, keep: sessions}\n")
+		fourTests(t, p.with("DATABASE_URL=file:"+filepath.Join(os.Getenv("APP_DIR"), "app.db")),
+			"updated users id=1: restored\n  display_name: \"Alice\" → \"Alicia\"\n")
+	})
 }

@@ -30,7 +30,7 @@ func describeEnd(evidence *sandbox.Evidence, err error) ending {
 	return e
 }
 
-// describeWrites lists each write, with its values before and after.
+// describeWrites lists each write and each changed row of the database, with its values before and after.
 func describeWrites(evidence *sandbox.Evidence) string {
 	var text strings.Builder
 	for _, write := range evidence.Writes {
@@ -39,9 +39,17 @@ func describeWrites(evidence *sandbox.Evidence) string {
 			state = "a draft, not sent"
 		}
 		fmt.Fprintf(&text, "%s %s: %s\n", write.Verb, write.URL, state)
-		for _, change := range write.Changes {
-			fmt.Fprintf(&text, "  %s: %q → %q\n", change.Field, change.Old, change.New)
-		}
+		describeChanges(&text, write.Changes)
+	}
+	for _, row := range evidence.Rows {
+		fmt.Fprintf(&text, "%s %s: %s\n", row.Change, row.Name(), row.Recovery)
+		describeChanges(&text, row.Changes)
 	}
 	return text.String()
+}
+
+func describeChanges(text *strings.Builder, changes []sandbox.Change) {
+	for _, change := range changes {
+		fmt.Fprintf(text, "  %s: %q → %q\n", change.Field, change.Old, change.New)
+	}
 }

@@ -3,8 +3,11 @@ import { expect, test } from "loaner-playwright";
 
 test.describe.configure({ mode: "parallel" });
 
+/** @param {string} record */
+const writing = (record) => ({ loaner: { writes: [process.env.DATABASE_URL ? "database" : record] } });
+
 test.describe(() => {
-  test.use({ loaner: { writes: ["profile"] } });
+  test.use(writing("profile"));
 
   test("rename", async ({ page }) => {
     await page.goto("/settings");
@@ -15,7 +18,7 @@ test.describe(() => {
 });
 
 test.describe(() => {
-  test.use({ loaner: { writes: ["new-note"] } });
+  test.use(writing("new-note"));
 
   test("add a note", async ({ page }, { retry }) => {
     await page.goto("/notes");
