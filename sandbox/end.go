@@ -32,8 +32,13 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*Evidence, error) 
 
 	state := g.log.State()
 	suggestions := g.suggestions(ctx, state)
-	r := &rollback{reads: g.reads, identify: g.checkIdentity, held: holding(g.lease, g.objects), note: g.Note}
+	r := &reversal{reads: g.reads, identify: g.checkIdentity, held: holding(g.lease, g.objects), note: g.Note}
 	recovery, writes := g.ledger.rollBack(ctx, r, g.scope.KeepOnFailure && (state.Failed || outcome.Failed))
+	for _, w := range r.writes {
+		if !w.Restored() || len(w.Finished.Excuses) > 0 {
+			g.masker.Learn(w.Values)
+		}
+	}
 	rows := g.endCapture(ctx, g.scope.KeepOnFailure && (state.Failed || outcome.Failed))
 	g.renaming.End()
 	g.objects.Release()

@@ -58,6 +58,9 @@ type Recovery = evidence.Recovery
 // Leftover is a value that is not known to be back.
 type Leftover = evidence.Leftover
 
+// Excuse is a difference that was left after a rollback, with the evidence that it is not the test's.
+type Excuse = evidence.Excuse
+
 // Suggestion is a piece of policy that would deal with a request.
 type Suggestion = evidence.Suggestion
 

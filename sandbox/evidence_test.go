@@ -42,7 +42,7 @@ func TestSecretsThatNoFieldNameGivesAway(t *testing.T) {
 	require.NotContains(t, r.site.stored("."), "hush")
 }
 
-func TestUndoThatNeedsACredentialIsReportedAfterACrash(t *testing.T) {
+func TestUndoThatNeedsACredentialIsSentAfterACrash(t *testing.T) {
 	s := newSite(t, `records:
   note:
     match: POST /graphql mutation=save
@@ -54,18 +54,20 @@ func TestUndoThatNeedsACredentialIsReportedAfterACrash(t *testing.T) {
 	r.header.Set("X-Who", "eyJhush-hush.hush-hush.hush")
 	r.sent(r.json("POST", "/graphql", `{"query":"mutation { save(note: \"new\", password: \"hush-literal\") }"}`))
 	require.NotContains(t, s.stored("."), "hush")
-	require.ErrorContains(t, r.recovered(), `note was "old"`)
-	require.NotContains(t, c, "password")
+	require.NoError(t, r.recovered())
+	require.Equal(t, []any{"old", "hush-policy"}, []any{c["note"], c["password"]})
 }
 
-func TestCredentialIsReportedAfterACrashNotOverwritten(t *testing.T) {
+func TestCredentialIsReportedNotOverwrittenWhenTheKeyIsGone(t *testing.T) {
 	s := newSite(t, customerPolicy)
 	c := s.resource("/c/1", `{"api_key":"old-key","note":"old"}`)
 	r := s.begin(writes("customer"))
 	r.sent(r.json("PATCH", "/c/1", `{"api_key":"new-key","note":"new"}`))
 	r.Crash()
+	t.Setenv("LOANER_JOURNAL_KEY", "another machine's key, long enough")
 	_, err := s.tryBegin("alice", sandbox.Scope{})
-	require.ErrorContains(t, err, "the journal does not keep")
+	require.ErrorContains(t, err, "api_key was")
+	require.ErrorContains(t, err, "LOANER_JOURNAL_KEY")
 	require.JSONEq(t, `{"api_key":"new-key","note":"old"}`, text(c))
 }
 

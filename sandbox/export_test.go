@@ -19,7 +19,7 @@ func SetGrace(d time.Duration) (restore func()) {
 
 // Crash leaves the guard as a killed process would: its journal pending and its locks free.
 func (g *Guard) Crash() {
-	if g.ledger.journal != nil {
+	if g.ledger.book != nil {
 		g.CloseJournal()
 	}
 	g.objects.Release()
@@ -28,7 +28,7 @@ func (g *Guard) Crash() {
 }
 
 // CloseJournal makes every further append fail, as a full disk does.
-func (g *Guard) CloseJournal() { _ = g.ledger.journal.Close() }
+func (g *Guard) CloseJournal() { _ = g.ledger.book.Close() }
 
 // Plant leaves a pending journal with these entries.
 func (s *Sandbox) Plant(ctx context.Context, account string, entries []string) error {

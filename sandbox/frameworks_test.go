@@ -75,7 +75,7 @@ func TestUndoIsWhatTheBrowserWouldSend(t *testing.T) {
 		},
 		"Web Forms link button": {
 			`<form method=post><input type=hidden name=__EVENTTARGET><input type=hidden name=__VIEWSTATE value=%[1]s><input name=ctl00$Main$v value=%[1]s>`, "ctl00$Main$v",
-			"__EVENTTARGET=save&__VIEWSTATE=old&ctl00%24Main%24v=new", "__VIEWSTATE=new&ctl00%24Main%24v=old&__EVENTTARGET=save",
+			"__EVENTTARGET=save&__VIEWSTATE=old&ctl00%24Main%24v=new", "__EVENTTARGET=save&__VIEWSTATE=new&ctl00%24Main%24v=old",
 		},
 		"form between a table's rows": {
 			`<table><form method=post><tr><td><input name=v value=%s></td></tr></form></table><input name=search value=x>`, "v",

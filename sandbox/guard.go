@@ -13,7 +13,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/lease"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
@@ -80,18 +79,16 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 			App: s.app.App, ReadOnly: scope.Level == ReadOnly, Records: scope.Records, Source: s.policy.source, Masker: masker,
 			AnyWrite: s.hasAnyWrite(),
 		},
-		objects: s.taker(l.state, scope).Objects(func(ctx context.Context, id object.ID) error {
-			return s.checkClean(ctx, l.state, id)
-		}),
 		renaming: &identity.Renaming{App: s.app.Name, Account: l.Account},
 		missed:   &suggest.Box{App: s.app.App, Taken: slices.Collect(maps.Keys(s.policy.Records)), Learning: scope.Learn},
 		reads:    &reads{app: s.app, browser: b},
 		turn:     make(chan struct{}, 1),
 		budget:   permit.Budget{MaxObjects: scope.Objects, MaxWrites: scope.Writes},
 	}
+	g.objects = s.taker(l.state, scope).Objects(g.checkClean)
 	g.reportRefusal = backstage.RefusalReporter(ctx)
 	g.ledger = &ledger{
-		reads: g.reads, state: l.state, log: g.log,
+		reads: g.reads, state: l.state, log: g.log, secrets: s.policy.Secrets,
 		meta: store.Meta{App: s.app.Name, Account: l.Account, Test: scope.Test},
 	}
 	// A dead test may have renamed the account. Its alias admits the recovery, after which the name must be back.

@@ -254,15 +254,17 @@ func (r *run) restored() *sandbox.Evidence {
 	return e
 }
 
-// reported checks that the test fails with these words, and leaves no journal to block the account.
+// reported checks that the test fails with these words, and that its leftovers stay on the books. It discards them.
 func (r *run) reported(words ...string) *sandbox.Evidence {
 	r.site.t.Helper()
 	e, err := r.end()
 	for _, word := range words {
 		require.ErrorContains(r.site.t, err, word)
 	}
+	require.ErrorContains(r.site.t, err, "not restored")
 	require.Equal(r.site.t, sandbox.RecoveryUnrestored, e.Recovery.State)
-	require.Empty(r.site.t, r.site.pending())
+	require.Len(r.site.t, r.site.pending()[0].Leftovers, len(e.Recovery.Leftovers))
+	require.NoError(r.site.t, r.site.sandbox.Discard(context.Background(), e.Recovery.Journal))
 	return e
 }
 

@@ -71,8 +71,8 @@ func (s *Sandbox) expect(ctx context.Context, b Browser, account string, aliases
 	return identity.Check(found, account, s.names(""), aliases)
 }
 
-// renamedByJournal returns the account that a dead test gave this name, or "". A kept journal counts only on the way
-// to its own recovery. Where the journals cannot be read, the name stands, and is refused.
+// renamedByJournal returns the account that a dead test gave this name, or "". A journal that waits for a person counts only on
+// the way to its own recovery. Where the journals cannot be read, the name stands, and is refused.
 func (s *Sandbox) renamedByJournal(ctx context.Context, name string) string {
 	st, err := openState(ctx)
 	if err != nil {
@@ -80,9 +80,9 @@ func (s *Sandbox) renamedByJournal(ctx context.Context, name string) string {
 	}
 	pending, _ := st.Pending(ctx)
 	for _, meta := range pending {
-		writes, kept, _ := peek(ctx, st, meta.ID)
-		counts := meta.App == s.app.Name && (!kept || meta.ID == backstage.Recovering(ctx))
-		if counts && identity.IsAlias(aliasesOf(writes), name) {
+		contents, _ := peek(ctx, st, meta.ID)
+		counts := meta.App == s.app.Name && (isDue(contents) || meta.ID == backstage.Recovering(ctx))
+		if counts && identity.IsAlias(aliasesOf(contents.Writes), name) {
 			return meta.Account
 		}
 	}

@@ -38,7 +38,7 @@ func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 	switch f.Class {
 	case classify.Read:
 		g.noteRead(f)
-		return Verdict{Action: Send}
+		return Verdict{Action: Send, Done: g.follow(ctx, f)}
 	case classify.Pass:
 		g.Note("passed: " + f.Request.Verb + " " + pattern.Path(r.URL))
 		return Verdict{Action: Send, Reason: "pass: " + f.Rule}

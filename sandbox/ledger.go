@@ -7,21 +7,24 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/lease"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/internal/snapshot"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
 // answerWait bounds the wait for a write in flight.
-const answerWait = 15 * time.Second
+const answerWait = time.Minute
 
 // ledger holds the writes of one test, from their snapshots to their answers, and journals them.
 type ledger struct {
@@ -30,8 +33,13 @@ type ledger struct {
 	meta  store.Meta
 	log   *evidence.Log
 
-	journal store.Journal // nil until the first write
-	writes  []*write      // those that were released
+	// secrets has the policy's secret names.
+	secrets []string
+
+	book   *book    // nil until the first write
+	writes []*write // those that were released
+	// unsighted is the latest write, while the page after it may yet show what it did.
+	unsighted atomic.Pointer[sequel]
 }
 
 // write is a request with its snapshot.
@@ -60,11 +68,21 @@ func (l *ledger) snapshot(
 			Fields: slices.AppendSeq(slices.Clone(c.Fields), maps.Keys(c.Values)),
 		}
 	}
-	w, err := undo.Snapshot(ctx, l.reads.client(), req, records, l.reads.recent())
+	past := snapshot.History{Reads: l.reads.recent(), Writes: l.undoable()}
+	w, err := snapshot.Take(ctx, l.reads.client(), req, records, past)
 	if err != nil {
-		return nil, translated(err)
+		return nil, err
 	}
 	return &write{undo: w, request: req, owner: owner}, nil
+}
+
+func (l *ledger) undoable() (writes []*undo.Write) {
+	for _, w := range l.writes {
+		if w.irreversible == "" {
+			writes = append(writes, w.undo)
+		}
+	}
+	return writes
 }
 
 // irreversible returns a write that has no undo of its own.
@@ -76,12 +94,11 @@ func irreversible(req *payload.Request, owner *write, reason string) *write {
 	return &write{undo: w, request: req, owner: owner, irreversible: reason}
 }
 
-func (w *write) changes() []change.Change { return converted(w.undo.Changes()) }
+func (w *write) changes() []change.Change { return w.undo.Changes() }
 
 func (w *write) effect() permit.Effect {
 	u := w.undo
-	changes := converted(slices.Concat(u.Changes(), u.Unread))
-	return permit.Effect{Changes: changes, Compared: u.Form != nil || u.Doc != nil, Lacks: u.Lacks}
+	return permit.Effect{Changes: slices.Concat(u.Changes(), u.Unread), Compared: u.Step(undo.Form, undo.Document) != nil, Lacks: u.Lacks}
 }
 
 // plan says in a few words how the write is undone.
@@ -91,7 +108,7 @@ func (w *write) plan() string { return w.undo.Plan() }
 func (w *write) creates() bool { return w.undo.Creates() }
 
 // createsInList reports whether it does so without a rule, by adding to a collection.
-func (w *write) createsInList() bool { return w.undo.Create != nil }
+func (w *write) createsInList() bool { return w.undo.Step(undo.Create) != nil }
 
 // foundByValue reports whether the rule that deletes the write's object finds it by what the write sent.
 func (w *write) foundByValue() bool { return w.undo.FoundByValue() }
@@ -105,7 +122,7 @@ func (l *ledger) ownerOf(ctx context.Context, req *payload.Request) *write {
 		if payload.IsRead(req.Verb) || !w.creates() || w.undo.Result.Deleted {
 			continue
 		}
-		if slices.Contains(w.undo.Created(ctx, l.reads.client()), object.FromURL(req.URL).String()) {
+		if slices.Contains(w.undo.Created(ctx, l.reads.client()), object.FromURL(req.URL).Place()) {
 			return w
 		}
 	}
@@ -135,22 +152,23 @@ func (l *ledger) enter(
 	ctx context.Context, w *write, id object.ID, aliases []string, halted func() error,
 ) (answered func(*Response), err error) {
 	u := w.undo
-	u.N, u.Lock, u.Aliases, w.answered = len(l.writes)+1, id.String(), aliases, make(chan struct{})
+	u.N, u.Lock, u.Aliases, w.answered = len(l.writes)+1, id, aliases, make(chan struct{})
+	l.unsighted.Store(nil)
 	if w.owner != nil {
 		made := w.owner.undo
-		u.Owner, made.Result.Made = made.N, object.FromURL(w.request.URL).String()
+		u.Owner, made.Result.Made = made.N, object.FromURL(w.request.URL).Place()
 		made.Result.Edited = made.Result.Edited || !w.deletes()
-		err = l.append(ctx, undo.Entry{N: made.N, Result: made.Result})
+		err = l.append(ctx, journal.Seen(made))
 	}
 	if err == nil && w.irreversible == "" {
-		err = l.append(ctx, undo.Entry{Write: u})
+		err = l.append(ctx, journal.Entry{Write: u})
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := halted(); err != nil {
 		if w.irreversible == "" {
-			err = cmp.Or(l.append(ctx, undo.Entry{N: u.N, Finished: &undo.Finished{}}), err)
+			err = cmp.Or(l.append(ctx, journal.Entry{N: u.N, Finished: &undo.Finished{}}), err)
 		}
 		return nil, err
 	}
@@ -172,19 +190,22 @@ func (l *ledger) answer(ctx context.Context, w *write, resp *Response) {
 		if resp != nil {
 			answer = &undo.Answer{Status: resp.Status, Header: resp.Header, Body: resp.Body}
 		}
-		w.undo.Answered(ctx, l.reads.app, answer)
+		w.undo.Answered(ctx, l.reads.client(), answer)
+		l.sightAtOnce(ctx, w, answer)
 		var err error
 		if w.irreversible == "" {
-			err = l.append(ctx, undo.Entry{N: w.undo.N, Result: w.undo.Result})
+			err = l.append(ctx, journal.Seen(w.undo))
 		}
 		if w.owner != nil && w.deletes() && w.undo.Accepted() {
 			made := w.owner.undo
 			made.Result.Deleted = true
-			err = errors.Join(err, l.append(ctx, undo.Entry{N: made.N, Result: made.Result}))
+			err = errors.Join(err, l.append(ctx, journal.Seen(made)))
 		}
 		if err != nil {
 			l.log.Note(err.Error()) // recovery copes with an unknown outcome
 		}
+		l.awaitSequel(w)
+		w.request = &payload.Request{Verb: w.request.Verb, URL: w.request.URL} // lets go of the body
 	})
 }
 
@@ -201,48 +222,42 @@ func (l *ledger) awaitAnswers(ctx context.Context) {
 }
 
 // append adds to the test's journal, which it starts at the first write.
-func (l *ledger) append(ctx context.Context, e undo.Entry) error {
-	if l.journal == nil && e.Write == nil {
+func (l *ledger) append(ctx context.Context, e journal.Entry) error {
+	if l.book == nil && e.Write == nil {
 		return nil
 	}
-	if l.journal == nil {
-		journal, err := l.state.Create(ctx, l.meta)
+	if l.book == nil {
+		key, err := l.state.Key()
 		if err != nil {
 			return err
 		}
-		l.journal = journal
+		created, err := l.state.Create(ctx, l.meta)
+		if err != nil {
+			return err
+		}
+		l.book = newBook(created, key, l.secrets)
 	}
-	return appendEntry(ctx, l.journal, e)
-}
-
-func appendEntry(ctx context.Context, journal store.Journal, e undo.Entry) error {
-	data, err := e.Encode()
-	if err != nil {
-		return err
-	}
-	return journal.Append(ctx, data)
+	return l.book.append(ctx, e)
 }
 
 // rollBack undoes the writes with r, unless they are to be kept, and tells how each has fared.
-func (l *ledger) rollBack(ctx context.Context, r *rollback, keep bool) (Recovery, []WriteEvidence) {
-	r.journal = l.journal
-	for _, w := range l.writes {
-		if w.irreversible == "" {
-			r.writes = append(r.writes, w.undo)
-		}
-	}
+func (l *ledger) rollBack(ctx context.Context, r *reversal, keep bool) (Recovery, []WriteEvidence) {
+	r.book, r.writes = l.book, l.undoable()
 	recovery := r.run(ctx, keep)
 	all := recovery
 	var writes []WriteEvidence
 	for _, w := range l.writes {
-		u, state := w.undo, r.stateOf(w.undo, recovery)
+		u, state := w.undo, stateOf(w.undo)
 		switch {
 		case w.irreversible != "" && w.owner != nil:
-			state = r.stateOf(w.owner.undo, recovery)
+			state = stateOf(w.owner.undo)
 		case w.irreversible != "":
 			if state = RecoveryIrreversible; all.State == RecoveryNone || all.State == RecoveryRestored {
 				all.State = state
 			}
+		}
+		if state == RecoveryPending && recovery.State == RecoveryKept {
+			state = RecoveryKept
 		}
 		writes = append(writes, WriteEvidence{
 			Time: u.Time, Verb: u.Verb, URL: u.URL, Records: u.Records, Sent: true, Status: u.Result.Status,

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,8 +58,12 @@ func TestRollbackAgainstAModel(t *testing.T) {
 				}
 			}
 		})
+		for _, j := range s.pending() { // of a case that failed
+			require.NoError(t, s.sandbox.Discard(t.Context(), j.ID))
+		}
 		want := maps.Clone(data) // the newest value that is not the test's
 		r := s.begin(writes("o"))
+		defer r.Crash()
 		for n := range rapid.IntRange(1, 12).Draw(t, "steps") {
 			id, key := rapid.SampledFrom(objects).Draw(t, "object"), rapid.SampledFrom(keys).Draw(t, "key")
 			if rapid.IntRange(0, 3).Draw(t, "who") == 0 {
@@ -113,9 +118,14 @@ func TestRollbackAgainstAModel(t *testing.T) {
 		} else {
 			note(r.end())
 		}
+		unfinished := func(w sandbox.WriteEvidence) bool { return w.Recovery == sandbox.RecoveryPending }
 		for attempts := 0; len(s.pending()) > 0; attempts++ {
 			require.Less(t, attempts, 8, "the journal never ends")
-			note(s.sandbox.Recover(t.Context(), s.pending()[0].ID, r.browser))
+			if j := s.pending()[0]; slices.ContainsFunc(j.Writes, unfinished) {
+				note(s.sandbox.Recover(t.Context(), j.ID, r.browser))
+			} else {
+				require.NoError(t, s.sandbox.Discard(t.Context(), j.ID))
+			}
 		}
 
 		for name, value := range data {

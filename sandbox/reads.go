@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,10 +9,10 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/classify"
-	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/snapshot"
 	"github.com/loaner/loaner/sandbox/internal/suggest"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -62,13 +61,12 @@ func (r *reads) probe(ctx context.Context, p probe.Probe) (_ probe.Result, statu
 	if answer != nil {
 		status = answer.Status
 	}
-	return found, status, translated(err)
+	return found, status, err
 }
 
 // objectState returns the fields of a request's object, or nil if it cannot be read.
 func (r *reads) objectState(ctx context.Context, req *payload.Request) ([]change.Change, error) {
-	state, err := undo.ObjectState(ctx, r.client(), req)
-	return converted(state), translated(err)
+	return snapshot.ObjectState(ctx, r.client(), req)
 }
 
 // trial returns a function that takes the snapshot of a write that has no record, from what has been read by now.
@@ -79,11 +77,11 @@ func (r *reads) trial(req *payload.Request, scope Scope) func(context.Context) (
 		if !scope.Learn {
 			client.App = newCautious(r.app, req, recent, scope.Level == HighRisk)
 		}
-		w, err := undo.Snapshot(ctx, client, req, []undo.Record{{Request: req}}, recent)
+		w, err := snapshot.Take(ctx, client, req, []undo.Record{{Request: req}}, snapshot.History{Reads: recent})
 		if err != nil {
-			return nil, translated(err)
+			return nil, err
 		}
-		return &suggest.Trial{Plan: w.Plan(), Creates: w.Create != nil, Changes: converted(w.Changes())}, nil
+		return &suggest.Trial{Plan: w.Plan(), Creates: w.Step(undo.Create) != nil, Changes: w.Changes()}, nil
 	}
 }
 
@@ -109,22 +107,4 @@ func newCautious(app *classify.Rules, req *payload.Request, recent []undo.Source
 
 func (c cautious) MayRead(u *url.URL) bool {
 	return slices.Contains(c.known, pattern.Path(u)) && c.Rules.MayRead(u)
-}
-
-func translated(err error) error {
-	if u, ok := errors.AsType[*undo.Unreadable](err); ok {
-		return &gate.Unreadable{Reason: u.Reason, Shape: u.Shape}
-	}
-	return err
-}
-
-func converted(changes []undo.Change) []change.Change {
-	if changes == nil {
-		return nil
-	}
-	out := make([]change.Change, len(changes))
-	for i, c := range changes {
-		out[i] = change.Change(c)
-	}
-	return out
 }

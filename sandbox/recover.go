@@ -1,127 +1,25 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/loaner/loaner/internal/printable"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
+	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/lease"
 	"github.com/loaner/loaner/sandbox/internal/object"
-	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/internal/rollback"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/undo/gorecord"
 )
 
-// PendingJournal is the rollback of a test that is no longer running.
-type PendingJournal struct {
-	ID, App, Account, Test, Host string
-	Started                      time.Time
-	// Kept says that the test asked for its data to stay. Only Recover finishes such a journal.
-	Kept bool
-	// Writes previews what is still to be undone.
-	Writes []WriteEvidence
-	// Problem says why the journal cannot be read, if it cannot.
-	Problem string
-}
-
-func peek(ctx context.Context, st *lease.State, id string) (writes []*undo.Write, kept bool, err error) {
-	entries, err := st.Peek(ctx, id)
-	if err != nil {
-		return nil, false, err
-	}
-	if writes, kept, err = undo.Replay(entries); err != nil {
-		err = fmt.Errorf("journal %s: %w; restore its data by hand and discard it with `loaner recover`", id, err)
-	}
-	return writes, kept, err
-}
-
-func aliasesOf(writes []*undo.Write) (aliases []string) {
-	for _, w := range writes {
-		aliases = append(aliases, w.Aliases...)
-	}
-	return aliases
-}
-
-// checkClean fails with *lease.Dirty if a pending journal has changes to the object.
-func (s *Sandbox) checkClean(ctx context.Context, st *lease.State, id object.ID) error {
-	touches := func(w *undo.Write) bool { return w.Finished == nil && object.Parse(w.Lock).Overlaps(id) }
-	pending, err := st.Pending(ctx)
-	for _, meta := range pending {
-		if meta.App != s.app.Name {
-			continue
-		}
-		writes, kept, err := peek(ctx, st, meta.ID)
-		if err != nil && !errors.Is(err, store.ErrGone) {
-			return err
-		}
-		if slices.ContainsFunc(writes, touches) {
-			return &lease.Dirty{Journal: meta, Stays: kept}
-		}
-	}
-	return err
-}
-
-// Pending lists the journals that no running test owns, for all applications, oldest first.
-func (s *Sandbox) Pending(ctx context.Context) ([]PendingJournal, error) {
-	st, err := openState(ctx)
-	if err != nil {
-		return nil, err
-	}
-	metas, err := st.Pending(ctx)
-	var journals []PendingJournal
-	for _, m := range metas {
-		writes, kept, err := peek(ctx, st, m.ID)
-		journal := PendingJournal{ID: m.ID, App: m.App, Account: m.Account, Test: m.Test, Host: m.Host, Started: m.Started, Kept: kept}
-		if errors.Is(err, store.ErrGone) {
-			continue
-		} else if err != nil {
-			journal.Problem = err.Error()
-		}
-		secrets := s.newMasker()
-		for _, w := range writes {
-			if w.Finished == nil {
-				journal.Writes = append(journal.Writes, journaled(w, RecoveryPending, secrets))
-			}
-		}
-		journals = append(journals, journal)
-	}
-	return append(journals, s.pendingRows(ctx)...), err
-}
-
-func journaled(w *undo.Write, state string, secrets *secret.Masker) WriteEvidence {
-	e := WriteEvidence{
-		Time: w.Time, Verb: w.Verb, URL: printable.Text(secrets.Text(w.URL)), Records: w.Records, Sent: true,
-		Changes: evidence.Changes(secrets, converted(w.Changes())), Recovery: state,
-	}
-	if w.Result != nil {
-		e.Status = w.Result.Status
-	}
-	return e
-}
-
-// Discard deletes a pending journal and leaves its data as it is.
-func (s *Sandbox) Discard(ctx context.Context, id string) error {
-	if s.inDatabase(id) {
-		return s.database.Discard(ctx, id)
-	}
-	st, err := openState(ctx)
-	if err != nil {
-		return err
-	}
-	journal, err := st.Claim(ctx, id)
-	if err != nil {
-		return fmt.Errorf("cannot discard %s: %w", id, err)
-	}
-	return journal.Remove(ctx)
-}
-
-// Recover finishes a pending journal's rollback. It takes the account's lease,
-// and checks the application and the identity first. It is safe to repeat.
+// Recover finishes a pending journal's rollback, and tries its leftovers again. It takes the
+// account's lease, and checks the application and the identity first. It is safe to repeat.
 // custom holds the records defined in Go that the test had.
 func (s *Sandbox) Recover(ctx context.Context, id string, b Browser, custom ...CustomRecord) (*Evidence, error) {
 	if s.inDatabase(id) {
@@ -156,52 +54,44 @@ func (s *Sandbox) Recover(ctx context.Context, id string, b Browser, custom ...C
 		return nil, err
 	}
 	defer l.Release()
-	return s.recover(ctx, l, b, meta, scope)
+	e, err := s.recover(ctx, l, b, meta, scope, rollback.ByPerson)
+	if e != nil {
+		err = errors.Join(err, evidence.Save(e, st.Home))
+	}
+	return e, err
 }
 
 // recover takes the objects before the journal, so that they are never both dirty and free.
-func (s *Sandbox) recover(ctx context.Context, l *Lease, b Browser, meta store.Meta, scope Scope) (*Evidence, error) {
+func (s *Sandbox) recover(
+	ctx context.Context, l *Lease, b Browser, meta store.Meta, scope Scope, mode rollback.Mode,
+) (*Evidence, error) {
 	st := l.state
-	writes, _, err := peek(ctx, st, meta.ID)
+	contents, err := peek(ctx, st, meta.ID)
 	if err != nil {
 		return nil, err
 	}
 	renaming := &identity.Renaming{App: s.app.Name, Account: l.Account}
-	renaming.Add(aliasesOf(writes))
+	renaming.Add(aliasesOf(contents.Writes))
 	defer renaming.End()
 	objects := s.taker(st, scope).Objects(func(context.Context, object.ID) error { return nil })
 	defer objects.Release()
-	r := &rollback{
-		reads: &reads{app: s.app, browser: b}, held: holding(l, objects), recovering: true, custom: map[string]*undo.Custom{},
+	r := &reversal{
+		reads: &reads{app: s.app, browser: b}, held: holding(l, objects), mode: mode,
 		identify: func(ctx context.Context) error { return s.expect(ctx, b, l.Account, renaming.Aliases()) },
 	}
 	if err := r.identify(ctx); err != nil {
 		return nil, fmt.Errorf("cannot recover %s: %w", meta.ID, err)
 	}
-	for _, c := range scope.Custom {
-		r.custom[c.Name] = &undo.Custom{Snapshot: c.Snapshot, Restore: c.Restore}
-	}
-	var locks []string
-	for _, w := range writes {
-		if w.Finished == nil && w.Lock != "" {
-			locks = append(locks, w.Lock)
+	slices.SortFunc(contents.Writes, func(a, b *undo.Write) int { return cmp.Compare(a.Lock.String(), b.Lock.String()) })
+	for _, w := range contents.Writes {
+		if mode.Due(w) && w.Lock != (object.ID{}) {
+			if err := objects.Wait(ctx, w.Lock); err != nil {
+				return nil, err
+			}
 		}
 	}
-	slices.Sort(locks)
-	for _, lock := range locks {
-		if err := objects.Wait(ctx, object.Parse(lock)); err != nil {
-			return nil, err
-		}
-	}
-	if r.journal, err = st.Claim(ctx, meta.ID); err != nil {
+	if r.book, r.writes, err = s.claim(ctx, st, meta.ID, scope.Custom); err != nil {
 		return nil, err
-	}
-	entries, err := r.journal.Entries(ctx)
-	if err == nil {
-		r.writes, _, err = undo.Replay(entries)
-	}
-	if err != nil {
-		return nil, errors.Join(err, r.journal.Close())
 	}
 
 	scope.Test, scope.Level, scope.Records = "recovery of "+meta.Test, ControlledWrite, nil
@@ -210,13 +100,34 @@ func (s *Sandbox) recover(ctx context.Context, l *Lease, b Browser, meta store.M
 	e.Recovery = r.run(ctx, false)
 	masker := s.newMasker()
 	for _, w := range r.writes {
-		e.Writes = append(e.Writes, journaled(w, r.stateOf(w, e.Recovery), masker))
+		e.Writes = append(e.Writes, journaled(w, masker))
 	}
 	evidence.Scrub(e, masker)
 	if err = evidence.Problems(e); err != nil {
 		e.Result = ResultFailed
 	}
-	return e, errors.Join(err, r.closeErr, evidence.Save(e, st.Home))
+	return e, errors.Join(err, r.closeErr)
+}
+
+// claim takes over a journal, and gives its Go records their code.
+func (s *Sandbox) claim(ctx context.Context, st *lease.State, id string, custom []CustomRecord) (*book, []*undo.Write, error) {
+	claimed, err := st.Claim(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	var contents journal.Contents
+	key, keyErr := st.Key()
+	entries, err := claimed.Entries(ctx)
+	if err = errors.Join(err, keyErr); err == nil {
+		contents, err = journal.Read(entries, key)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, claimed.Close())
+	}
+	for _, c := range custom {
+		gorecord.Supply(contents.Writes, c.Name, &undo.Custom{Snapshot: c.Snapshot, Restore: c.Restore})
+	}
+	return newBook(claimed, key, s.policy.Secrets), contents.Writes, nil
 }
 
 // finishPending recovers the account's journals, newest first. Reading tests
@@ -238,8 +149,8 @@ func (g *Guard) finishPending(ctx context.Context) error {
 			if m.App != s.app.Name || m.Account != g.lease.Account {
 				return true
 			}
-			_, kept, _ := peek(ctx, st, m.ID) // recover reports the error
-			return kept
+			contents, _ := peek(ctx, st, m.ID) // recover reports the error
+			return !isDue(contents)
 		})
 		if exclusive && err == nil {
 			err = g.recoverAll(ctx, pending)
@@ -251,13 +162,20 @@ func (g *Guard) finishPending(ctx context.Context) error {
 	return nil
 }
 
+// recoverAll fails the test for what it finds first. What an earlier test has failed for is only looked at again.
 func (g *Guard) recoverAll(ctx context.Context, pending []store.Meta) error {
 	var errs []error
 	for _, meta := range slices.Backward(pending) {
-		switch _, err := g.sandbox.recover(ctx, g.lease, g.browser, meta, g.scope); {
+		contents, err := peek(ctx, g.lease.state, meta.ID)
+		reported := err == nil && !slices.ContainsFunc(contents.Writes, isUnfinished)
+		e, err := g.sandbox.recover(ctx, g.lease, g.browser, meta, g.scope, rollback.ByNextTest)
+		if e != nil && (err == nil || !reported) {
+			err = errors.Join(err, evidence.Save(e, g.lease.state.Home))
+		}
+		switch {
 		case err == nil:
 			g.Note(fmt.Sprintf("finished the rollback of %s first (journal %s)", meta.Test, meta.ID))
-		case !errors.Is(err, store.ErrGone):
+		case !reported && !errors.Is(err, store.ErrGone):
 			errs = append(errs, fmt.Errorf("an earlier test, %s, left a rollback for %s: %w", meta.Test, meta.Account, err))
 		}
 	}

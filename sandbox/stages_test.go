@@ -232,6 +232,6 @@ func TestSecretsOfEveryKindStayOutOfEvidenceAndMessages(t *testing.T) {
 		require.Equal(t, level == sandbox.Draft, err == nil)
 		require.NotContains(t, fmt.Sprint(v.Reason, err, s.pending()), "hush")
 		require.Contains(t, s.stored("evidence"), "APIToken")
-		require.NotContains(t, s.stored("evidence"), "hush")
+		require.NotContains(t, s.stored("."), "hush")
 	}
 }

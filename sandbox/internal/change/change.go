@@ -11,14 +11,15 @@ import (
 
 // Change is a field that a write changes.
 type Change struct {
-	Field    string
-	Old, New string
+	Field string `json:"field"`
+	Old   string `json:"old,omitempty"`
+	New   string `json:"new,omitempty"`
 	// Values is New, value by value.
-	Values []string
+	Values []string `json:"-"`
 	// Row tells the objects of a form with several rows apart.
-	Row string
+	Row string `json:"-"`
 	// Wrapper is the key that a JSON body has the resource under.
-	Wrapper string
+	Wrapper string `json:"-"`
 }
 
 // In reports whether any of listed means the changed field, with its wrapper or without.
@@ -45,9 +46,10 @@ func (c Change) ValuesOf(listed string) []string {
 	return values
 }
 
-// isData reports whether a field of a request is more than a token or a verb.
-func isData(f payload.Field) bool {
-	return !field.IsCSRF(f.Name) && f.Name != "_method" && f.Name != "utf8"
+// IsData reports whether a field of a request is more than an anti-forgery token or a verb.
+func IsData(name, value string) bool {
+	token := field.IsCSRF(name) && !strings.Contains(value, " ") && value != "true" && value != "false"
+	return !token && name != "_method" && name != "utf8"
 }
 
 // Sent describes a request by what it sends, where there is nothing to compare it with.
@@ -55,7 +57,7 @@ func Sent(req *payload.Request) []Change {
 	var changes []Change
 	at := map[string]int{}
 	for _, f := range req.Fields() {
-		if !isData(f) {
+		if !IsData(f.Name, f.Value) {
 			continue
 		}
 		if _, ok := at[f.Name]; !ok {

@@ -22,7 +22,7 @@ const (
 const (
 	RecoveryNone         = "none"         // nothing was sent that needs undoing
 	RecoveryRestored     = "restored"     // undone, and read back
-	RecoveryUnrestored   = "unrestored"   // cannot be undone; the leftovers have the old values
+	RecoveryUnrestored   = "unrestored"   // not undone; the leftovers have the old values, and the journal remains
 	RecoveryPending      = "pending"      // not finished; the journal remains
 	RecoveryKept         = "kept"         // left for inspection; the journal remains
 	RecoveryIrreversible = "irreversible" // a person approved a write that has no undo
@@ -59,7 +59,9 @@ type Evidence struct {
 	// Incidents are writes that were seen past the gate.
 	Incidents []string `json:"incidents,omitempty"`
 	// Notes tell of what was passed, dropped and blocked, among other things.
-	Notes       []string     `json:"notes,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+	// Notices tell of what was left or kept on purpose. They are printed even when the test passes.
+	Notices     []string     `json:"notices,omitempty"`
 	Recovery    Recovery     `json:"recovery"`
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
 	Screenshot  string       `json:"screenshot,omitempty"`
@@ -158,6 +160,22 @@ type Recovery struct {
 	// Journal is the id of the journal that remains, or that a recovery finished.
 	Journal   string     `json:"journal,omitempty"`
 	Leftovers []Leftover `json:"leftovers,omitempty"`
+	// ReadBack names what was read after the undo and found as it was. Nothing else is known to be.
+	ReadBack []string `json:"read_back,omitempty"`
+	// Excuses are the differences in it that did not count.
+	Excuses []Excuse `json:"excuses,omitempty"`
+	// Unverified names the fields that were sent, and that their record does not serve, such as an edit summary.
+	Unverified []string `json:"unverified,omitempty"`
+}
+
+// Excuse is a value that is not as it was, and is no leftover.
+type Excuse struct {
+	Object string `json:"object"`
+	Field  string `json:"field,omitempty"`
+	Old    string `json:"old"`
+	Now    string `json:"now"`
+	// Grounds is "not data", "stamped by the server", "someone else's" or "declared".
+	Grounds string `json:"grounds"`
 }
 
 // Leftover is a value that is not known to be back.

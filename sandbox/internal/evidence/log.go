@@ -147,6 +147,13 @@ func (l *Log) Note(detail string) {
 	l.list(&l.evidence.Notes, "note", detail)
 }
 
+// Notice adds a line that is printed even if the test passes, once.
+func (l *Log) Notice(detail string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.list(&l.evidence.Notices, "notice", detail)
+}
+
 // Read adds a read, once.
 func (l *Log) Read(request string) {
 	l.mu.Lock()
@@ -180,5 +187,6 @@ func (l *Log) Evidence() *Evidence {
 	e := l.evidence
 	e.Reads, e.Notes, e.Incidents = slices.Clone(e.Reads), slices.Clone(e.Notes), slices.Clone(e.Incidents)
 	e.Writes, e.Refusals, e.Stops = slices.Clone(e.Writes), slices.Clone(e.Refusals), slices.Clone(e.Stops)
+	e.Notices = slices.Clone(e.Notices)
 	return &e
 }

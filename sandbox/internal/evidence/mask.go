@@ -29,15 +29,26 @@ func Changes(m *secret.Masker, changes []change.Change, sent ...payload.Field) [
 			}
 		}
 	})
-	show := func(name, value string) string {
-		if value = m.Field(name, value); len(value) > maxShownValue {
-			return strings.ToValidUTF8(value[:maxShownValue], "") + "…"
-		}
-		return value
-	}
 	var shown []Change
 	for _, c := range changes[:min(len(changes), maxShownChanges)] {
-		shown = append(shown, Change{Field: printable.Line(c.Field), Old: show(c.Field, c.Old), New: show(c.Field, c.New)})
+		shown = append(shown, Change{Field: printable.Line(c.Field), Old: show(m, c.Field, c.Old), New: show(m, c.Field, c.New)})
+	}
+	return shown
+}
+
+func show(m *secret.Masker, name, value string) string {
+	if value = m.Field(name, value); len(value) > maxShownValue {
+		return strings.ToValidUTF8(value[:maxShownValue], "") + "…"
+	}
+	return value
+}
+
+// Masked returns what may be shown of leftovers.
+func Masked(m *secret.Masker, leftovers []Leftover) (shown []Leftover) {
+	for _, l := range leftovers {
+		l.Field, l.Old, l.Now = printable.Line(l.Field), m.Field(l.Field, l.Old), m.Field(l.Field, l.Now)
+		l.Object, l.Reason = printable.Text(m.Text(l.Object)), printable.Text(m.Text(l.Reason))
+		shown = append(shown, l)
 	}
 	return shown
 }
@@ -54,7 +65,7 @@ func Scrub(e *Evidence, m *secret.Masker) {
 			changes[i].Old, changes[i].New = m.Text(c.Old), m.Text(c.New)
 		}
 	}
-	for _, lines := range [][]string{e.Reads, e.Notes, e.Incidents} {
+	for _, lines := range [][]string{e.Reads, e.Notes, e.Notices, e.Incidents, e.Recovery.ReadBack, e.Recovery.Unverified} {
 		for i := range lines {
 			texts(&lines[i])
 		}
@@ -75,10 +86,11 @@ func Scrub(e *Evidence, m *secret.Masker) {
 	for i := range e.Stops {
 		texts(&e.Stops[i].Detail)
 	}
-	for i := range e.Recovery.Leftovers {
-		l := &e.Recovery.Leftovers[i]
-		l.Field, l.Old, l.Now = printable.Line(l.Field), m.Field(l.Field, l.Old), m.Field(l.Field, l.Now)
-		texts(&l.Object, &l.Reason)
+	e.Recovery.Leftovers = Masked(m, e.Recovery.Leftovers)
+	for i := range e.Recovery.Excuses {
+		x := &e.Recovery.Excuses[i]
+		x.Field, x.Old, x.Now = printable.Line(x.Field), show(m, x.Field, x.Old), show(m, x.Field, x.Now)
+		texts(&x.Object)
 	}
 	for i := range e.Suggestions {
 		texts(&e.Suggestions[i].Name, &e.Suggestions[i].YAML, &e.Suggestions[i].Why)

@@ -32,14 +32,24 @@ func recoveryMessage(r Recovery) string {
 	var b strings.Builder
 	switch r.State {
 	case RecoveryKept:
-		fmt.Fprintf(&b, "the test's data is kept for inspection; `loaner recover` puts it back (journal %s):", r.Journal)
+		fmt.Fprintf(&b, "the test's data is kept for inspection, not restored; `loaner recover` puts it back (journal %s):", r.Journal)
 	case RecoveryPending:
 		fmt.Fprintf(&b, "the data is not restored yet; "+
 			"`loaner recover` or the next run finishes the rollback (journal %s):", r.Journal)
 	default:
-		b.WriteString("the data was not restored; put back by hand what should be:")
+		b.WriteString("the data was not restored; put back by hand what should be")
+		if r.Journal != "" {
+			fmt.Fprintf(&b, ". `loaner recover` tries again, and `loaner recover --discard %s` forgets it", r.Journal)
+		}
+		b.WriteString(":")
 	}
-	for _, l := range r.Leftovers {
+	return b.String() + Lines(r.Leftovers)
+}
+
+// Lines words leftovers, each on an indented line of its own.
+func Lines(leftovers []Leftover) string {
+	var b strings.Builder
+	for _, l := range leftovers {
 		kind := ""
 		if l.Conflict {
 			kind = "conflict: "

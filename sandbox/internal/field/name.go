@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
 // Masked stands in for a secret value.
-const Masked = "[masked]"
+const Masked = jsondoc.Masked
 
 // JWT matches a JSON Web Token, which is a credential under any name.
 var JWT = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)

@@ -3,7 +3,6 @@ package field
 import (
 	"html"
 	"math"
-	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
 // SameText reports whether two values differ at most in how they end lines.
@@ -67,14 +68,7 @@ var (
 )
 
 // SameNumber reports whether both values are numbers, and equal.
-func SameNumber(a, b string) bool {
-	if !decimal.MatchString(a) || !decimal.MatchString(b) {
-		return false
-	}
-	x, okX := new(big.Rat).SetString(a)
-	y, okY := new(big.Rat).SetString(b)
-	return okX && okY && x.Cmp(y) == 0
-}
+func SameNumber(a, b string) bool { return jsondoc.SameNumber(a, b) }
 
 // sameNumber allows for a server that rounds to a fixed number of decimals.
 func sameNumber(sent, served string) bool {

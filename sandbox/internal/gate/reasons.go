@@ -16,6 +16,8 @@ type Unreadable struct {
 	Reason string
 	// Shape says that the record is not as the policy declares it.
 	Shape bool
+	// Absent says that there was no form or document at all.
+	Absent bool
 }
 
 func (e *Unreadable) Error() string { return e.Reason }

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"net/url"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -168,12 +170,10 @@ func (p *pageParser) addTargets(f *Form, n *html.Node) {
 func (p *pageParser) walk(n *html.Node, f *Form, disabled bool) {
 	if n.Type == html.ElementNode {
 		switch n.Data {
-		case "template":
+		case "template", "datalist":
 			return
 		case "form":
 			f = p.byNode[n]
-		case "fieldset":
-			disabled = disabled || has(n, "disabled")
 		case "input", "select", "textarea", "button":
 			if id := attr(n, "form"); id != "" && p.byID[id] != nil {
 				f = p.byID[id]
@@ -182,8 +182,12 @@ func (p *pageParser) walk(n *html.Node, f *Form, disabled bool) {
 			return
 		}
 	}
+	// A disabled fieldset disables all but what is in its first legend.
+	disables, legendSeen := n.Data == "fieldset" && has(n, "disabled"), false
 	for child := range n.ChildNodes() {
-		p.walk(child, f, disabled)
+		isLegend := child.Type == html.ElementNode && child.Data == "legend"
+		p.walk(child, f, disabled || disables && (!isLegend || legendSeen))
+		legendSeen = legendSeen || isLegend
 		// The parser leaves a form among a table's rows empty, yet it owns the controls after it.
 		if form := p.byNode[child]; form != nil && (n.Data == "tbody" || n.Data == "tr" || n.Data == "table") {
 			f = form
@@ -228,6 +232,9 @@ func (p *pageParser) addControl(f *Form, n *html.Node, disabled bool) {
 	case c.Type == "hidden": // the stand-in for an unchecked box
 		c.Type = kind
 	}
+	if kind == "radio" && values != nil {
+		c.Values = slices.DeleteFunc(c.Values, func(v string) bool { return !slices.Contains(c.Hidden, v) }) // the last checked wins
+	}
 	c.Values, c.Required = append(c.Values, values...), c.Required || has(n, "required")
 	c.last, f.slots = len(f.slots), append(f.slots, slot{c, len(values)})
 	if kind == "hidden" {
@@ -242,6 +249,7 @@ func (p *pageParser) addControl(f *Form, n *html.Node, disabled bool) {
 
 func selected(n *html.Node) (kind string, values []string) {
 	var first []string
+	lastIsDisabled := false
 	for option := range n.Descendants() {
 		if option.Type != html.ElementNode || option.Data != "option" {
 			continue
@@ -250,15 +258,21 @@ func selected(n *html.Node) (kind string, values []string) {
 		if !has(option, "value") {
 			value = strings.Join(strings.Fields(text(option)), " ")
 		}
+		// A disabled option may be the selected one, but is never submitted.
+		disabled := has(option, "disabled") || option.Parent.Data == "optgroup" && has(option.Parent, "disabled")
 		if has(option, "selected") {
-			values = append(values, value)
-		} else if first == nil && !has(option, "disabled") {
+			if lastIsDisabled = disabled; !disabled {
+				values = append(values, value)
+			}
+		} else if first == nil && !disabled {
 			first = []string{value}
 		}
 	}
-	switch {
+	switch rows, _ := strconv.Atoi(attr(n, "size")); {
 	case has(n, "multiple"):
 		return "select-multiple", values
+	case lastIsDisabled, values == nil && rows > 1:
+		return "select", nil
 	case values == nil:
 		return "select", first
 	}

@@ -36,7 +36,7 @@ const (
 	Replaced  Kind = ""          // Old became New
 	Added     Kind = "added"     // there was no value
 	Removed   Kind = "removed"   // there is no value
-	Appended  Kind = "appended"  // the array gained New, which has no id yet; Old lists the ids it had
+	Appended  Kind = "appended"  // the array gained New, which has no id yet
 	Reordered Kind = "reordered" // Old and New list the array's ids
 )
 
@@ -99,7 +99,7 @@ func diffArrays(out []Change, path Path, key string, old, next []any) []Change {
 		if _, known := oldAt[id]; known {
 			nextOrder = append(nextOrder, id)
 		} else if id == "" {
-			out = append(out, Change{Path: path, Kind: Appended, IDKey: key, Old: ids(old, key), New: item})
+			out = append(out, Change{Path: path, Kind: Appended, IDKey: key, New: item})
 		} else {
 			out = append(out, Change{Path: path.to(Step{key, id}), Kind: Added, New: item})
 		}

@@ -105,55 +105,6 @@ func without(list []any, i int) []any {
 	return append(append(make([]any, 0, len(list)-1), list[:i]...), list[i+1:]...)
 }
 
-// State is where a changed value stands now.
-type State int
-
-// The states.
-const (
-	AsBefore State = iota // it has the old value
-	AsLeft                // it is still what the change left
-	Other                 // someone else has changed it
-)
-
-// Inspect returns the state of a change in the document, and the present value.
-func (d *Doc) Inspect(c Change) (State, any) {
-	now, present := d.Get(c.Path)
-	list, _ := now.([]any)
-	var before, left bool
-	switch c.Kind {
-	case Replaced:
-		before = Equal(c.Old, now) || !present && Empty(c.Old) && d.hasParent(c.Path)
-		left = Stored(c.New, now) && d.hasParent(c.Path)
-	case Added:
-		before, left = now == nil, Stored(c.New, now)
-	case Removed:
-		before, left = present && Equal(c.Old, now), Empty(now) && d.hasParent(c.Path)
-	case Appended:
-		i := appended(list, c)
-		if i < 0 {
-			return AsBefore, nil
-		}
-		return AsLeft, list[i]
-	case Reordered:
-		old, _ := c.Old.([]any)
-		next, _ := c.New.([]any)
-		order := common(ids(list, c.IDKey), old)
-		before, left, now = slices.Equal(order, common(old, order)), slices.Equal(order, common(next, order)), order
-	}
-	switch {
-	case before:
-		return AsBefore, now
-	case left:
-		return AsLeft, now
-	}
-	return Other, now
-}
-
-func (d *Doc) hasParent(path Path) bool {
-	parent, _ := d.Get(path[:max(0, len(path)-1)])
-	return len(path) == 0 || !IsScalar(parent)
-}
-
 // Revert takes a change back.
 func (d *Doc) Revert(c Change) {
 	now, _ := d.Get(c.Path)
@@ -164,7 +115,7 @@ func (d *Doc) Revert(c Change) {
 	case Added:
 		d.Delete(c.Path)
 	case Appended:
-		if i := appended(list, c); i >= 0 {
+		if i := slices.IndexFunc(list, func(item any) bool { return Equal(item, c.New) }); i >= 0 {
 			d.Set(c.Path, without(list, i), "")
 		}
 	case Reordered:
@@ -177,16 +128,6 @@ func (d *Doc) Revert(c Change) {
 		}
 		d.Set(c.Path, sorted, "")
 	}
-}
-
-// appended finds the element that an Appended change became.
-func appended(list []any, c Change) int {
-	known, _ := c.Old.([]any)
-	return slices.IndexFunc(list, func(item any) bool {
-		sent, _ := Clone(c.New).(Object)
-		delete(sent, c.IDKey)
-		return Stored(sent, item) && !slices.Contains(known, any(ID(item, c.IDKey)))
-	})
 }
 
 // common returns the ids of list that are also in other.

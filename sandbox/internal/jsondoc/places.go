@@ -43,6 +43,13 @@ func (p *Places) Add(changes ...Change) {
 	}
 }
 
+// AddAll adds the places of another set.
+func (p *Places) AddAll(other Places) {
+	for _, c := range other.exact {
+		p.Add(c)
+	}
+}
+
 // Over returns the change that was added for c's place, or for one that contains it.
 func (p Places) Over(c Change) (Change, bool) {
 	found, ok := p.exact[c.Place()]

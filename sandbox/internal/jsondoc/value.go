@@ -8,12 +8,14 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/loaner/loaner/sandbox/internal/field"
 )
+
+// Masked stands in for a secret value.
+const Masked = "[masked]"
 
 // Object is a JSON object.
 type Object = map[string]any
@@ -66,25 +68,18 @@ func Text(v any) string {
 func Keys(o Object) []string { return slices.Sorted(maps.Keys(o)) }
 
 // Clone returns a deep copy.
-func Clone(v any) any { return Mask(v, func(string) bool { return false }) }
-
-// Mask returns a deep copy in which the values under secret keys are field.Masked.
-func Mask(v any, secret func(key string) bool) any {
+func Clone(v any) any {
 	switch v := v.(type) {
 	case Object:
 		out := make(Object, len(v))
 		for key, value := range v {
-			if _, flag := value.(bool); !flag && secret(key) && !Empty(value) {
-				out[key] = field.Masked
-			} else {
-				out[key] = Mask(value, secret)
-			}
+			out[key] = Clone(value)
 		}
 		return out
 	case []any:
 		out := make([]any, len(v))
 		for i, value := range v {
-			out[i] = Mask(value, secret)
+			out[i] = Clone(value)
 		}
 		return out
 	}
@@ -114,7 +109,7 @@ func Leaves(name string, v any, visit func(name string, value any)) {
 // HasMask reports whether part of v was masked.
 func HasMask(v any) bool {
 	found := false
-	Leaves("", v, func(_ string, value any) { found = found || value == field.Masked })
+	Leaves("", v, func(_ string, value any) { found = found || strings.Contains(Text(value), Masked) })
 	return found
 }
 
@@ -135,7 +130,7 @@ func Empty(v any) bool {
 	case []any:
 		return len(v) == 0
 	case json.Number:
-		return field.SameNumber(string(v), "0")
+		return SameNumber(string(v), "0")
 	}
 	return v == nil || v == "" || v == false
 }
@@ -151,43 +146,27 @@ func Equal(a, b any) bool {
 		return ok && slices.EqualFunc(a, b, Equal)
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && (a == b || field.SameNumber(string(a), string(b)))
+		return ok && (a == b || SameNumber(string(a), string(b)))
 	}
 	return a == b
 }
 
-// Stored reports whether served is what a server could have made of sent: its
-// scalars normalised, its lists of scalars sorted, and keys of the server's own added.
-func Stored(sent, served any) bool {
-	if sent == field.Masked || Empty(sent) && Empty(served) {
-		return true
+// Share returns next, made of previous's own parts wherever the two are equal. Neither may be changed afterwards.
+func Share(previous, next any) any {
+	if reflect.DeepEqual(previous, next) {
+		return previous
 	}
-	switch sent := sent.(type) {
+	switch next := next.(type) {
 	case Object:
-		served, ok := served.(Object)
-		shared := 0
-		for key, value := range sent {
-			if other, has := served[key]; has && !field.IsLock(key) {
-				shared++
-				ok = ok && Stored(value, other)
-			}
+		old, _ := previous.(Object)
+		for key, value := range next {
+			next[key] = Share(old[key], value)
 		}
-		return ok && shared > 0
 	case []any:
-		served, ok := served.([]any)
-		return ok && (slices.EqualFunc(sent, served, Stored) || slices.EqualFunc(sortedSet(sent), sortedSet(served), field.Stored))
+		old, _ := previous.([]any)
+		for i := range min(len(old), len(next)) {
+			next[i] = Share(old[i], next[i])
+		}
 	}
-	if id := ID(served, "id"); id != "" {
-		return id == Text(sent) // a reference, served as the object that it refers to
-	}
-	return IsScalar(served) && field.Stored(Text(sent), Text(served))
-}
-
-func sortedSet(list []any) []string {
-	texts := make([]string, len(list))
-	for i, item := range list {
-		texts[i] = strings.ToLower(strings.TrimSpace(Text(item)))
-	}
-	slices.Sort(texts)
-	return slices.Compact(texts)
+	return next
 }

@@ -1,6 +1,10 @@
 package judge
 
-import "github.com/loaner/loaner/sandbox/internal/jsondoc"
+import (
+	"slices"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+)
 
 // history is a case whose states can be looked into by path.
 type history struct {
@@ -29,6 +33,11 @@ type trail struct {
 	// undos are the pairs of reads with an undo between them, and quiet those with no write between.
 	undos, quiet []move
 	putBack      bool
+}
+
+// disturbed reports whether an undo moved the value, and it is no longer as it was found.
+func (t trail) disturbed() bool {
+	return slices.ContainsFunc(t.undos, move.moved) && !t.last.Equal(t.found)
 }
 
 func (h *history) trail(d jsondoc.Change) trail {

@@ -15,12 +15,12 @@ import (
 type Case struct {
 	// Before is the state as it was served before the write.
 	Before any
+	// Partial says that only the values which the write set were recorded. The others are as first read since.
+	Partial bool
 	// Reads are the states that were served since the test ended, oldest first.
 	Reads []Read
 	// Sent has the places that the write set, and Shown those that its answer, or the page after it, showed changed.
 	Sent, Shown jsondoc.Places
-	// Volatile has the places that differed between two reads before the write.
-	Volatile jsondoc.Places
 	// Declared reports whether the policy ignores a path. It may be nil.
 	Declared func(jsondoc.Path) bool
 	// Shared says that the state lists objects that other people add and remove at any moment.
@@ -90,7 +90,7 @@ func Decide(c Case) Verdict {
 		if grounds := h.excuse(d, trail); grounds != "" {
 			v.Excuses = append(v.Excuses, Excuse{d, grounds})
 		} else {
-			v.Left = append(v.Left, Difference{d, slices.ContainsFunc(trail.undos, move.moved)})
+			v.Left = append(v.Left, Difference{d, trail.disturbed()})
 		}
 	}
 	return v
@@ -106,7 +106,7 @@ func (h *history) excuse(d jsondoc.Change, t trail) Grounds {
 		return Stamped
 	case h.Sent.Touches(d) || h.Shown.Touches(d):
 		return ""
-	case !slices.ContainsFunc(t.undos, move.moved), h.Shared && (d.Element() || d.Kind == jsondoc.Reordered):
+	case !t.disturbed(), h.Shared && (d.Element() || d.Kind == jsondoc.Reordered):
 		return Theirs
 	}
 	return ""
@@ -114,9 +114,6 @@ func (h *history) excuse(d jsondoc.Change, t trail) Grounds {
 
 // isNotData never excuses a value that has gone back to what was found: that is a replica which lags.
 func (h *history) isNotData(d jsondoc.Change, t trail) bool {
-	if _, volatile := h.Volatile.Over(d); volatile {
-		return true
-	}
 	if !slices.ContainsFunc(t.quiet, move.moved) || t.last.Equal(t.found) || !t.last.Present || !t.before.Present {
 		return false
 	}

@@ -19,6 +19,11 @@ func (h *history) isStamp(d jsondoc.Change, t trail) bool {
 	if d.Element() {
 		return h.isStampedList(d)
 	}
+	// A time that moved on with the write, and again with someone else's, needs no undo to prove it.
+	shown, _ := h.Shown.Over(d)
+	if IsTime(t.before.Value) && IsTime(shown.New) && asTime(t.last.Value).After(asTime(shown.New)) && !h.Sent.Touches(d) {
+		return true
+	}
 	first := slices.IndexFunc(t.undos, move.moved)
 	if first < 0 || !t.last.Present {
 		return false
@@ -27,9 +32,9 @@ func (h *history) isStamp(d jsondoc.Change, t trail) bool {
 	switch {
 	case IsTime(written) && IsTime(undone):
 		recent := IsTime(was) && asTime(undone).Sub(asTime(was)) < coarsestTick && !t.putBack
-		return asTime(undone).After(asTime(written)) && (recent || !jsondoc.Equal(was, written))
+		return asTime(undone).After(asTime(written)) && (recent || h.Partial || !jsondoc.Equal(was, written))
 	case jsondoc.Equal(was, written):
-		return false
+		return h.Partial && MovesOn(written, undone)
 	case t.putBack:
 		// The server may add to a value what it is sent. Only counting by one shows that it took no notice.
 		return countsOn(was, written) && countsOn(written, undone)

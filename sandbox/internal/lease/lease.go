@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
@@ -17,7 +18,12 @@ import (
 type State struct {
 	store.Store
 	Home string
+
+	shared bool
 }
+
+// Key returns the key that seals the secrets in journals.
+func (s *State) Key() (journal.Key, error) { return journal.LoadKey(s.Home, s.shared) }
 
 var states = struct {
 	sync.Mutex
@@ -34,7 +40,7 @@ func Open(ctx context.Context, home, url string) (*State, error) {
 		if err != nil {
 			return nil, err
 		}
-		states.open[key] = &State{opened, home}
+		states.open[key] = &State{opened, home, url != ""}
 	}
 	return states.open[key], nil
 }

@@ -52,6 +52,8 @@ type Body struct {
 	Type   string  `json:"type,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
 	Doc    any     `json:"doc,omitempty"`
+	// Order has the keys of a JSON body as they came, each after its parent's.
+	Order []string `json:"order,omitempty"`
 	// Charset is what a form's fields are sent in, if not in UTF-8.
 	Charset string `json:"charset,omitempty"`
 }
@@ -77,7 +79,7 @@ func ParseBody(contentType string, data []byte, partial bool) (Body, error) {
 	if declared := strings.HasSuffix(kind, "json"); declared || len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
 		doc, err := parseJSON(data)
 		if err == nil {
-			return Body{Encoding: JSON, Type: contentType, Doc: doc}, nil
+			return Body{Encoding: JSON, Type: contentType, Doc: doc, Order: keyOrder(trimmed)}, nil
 		} else if declared {
 			return Body{}, fmt.Errorf("the JSON body is malformed: %w", err)
 		}
@@ -205,7 +207,7 @@ func (b Body) Encode() (data []byte, contentType string) {
 		_ = writer.Close()
 		return out.Bytes(), writer.FormDataContentType()
 	case JSON:
-		return jsondoc.Encode(b.Doc), b.Type
+		return encodeInOrder(b.Doc, b.Order), b.Type
 	case Text:
 		return []byte(jsondoc.Text(b.Doc)), b.Type
 	}

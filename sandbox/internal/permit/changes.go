@@ -52,7 +52,7 @@ func (t *Terms) CheckChanges(claims []record.Match, e Effect) error {
 
 func (t *Terms) checkField(c record.Match, e Effect, changed change.Change) error {
 	// Where nothing was read to compare with, what picks the object or the action is not a change.
-	selects := !e.Compared && (c.Pattern.Fixes(changed.Field) || field.IsID(changed.Field) ||
+	selects := !e.Compared && (c.Pattern.Fixes(changed.Field) || picksObject(changed.Field) ||
 		field.In(selectors(c.Record), changed.Field))
 	if c.Fields == nil || selects || changed.In(c.Fields...) || changed.In(slices.Collect(maps.Keys(c.Values))...) {
 		return nil
@@ -67,6 +67,11 @@ func (t *Terms) checkField(c record.Match, e Effect, changed change.Change) erro
 		Remedy: remedy.Say("to allow it, change %s to:\n  fields: %s",
 			t.Source.Where("records."+c.Name+".fields"), listWith(c.Fields, field.Short(changed.Field))),
 	}
+}
+
+// picksObject reports whether a field is the object's own id. That of an object inside it, as in "owner.id", is data.
+func picksObject(name string) bool {
+	return field.IsID(name) && !strings.Contains(field.Short(name), ".")
 }
 
 func (t *Terms) checkValues(c record.Match, changed change.Change) error {

@@ -112,6 +112,11 @@ func (m *Masker) Text(text string) string {
 	return vocabulary(m.IsName).text(text)
 }
 
+// Value masks a decoded JSON value as the function Value does, and remembers the secrets in it.
+func (m *Masker) Value(name string, v any) any {
+	return vocabulary(m.IsName).walk(v, m.IsName(name), m.Remember)
+}
+
 // Field masks the value of a field.
 func (m *Masker) Field(name, value string) string {
 	return m.Text(jsondoc.Text(vocabulary(m.IsName).walk(value, m.IsName(name), m.Remember)))

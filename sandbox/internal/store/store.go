@@ -15,7 +15,7 @@ import (
 )
 
 // Version is the journal format that this build writes, and the newest it reads.
-const Version = 1
+const Version = 2
 
 var (
 	// ErrLive means that a running process owns the journal.

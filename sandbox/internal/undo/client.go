@@ -10,11 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"golang.org/x/net/html/charset"
-
-	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -47,53 +43,8 @@ type App interface {
 type Client struct {
 	App       App
 	Transport http.RoundTripper
-}
-
-// Answer is a response, read to its end.
-type Answer struct {
-	Status int
-	Header http.Header
-	Body   []byte
-	// URL is where the answer came from, after redirects.
-	URL *url.URL
-
-	charset string // of a page that was not in UTF-8
-}
-
-// decode makes a page UTF-8, and takes off what guards JSON against being run as a script.
-func (a *Answer) decode() *Answer {
-	contentType := a.Header.Get("Content-Type")
-	if !strings.Contains(contentType, "html") {
-		a.Body = bytes.TrimPrefix(bytes.TrimPrefix(a.Body, []byte(")]}',\n")), []byte(")]}'\n"))
-		return a
-	}
-	encoding, name, certain := charset.DetermineEncoding(a.Body, contentType)
-	declared := certain || bytes.Contains(bytes.ToLower(a.Body[:min(len(a.Body), 1024)]), []byte("charset"))
-	if name != "utf-8" && (declared || !utf8.Valid(a.Body)) {
-		a.Body, _ = encoding.NewDecoder().Bytes(a.Body) // bad bytes become U+FFFD
-		a.charset = name
-	}
-	return a
-}
-
-func (a *Answer) ok() bool { return a.Status/100 == 2 }
-
-func (a *Answer) gone() bool { return a.Status == http.StatusNotFound || a.Status == http.StatusGone }
-
-func (a *Answer) json() (any, bool) {
-	doc, err := jsondoc.Parse(a.Body)
-	return doc, err == nil
-}
-
-// passing returns an error for a status that may be different next time.
-func (a *Answer) passing(verb string) error {
-	switch {
-	case a.Status == http.StatusUnauthorized:
-		return fmt.Errorf("%s %s answered 401: %w", verb, a.URL, ErrLoggedOut)
-	case a.Status >= 500 && a.Status != http.StatusNotImplemented, a.Status == http.StatusTooManyRequests, a.Status == http.StatusRequestTimeout:
-		return fmt.Errorf("%s %s answered %d", verb, a.URL, a.Status)
-	}
-	return nil
+	// Served, if set, is what the test's own page was just served. It stands in for a read of its URL.
+	Served *Answer
 }
 
 func (c *Client) hop(ctx context.Context, method string, u *url.URL, header http.Header, body []byte) (*Answer, error) {
@@ -119,20 +70,14 @@ func (c *Client) hop(ctx context.Context, method string, u *url.URL, header http
 	if len(data) > payload.MaxBytes {
 		return nil, &Unreadable{Reason: fmt.Sprintf("%s is larger than the limit of %d MiB", u, payload.MaxBytes>>20)}
 	}
-	return (&Answer{Status: resp.StatusCode, Header: resp.Header, Body: data, URL: u}).decode(), nil
+	return (&Answer{Status: resp.StatusCode, Header: resp.Header, Body: data, URL: u}).Decode(), nil
 }
 
-func (a *Answer) redirect() *url.URL {
-	if location := a.Header.Get("Location"); a.Status/100 == 3 && location != "" {
-		if u, err := a.URL.Parse(location); err == nil {
-			return u
-		}
+// Get reads u, following redirects as far as they are harmless.
+func (c *Client) Get(ctx context.Context, u *url.URL, header http.Header) (*Answer, error) {
+	if a := c.Served; a != nil && a.URL.String() == u.String() && a.IsPage() != strings.Contains(header.Get("Accept"), "json") {
+		return a, nil
 	}
-	return nil
-}
-
-// get reads u, following redirects as far as they are harmless.
-func (c *Client) get(ctx context.Context, u *url.URL, header http.Header) (*Answer, error) {
 	for range maxHops {
 		if !c.App.MayRead(u) {
 			return nil, &Unreadable{Reason: fmt.Sprintf("the policy does not allow reading %s", u)}
@@ -141,7 +86,7 @@ func (c *Client) get(ctx context.Context, u *url.URL, header http.Header) (*Answ
 		if err != nil {
 			return nil, err
 		}
-		next := a.redirect()
+		next := a.Redirect()
 		if next == nil {
 			return a, a.passing(http.MethodGet)
 		}
@@ -166,7 +111,7 @@ func (c *Client) send(ctx context.Context, method string, u *url.URL, header htt
 		if a, err = c.hop(ctx, method, u, header, data); err != nil {
 			return nil, err
 		}
-		next := a.redirect()
+		next := a.Redirect()
 		if next != nil && c.App.IsLogin(next) {
 			return a, fmt.Errorf("%s %s leads to the login page: %w", method, u, ErrLoggedOut)
 		}
@@ -198,14 +143,14 @@ func (c *Client) Probe(ctx context.Context, p probe.Probe, header func(*url.URL)
 	}
 	var a *Answer
 	if p.Query == "" {
-		a, err = c.get(ctx, u, h)
+		a, err = c.Get(ctx, u, h)
 	} else {
 		a, err = c.send(ctx, http.MethodPost, u, h, payload.Body{Encoding: payload.JSON, Type: "application/json", Doc: jsondoc.Object{"query": p.Query}})
 	}
-	if err != nil || a.gone() {
+	if err != nil || a.Gone() {
 		return probe.Result{}, a, err
 	}
-	if !a.ok() {
+	if !a.OK() {
 		return probe.Result{}, a, &Unreadable{Reason: fmt.Sprintf("%s answered %d", u, a.Status)}
 	}
 	result, err := p.Pick(a.Body)
@@ -215,30 +160,35 @@ func (c *Client) Probe(ctx context.Context, p probe.Probe, header func(*url.URL)
 	return result, a, nil
 }
 
-// OwnHeaders returns the headers that the application chose, without those
-// that the browser sets and those that belong to one request only.
-func OwnHeaders(header http.Header) http.Header {
-	own := http.Header{}
-	for name, values := range header {
-		lower := strings.ToLower(name)
-		if !strings.Contains(browserHeaders, " "+lower+" ") && !strings.HasPrefix(lower, "sec-") && !strings.HasPrefix(lower, "if-") &&
-			!strings.HasPrefix(lower, ":") && !strings.HasPrefix(lower, "proxy-") && !field.HasWord(lower, "idempotency correlation trace signature") {
-			own[http.CanonicalHeaderKey(name)] = values
-		}
+// ReadDocument reads u with the write's headers. It returns nil for an answer that is not a document.
+func (c *Client) ReadDocument(ctx context.Context, w *Write, u *url.URL, asText bool) (any, *Answer, error) {
+	header := w.ReadHeader(u)
+	if !asText && !strings.Contains(header.Get("Accept"), "json") {
+		header.Set("Accept", acceptJSON)
 	}
-	return own
+	a, err := c.Get(ctx, u, header)
+	if err != nil || !a.OK() {
+		return nil, a, err
+	}
+	if asText && !a.IsPage() {
+		return string(a.Body), a, nil
+	}
+	doc, isJSON := a.JSON()
+	if !isJSON {
+		return nil, a, nil
+	}
+	return doc, a, nil
 }
 
-const browserHeaders = " cookie origin referer host user-agent connection accept-encoding accept-language content-length content-type " +
-	"content-encoding cache-control pragma priority range upgrade-insecure-requests dnt traceparent tracestate baggage x-request-id request-id "
+// Tick is long enough for a clock in whole seconds to move.
+const Tick = 1050 * time.Millisecond
 
-// credentials returns the headers that a page may need in order to know who asks.
-func credentials(header http.Header) http.Header {
-	out := http.Header{}
-	for name, values := range header {
-		if field.IsSecret(name) && !field.IsCSRF(name) {
-			out[name] = values
-		}
+// Sleep waits, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
 	}
-	return out
 }

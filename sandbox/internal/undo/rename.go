@@ -10,11 +10,12 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
-// moved applies to u the change of one segment that led from one URL to another.
-func moved(u, from, to *url.URL) *url.URL {
+// Moved applies to u the change of one segment that led from one URL to another.
+func Moved(u, from, to *url.URL) *url.URL {
 	a, b := pattern.Segments(from), pattern.Segments(to)
 	var differing []int
 	for i := range min(len(a), len(b)) {
@@ -22,7 +23,7 @@ func moved(u, from, to *url.URL) *url.URL {
 			differing = append(differing, i)
 		}
 	}
-	if len(a) != len(b) || len(differing) != 1 || LooksLikeID(a[differing[0]]) {
+	if len(a) != len(b) || len(differing) != 1 || object.LooksLikeID(a[differing[0]]) {
 		return u
 	}
 	return withSegment(u, a[differing[0]], b[differing[0]])
@@ -48,12 +49,12 @@ func (w *Write) Renames() map[string]string {
 	renames := map[string]string{}
 	var after []string
 	if w.Result != nil {
-		after = pattern.Segments(mustParse(w.Result.Location))
+		after = pattern.Segments(ParseURL(w.Result.Location))
 	}
-	segments := pattern.Segments(w.url())
+	segments := pattern.Segments(w.Target())
 	for _, c := range w.Changes() {
 		for _, segment := range segments {
-			if c.Old == "" || c.New == "" || LooksLikeID(segment) || !field.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
+			if c.Old == "" || c.New == "" || object.LooksLikeID(segment) || !field.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
 				continue
 			}
 			renames[segment] = c.New
@@ -66,9 +67,9 @@ func (w *Write) Renames() map[string]string {
 			}
 		}
 	}
-	if w.Result != nil {
-		for _, c := range w.Result.Effects {
-			if old := jsondoc.Text(c.Old); len(c.Path) == 1 && slices.Contains(segments, old) && !LooksLikeID(old) {
+	if s := w.Step(Document); s != nil && s.Shown != nil {
+		for _, c := range s.Shown.Changes {
+			if old := jsondoc.Text(c.Old); len(c.Path) == 1 && c.Kind == jsondoc.Replaced && slices.Contains(segments, old) && !object.LooksLikeID(old) {
 				renames[old] = jsondoc.Text(c.New)
 			}
 		}
@@ -84,11 +85,11 @@ func isSlugOf(title, segment string) bool {
 		return notInSlug.ReplaceAllString(strings.ToLower(norm.NFD.String(text)), "")
 	}
 	rest, ok := strings.CutPrefix(bare(segment), bare(title))
-	return ok && bare(title) != "" && (rest == "" || strings.HasSuffix(segment, "-"+rest) && LooksLikeID(rest))
+	return ok && bare(title) != "" && (rest == "" || strings.HasSuffix(segment, "-"+rest) && object.LooksLikeID(rest))
 }
 
-// renamed returns u as it would be after the write.
-func (w *Write) renamed(u *url.URL) *url.URL {
+// Renamed returns u as it would be after the write.
+func (w *Write) Renamed(u *url.URL) *url.URL {
 	for old, next := range w.Renames() {
 		u = withSegment(u, old, next)
 	}

@@ -3,16 +3,18 @@ package undo
 import (
 	"context"
 	"net/http"
-	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
-// Result is what the application's answer told about a write.
+const maxMentions = 20
+
+// Result is what the application's answer told about a write. It decides how long
+// a rollback waits for the write to show, and never whether data is as it was.
 type Result struct {
 	Time time.Time `json:"time"`
 	// Status is 0 when there was no answer.
@@ -20,73 +22,87 @@ type Result struct {
 	Location string `json:"location,omitempty"`
 	// Rejected says that the answer was an error, whatever its status.
 	Rejected bool `json:"rejected,omitempty"`
+	// Remarked says that its page had a message that is neither an error nor a confirmation by its looks.
+	Remarked bool `json:"remarked,omitempty"`
 	// Mentions holds the ids and URLs in the answer.
 	Mentions []string `json:"mentions,omitempty"`
 	// ID is the id of the object in the answer.
 	ID string `json:"id,omitempty"`
-	// Effects are the changes to the document that the answer showed.
-	Effects []jsondoc.Change `json:"effects,omitempty"`
-	// Echoed says that the answer held what was written: the document, so that
-	// Effects is complete, the new object, or the form filled in.
+	// Echoed says that the answer held what was written: the new object, or the form filled in.
 	Echoed bool `json:"echoed,omitempty"`
-	// Custom has the changes to each record defined in Go.
-	Custom map[string][]jsondoc.Change `json:"custom,omitempty"`
+	// Existed is what the collection had under ID before a create, and Grew says that its total rose.
+	Existed any  `json:"existed,omitempty"`
+	Grew    bool `json:"grew,omitempty"`
 	// Edited and Deleted say what the test went on to do to the object that this
-	// write made, and Made is that object's path.
+	// write made, and Made is that object's place.
 	Edited  bool   `json:"edited,omitempty"`
 	Deleted bool   `json:"deleted,omitempty"`
 	Made    string `json:"made,omitempty"`
 }
 
-// unsettled reports whether the write may yet take effect.
-func (w *Write) unsettled() bool {
-	return w.Result == nil || slices.Contains([]int{0, http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout}, w.Result.Status)
+// Unsettled reports whether the write may yet take effect.
+func (w *Write) Unsettled() bool {
+	r := w.Result
+	return r == nil || r.Status == 0 || r.Status == http.StatusAccepted || r.Status >= 500 && !r.Rejected
 }
 
 // Accepted reports whether the application gave a final answer that is no refusal.
-func (w *Write) Accepted() bool { return !w.unsettled() && !w.Result.Rejected && w.Result.Status < 400 }
+func (w *Write) Accepted() bool { return !w.Unsettled() && !w.Result.Rejected }
 
-func (w *Write) rejected() bool { return w.Result != nil && w.Result.Rejected }
+// Rejected reports whether the application turned the write down.
+func (w *Write) Rejected() bool { return w.Result != nil && w.Result.Rejected && !w.Unsettled() }
 
 // Answered takes note of the answer, which is nil when there was none. It reads
-// nothing from the application: that could use up a message meant for the next page.
-func (w *Write) Answered(ctx context.Context, app App, a *Answer) {
+// no page of the application: that could use up a message meant for the next one.
+func (w *Write) Answered(ctx context.Context, c *Client, a *Answer) {
 	r := &Result{Time: time.Now()}
-	w.Result = r
-	if a == nil {
+	if w.Result = r; a == nil {
 		return
 	}
-	a.decode().URL = w.url()
-	r.Status, r.Rejected = a.Status, a.Status/100 == 4 || repeats(a.Status)
+	a.Decode().URL = w.Target()
+	r.Status, r.Rejected = a.Status, a.Status/100 == 4 || a.Status == http.StatusNotImplemented || repeats(a.Status)
 	location := a.Header.Get("Location") + a.Header.Get("Hx-Redirect")
-	if doc, ok := a.json(); ok {
-		r.Rejected = r.Rejected || isError(doc)
-		r.ID = objectID(doc)
-		jsondoc.Leaves("", doc, func(name string, value any) {
-			text := jsondoc.Text(value)
-			link := field.HasWord(field.Leaf(name), "url location redirect href self link")
-			if (link || field.IsID(name) || name == "number") && text != "" && len(r.Mentions) < 20 && !field.IsSecret(name) {
-				r.Mentions = append(r.Mentions, text)
-			}
-			if location == "" && link && name == field.Leaf(name) && field.HasWord(name, "location redirect") {
-				location = text
-			}
-		})
-		if w.Doc != nil && a.ok() && !r.Rejected {
-			r.Effects, r.Echoed = w.Doc.effects(doc)
-		} else if w.Create != nil {
-			shown, same := w.Create.compare(doc)
-			r.Echoed = shown && same
+	doc, isJSON := a.JSON()
+	if isJSON {
+		if redirect := r.note(doc); location == "" {
+			location = redirect
 		}
-	} else if a.ok() && location == "" {
-		r.Rejected, r.Echoed = showsErrors(a.Body, w.page), w.Form != nil && w.Form.shownAgain(w, a)
+	} else if a.OK() && location == "" {
+		w.Weigh(a)
 	}
 	if u, err := a.URL.Parse(location); err == nil && location != "" {
-		r.Location, r.Rejected = u.String(), r.Rejected || app.IsLogin(u)
+		r.Location, r.Rejected = u.String(), r.Rejected || c.App.IsLogin(u)
 	}
-	for _, s := range w.Custom {
-		s.observe(ctx, r)
+	for _, s := range w.Steps {
+		echoer, ok := s.Undoer.(Echoer)
+		if !ok {
+			continue
+		}
+		if state, ok := echoer.Echo(ctx, &Job{Client: c, Write: w, Step: s}, a); ok && !w.Unsettled() {
+			s.Shown = &Sighting{In: InAnswer, Changes: jsondoc.Diff(s.Before, state)}
+		}
 	}
+	// An answer that holds the record is no complaint, whatever the record's fields are called.
+	if document := w.Step(Document); isJSON && a.OK() && !r.Echoed && (document == nil || document.Shown == nil) {
+		r.Rejected = r.Rejected || isError(doc)
+	}
+}
+
+// note takes the ids and URLs from an answer, and returns where it sends the page.
+func (r *Result) note(doc any) (redirect string) {
+	r.ID = ObjectID(doc)
+	jsondoc.Leaves("", doc, func(name string, value any) {
+		text := jsondoc.Text(value)
+		link := field.HasWord(field.Leaf(name), "url location redirect href self link")
+		names := link || field.IsID(name) || name == "number"
+		if names && text != "" && len(r.Mentions) < maxMentions && !secret.IsName(name) {
+			r.Mentions = append(r.Mentions, text)
+		}
+		if redirect == "" && name == field.Leaf(name) && field.HasWord(name, "location redirect") {
+			redirect = text
+		}
+	})
+	return redirect
 }
 
 // isError recognises the usual ways of refusing a write in JSON with status 200.
@@ -105,14 +121,6 @@ func isError(doc any) bool {
 	}
 	code, _ := strconv.Atoi(jsondoc.Text(o["code"]))
 	return o["ok"] == false || o["success"] == false || o["valid"] == false || code/100 == 4 && o["message"] != nil ||
-		isOneOf(jsondoc.Text(o["status"]), "error fail failed failure invalid") ||
+		IsOneOf(jsondoc.Text(o["status"]), "error fail failed failure invalid") ||
 		!jsondoc.Empty(o["error"]) || !jsondoc.Empty(o["errors"]) && jsondoc.Empty(o["data"])
-}
-
-var errorMarkup = regexp.MustCompile(`(?i)<[a-z][^<>]*(?:aria-invalid=["']?true|(?:class|id)=(?:["'][^"'<>]*\b)?(?:error\w*|is-invalid|invalid|alert-danger|text-danger|field_with_errors)\b[^<>]*>\s*(?:<[^/][^<>]*>\s*)*[^<\s])`)
-
-// showsErrors reports whether a page that came with status 200 has more complaints than the form had before.
-func showsErrors(page, before []byte) bool {
-	n := len(errorMarkup.FindAllIndex(page, -1))
-	return n > 0 && n > len(errorMarkup.FindAllIndex(before, n))
 }

@@ -1,8 +1,3 @@
-// Package undo reads what a write is about to change, and later puts it back.
-//
-// Snapshot turns a held request into a Write, which is journaled before the
-// request is released. Rollback undoes a list of Writes, whether they come from
-// memory or from the journal of a process that died.
 package undo
 
 import (
@@ -13,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
-	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
 // Write is one request and all that is needed to undo it.
@@ -25,8 +22,8 @@ type Write struct {
 	N       int       `json:"n"`
 	Time    time.Time `json:"time"`
 	Records []string  `json:"records"`
-	// Lock is the key of the object's lock.
-	Lock string `json:"lock,omitempty"`
+	// Lock is the object whose lock the write holds.
+	Lock object.ID `json:"lock,omitzero"`
 	// Owner is the number of the write that created this one's object, if the test did.
 	Owner int `json:"owner,omitempty"`
 	// Aliases are names that the write may have given the account itself.
@@ -37,204 +34,173 @@ type Write struct {
 	URL    string      `json:"url"`
 	Page   string      `json:"page,omitempty"`
 	Header http.Header `json:"header,omitempty"`
-	CSRF   tokenSource `json:"csrf,omitzero"`
+	CSRF   TokenSource `json:"csrf,omitzero"`
+	// Ignore has the fields that the policy declares to be no data.
+	Ignore []string `json:"ignore,omitempty"`
 
-	Rules  []*ruleStep   `json:"rules,omitempty"`
-	Custom []*customStep `json:"custom,omitempty"`
-	Form   *formStep     `json:"form,omitempty"`
-	Doc    *docStep      `json:"doc,omitempty"`
-	Create *createStep   `json:"create,omitempty"`
 	// Blind says why reading the form or the document does not show all that the write does.
 	Blind string `json:"blind,omitempty"`
-
 	// Unread has the fields of a form that the write sets and no read shows.
-	Unread []Change `json:"-"`
+	Unread []change.Change `json:"unread,omitempty"`
+	// Gaps counts its uploads and, as one, its new rows. Each needs a watch that sees it.
+	Gaps int `json:"gaps,omitempty"`
+
+	// Steps has the declared steps first, since their undos may repeat what the last one then puts right.
+	Steps []*Step `json:"-"`
+	// Asked has what the write changes, where only its request says so.
+	Asked []change.Change `json:"-"`
+	// Outline is of the form's page.
+	Outline *Outline `json:"-"`
 	// Result is nil until the application has answered.
 	Result *Result `json:"-"`
-	// Finished is set once the rollback has done all it can.
+	// Undoing says that a rollback has seen the write take effect, and may have sent an undo.
+	Undoing bool `json:"-"`
+	// Finished is set once a rollback has judged the write.
 	Finished *Finished `json:"-"`
-
-	changes []Change
-	served  []string // the names in the record as it was read
-	values  []string // and its values
-	page    []byte   // the form's page
-	gaps    int      // its uploads and, as one, its new rows: each needs a watch that sees it
-}
-
-// step is one way of undoing (part of) a write.
-type step interface {
-	// undo returns an error only for a reason that may pass.
-	undo(ctx context.Context, r *attempt) error
-	changes() []Change
-}
-
-// steps has the rules first, since they may repeat what the form or document then puts right.
-func (w *Write) steps() []step {
-	var steps []step
-	for _, s := range slices.Backward(w.Rules) {
-		steps = append(steps, s)
-	}
-	for _, s := range w.Custom {
-		steps = append(steps, s)
-	}
-	switch {
-	case w.Form != nil:
-		steps = append(steps, w.Form)
-	case w.Doc != nil:
-		steps = append(steps, w.Doc)
-	case w.Create != nil:
-		steps = append(steps, w.Create)
-	}
-	return steps
-}
-
-// Change is a field that a write changes.
-type Change struct {
-	Field    string
-	Old, New string
-	// Values is New, value by value.
-	Values []string
-	// Row tells the objects of a form with several rows apart.
-	Row string
-	// Wrapper is the key that a JSON body has the resource under.
-	Wrapper string
-}
-
-// In reports whether any of listed means the changed field, with its wrapper or without.
-func (c Change) In(listed ...string) bool {
-	return field.In(listed, c.Field) || c.Wrapper != "" && field.In(listed, c.Wrapper+"."+c.Field)
-}
-
-// ValuesOf returns what the change sets the listed field to, which may lie inside an added object.
-func (c Change) ValuesOf(listed string) []string {
-	if c.In(listed) {
-		if len(c.Values) == 0 {
-			return []string{""}
-		}
-		return c.Values
-	}
-	var values []string
-	if doc, err := jsondoc.Parse([]byte(c.New)); err == nil && !jsondoc.IsScalar(doc) {
-		jsondoc.Leaves(c.Field, doc, func(name string, value any) {
-			if field.Is(listed, name) {
-				values = append(values, jsondoc.Text(value))
-			}
-		})
-	}
-	return values
 }
 
 // Changes lists what the write changes.
-func (w *Write) Changes() []Change {
-	if w.changes == nil {
-		for _, s := range w.steps() {
-			w.changes = append(w.changes, s.changes()...)
+func (w *Write) Changes() []change.Change {
+	if w.Asked != nil {
+		return w.Asked
+	}
+	var changes []change.Change
+	for _, s := range w.Steps {
+		changes = append(changes, s.Changes()...)
+	}
+	return changes
+}
+
+// Step returns the write's first step of one of these kinds, or nil.
+func (w *Write) Step(kinds ...Kind) *Step {
+	if i := slices.IndexFunc(w.Steps, func(s *Step) bool { return slices.Contains(kinds, s.Kind()) }); i >= 0 {
+		return w.Steps[i]
+	}
+	return nil
+}
+
+// Last returns the newest step of these writes that has the subject, or nil.
+func Last(writes []*Write, subject string) *Step {
+	for _, w := range slices.Backward(writes) {
+		if i := slices.IndexFunc(w.Steps, func(s *Step) bool { return s.Subject(w) == subject }); i >= 0 {
+			return w.Steps[i]
 		}
 	}
-	return w.changes
+	return nil
 }
 
 // Lacks reports whether the record is a form that has no such field.
 func (w *Write) Lacks(listed string) bool {
-	return w.served != nil && !slices.ContainsFunc(w.served, func(name string) bool { return field.Is(listed, name) || field.Is(name, listed) })
+	return w.Outline != nil && w.Step(Form) != nil && !slices.ContainsFunc(w.Outline.Fields, func(name string) bool {
+		return field.Is(listed, name) || field.Is(name, listed)
+	})
 }
 
-// Holds reports whether the record, as it was read, has this value in any field.
+// Holds reports whether the record, as it was read, has this value in a field of its own.
 func (w *Write) Holds(value string) bool {
-	return slices.Contains(w.values, value) || slices.ContainsFunc(w.Changes(), func(c Change) bool { return c.Old == value })
+	if s := w.Step(Form, Document); s != nil {
+		fields, _ := s.Before.(jsondoc.Object)
+		for _, held := range fields {
+			if held == value {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(w.Changes(), func(c change.Change) bool { return c.Old == value })
 }
 
-// Creates reports whether the write makes an object that the rollback deletes.
-func (w *Write) Creates() bool {
-	return w.Create != nil || slices.ContainsFunc(w.Rules, (*ruleStep).deletes)
+// Creates reports whether the step's write makes an object that its undo removes.
+func (s *Step) Creates() bool {
+	creator, ok := s.Undoer.(Creator)
+	return ok && creator.Creates()
+}
+
+// Creates reports whether the write makes an object that the rollback removes.
+func (w *Write) Creates() bool { return slices.ContainsFunc(w.Steps, (*Step).Creates) }
+
+// Created returns the places of the objects that the write is known to have made. For a rule, it reads the watch.
+func (w *Write) Created(ctx context.Context, c *Client) (places []string) {
+	for _, s := range w.Steps {
+		if s.Creates() && w.Accepted() {
+			places = append(places, s.Undoer.(Creator).Created(ctx, &Job{Client: c, Write: w, Step: s}))
+		}
+	}
+	return slices.DeleteFunc(places, func(place string) bool { return place == "" })
+}
+
+// FoundByValue reports whether a rule finds the write's new object by a value that an edit could change.
+func (w *Write) FoundByValue() bool {
+	return slices.ContainsFunc(w.Steps, func(s *Step) bool {
+		rule, ok := s.Undoer.(interface{ FindsByValue() bool })
+		return ok && rule.FindsByValue()
+	})
 }
 
 // Plan says in a few words how the write is undone.
 func (w *Write) Plan() string {
 	switch {
-	case len(w.Custom) > 0:
+	case w.Step(InGo) != nil:
 		return "the record's Go function restores it"
-	case len(w.Rules) > 0:
+	case w.Step(ByRule) != nil:
 		return "the record's rule undoes it"
-	case w.Create != nil:
+	case w.Step(Create) != nil:
 		return "the new object is deleted"
-	case w.Form != nil:
+	case w.Step(Form) != nil:
 		return "the form is read again and submitted with the old values"
 	}
 	return "the resource is read again and sent with the old values"
 }
 
-func (w *Write) url() *url.URL { return mustParse(w.URL) }
+// Target returns the write's URL.
+func (w *Write) Target() *url.URL { return ParseURL(w.URL) }
 
-// mustParse is for URLs that were parsed before they were stored.
-func mustParse(text string) *url.URL {
-	if u, err := url.Parse(text); err == nil {
-		return u
+// PageOrURL returns the page that sent the write or, where that is not known, the write's URL.
+func (w *Write) PageOrURL() string {
+	if w.Page != "" {
+		return w.Page
 	}
-	return &url.URL{}
+	return w.URL
 }
 
-// readHeader returns the held request's headers for a read of u.
-func (w *Write) readHeader(u *url.URL) http.Header {
+// ReadHeader returns the held request's headers for a read of u.
+func (w *Write) ReadHeader(u *url.URL) http.Header {
 	h := http.Header{}
-	if pattern.OriginOf(u) != pattern.OriginOf(w.url()) {
+	if pattern.OriginOf(u) != pattern.OriginOf(w.Target()) {
 		return h
 	}
 	for name, values := range w.Header {
-		if !strings.Contains(name, "Method") && !strings.HasPrefix(name, "Hx-") && (!field.IsCSRF(name) || values[0] != field.Masked) {
+		staleToken := field.IsCSRF(name) && values[0] == secret.Masked
+		routes := strings.Contains(name, "Method") || strings.HasPrefix(name, "Hx-") || strings.HasPrefix(name, "Next-") || name == "Rsc"
+		if !routes && !staleToken {
 			h[name] = values
 		}
 	}
 	return h
 }
 
-// Finished is the end of a write's rollback.
-type Finished struct {
-	Leftovers []Leftover `json:"leftovers,omitempty"`
+// PageHeader returns the headers for reading a page.
+func (w *Write) PageHeader(u *url.URL) http.Header {
+	h := credentials(w.ReadHeader(u))
+	h.Set("Accept", acceptHTML)
+	return h
 }
 
-// Leftover is a value that is not known to be back.
-type Leftover struct {
-	Field    string `json:"field,omitempty"`
-	Old      string `json:"old"`
-	Now      string `json:"now"`
-	Reason   string `json:"reason"`
-	Conflict bool   `json:"conflict,omitempty"`
-}
-
-// Unreadable says why a write cannot be undone, so must not be sent.
-type Unreadable struct {
-	Reason string
-	// Shape says that the record is not as the policy declares it.
-	Shape bool
-	// Absent says that there was no form or document at all.
-	Absent bool
-}
-
-func (e *Unreadable) Error() string { return e.Reason }
-
-// isData reports whether a field of a request is more than a token or a verb.
-func isData(f payload.Field) bool {
-	return !field.IsCSRF(f.Name) && f.Name != "_method" && f.Name != "utf8"
-}
-
-// SentChanges describes a request by what it sends, where there is nothing to compare it with.
-func SentChanges(req *payload.Request) []Change {
-	var changes []Change
-	at := map[string]int{}
-	for _, f := range req.Fields() {
-		if !isData(f) {
-			continue
-		}
-		if _, ok := at[f.Name]; !ok {
-			at[f.Name], changes = len(changes), append(changes, Change{Field: f.Name})
-		}
-		changes[at[f.Name]].Values = append(changes[at[f.Name]].Values, f.Value)
+// Values yields the write's old values under every name that they may be shown by, for a masker to learn from.
+func (w *Write) Values(yield func(name, value string) bool) {
+	more := true
+	add := func(name, value string) { more = more && yield(name, value) }
+	for _, s := range w.Steps {
+		jsondoc.Leaves("", s.Before, func(name string, value any) { add(name, jsondoc.Text(value)) })
 	}
-	for i := range changes {
-		changes[i].New = list(changes[i].Values)
+	for _, c := range w.Changes() {
+		add(c.Field, c.Old)
 	}
-	return changes
+	if w.Finished != nil {
+		for _, l := range w.Finished.Leftovers {
+			add(l.Field, l.Old)
+		}
+		for _, e := range w.Finished.Excuses {
+			add(e.Field, e.Old)
+		}
+	}
 }
-
-func list(values []string) string { return strings.Join(values, ", ") }

@@ -1,0 +1,38 @@
+package rollback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// Unsighted returns the steps of an accepted write whose states have not been seen since.
+// With quiet, it returns only those that can be read before the test's next page is.
+func Unsighted(w *undo.Write, quiet bool) []*undo.Step {
+	if !w.Accepted() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(w.Steps), func(s *undo.Step) bool {
+		reader, ok := s.Undoer.(undo.Quiet)
+		return s.Shown != nil || s.Kind() == undo.Create || s.Kind() == undo.InGo || quiet && !(ok && reader.ReadsQuietly())
+	})
+}
+
+// Sight reads steps soon after their write, which later tells its effects from other people's edits.
+// It reports whether any showed the write. A read that fails or lags is no evidence, and is dropped.
+func Sight(ctx context.Context, c *undo.Client, w *undo.Write, steps []*undo.Step, in undo.Witness) (seen bool) {
+	for _, step := range steps {
+		j := &undo.Job{Client: c, Write: w, Step: step}
+		now, err := step.Read(ctx, j)
+		if err != nil {
+			continue
+		}
+		changes := jsondoc.Diff(step.Before, now.State)
+		if len(step.Changes()) == 0 && !step.Kind().Declared() || slices.ContainsFunc(step.Claim(j, now.State, changes), isAsked) {
+			step.Shown, seen = &undo.Sighting{In: in, Changes: changes}, true
+		}
+	}
+	return seen
+}

@@ -1,0 +1,152 @@
+package rollback
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// awaitTrace reads until the write shows, for as long as it may yet do so. No trace is not the same as undone.
+func (a *attempt) awaitTrace(ctx context.Context) error {
+	w := a.write
+	since := w.Time
+	if w.Result != nil {
+		since = w.Result.Time
+	}
+	for pause := 25 * time.Millisecond; ; pause = min(2*pause, max(a.Grace/10, pause)) {
+		for _, t := range a.trials {
+			if err := t.begin(ctx); err != nil {
+				return err
+			}
+		}
+		a.traced = slices.ContainsFunc(a.trials, (*trial).traces)
+		unseen := a.unseen(ctx)
+		patience, harmless := a.expectation(unseen)
+		wait := min(time.Until(since.Add(patience)), patience)
+		if a.traced || len(unseen) == 0 || wait <= 0 {
+			a.weigh(unseen, harmless)
+			return nil
+		}
+		if err := undo.Sleep(ctx, min(pause, wait)); err != nil {
+			return err
+		}
+	}
+}
+
+// unseen lists what the write asked for, and nothing has shown.
+func (a *attempt) unseen(ctx context.Context) (all []undo.Unseen) {
+	if a.write.Rejected() && !a.traced || a.write.Undoing && a.Mode != ByTest {
+		return nil // it was turned down, or may have been undone already
+	}
+	declaredTraces := slices.ContainsFunc(a.trials, func(t *trial) bool { return t.job.Step.Kind().Declared() && t.traces() })
+	for _, t := range a.trials {
+		if t.unreadable != nil || declaredTraces && t.job.Step.Kind().Declared() {
+			continue
+		}
+		for _, u := range t.job.Step.Unseen(ctx, t.job, t.now) {
+			if t.sighted(u.Field) {
+				u.Visibility = undo.Readable
+			}
+			if !t.shownByNewer(u.Field) && (!declaredTraces || u.Visibility == undo.Readable) {
+				all = append(all, u)
+			}
+		}
+	}
+	return all
+}
+
+// expectation says how long to wait for a trace, and whether it is harmless if none comes.
+func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, harmless bool) {
+	w := a.write
+	readable := !slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Visibility != undo.Readable })
+	switch {
+	case slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Reason != "" }):
+		return 0, false
+	case w.Result == nil:
+		return a.Grace, true // its process died, perhaps before it was sent
+	case a.Mode == ByPerson || a.overdue():
+		return a.Grace, readable || w.Unsettled()
+	case w.Unsettled():
+	case (w.Result.Remarked || slices.ContainsFunc(a.trials, (*trial).sawOutcome)) && (readable || w.Result.Remarked && w.Result.Echoed):
+		// Most likely it was turned down. A replica that is a moment behind would look the same.
+		return a.Grace * 3 / 10, true
+	}
+	return a.Grace, false
+}
+
+func (a *attempt) overdue() bool { return a.Mode != ByTest && time.Since(a.write.Time) > Patience }
+
+// weigh sorts what has shown no trace into doubts, which count against the write, and remarks.
+func (a *attempt) weigh(unseen []undo.Unseen, harmless bool) {
+	w := a.write
+	for _, u := range unseen {
+		switch {
+		case !a.traced && harmless, a.traced && (u.Visibility == undo.Readable || w.Rejected()):
+		case a.traced && u.Visibility == undo.WriteOnly:
+			a.unverified = append(a.unverified, u)
+		case a.traced || u.Reason != "" || a.Mode == ByPerson || a.overdue():
+			a.doubts = append(a.doubts, leftoverOf(u, reasonUnseen))
+		case w.Unsettled():
+			a.doubts, a.awaits = append(a.doubts, leftoverOf(u, reasonMayLand)), undo.ATrace
+		default:
+			a.doubts, a.awaits = append(a.doubts, leftoverOf(u, reasonUnseen)), undo.ATrace
+		}
+	}
+	watched := 0
+	for _, t := range a.trials {
+		if t.job.Step.Kind() == undo.ByRule {
+			watched += t.ownFields()
+		}
+	}
+	if watched > 0 && watched < w.Gaps && w.Step(undo.InGo) == nil {
+		for _, c := range w.Unread {
+			a.doubts = append(a.doubts, undo.Leftover{Field: c.Field, Now: c.New, Reason: reasonGaps})
+		}
+	}
+	// No read could show these the last time, and none can now.
+	if a.earlier != nil && a.earlier.Awaits == "" {
+		a.doubts = slices.DeleteFunc(slices.Clone(a.earlier.Leftovers), func(l undo.Leftover) bool { return !l.Unseen })
+	}
+	for i := range a.doubts {
+		a.doubts[i].Unseen = true
+	}
+}
+
+func leftoverOf(u undo.Unseen, reason string) undo.Leftover {
+	return undo.Leftover{Field: u.Field, Old: u.Old, Now: u.Sent, Reason: cmp.Or(u.Reason, reason), Unseen: true}
+}
+
+// sawOutcome reports whether the application has shown how the write ended: its answer had the old
+// values, or a page had the new ones, which someone has put back since.
+func (t *trial) sawOutcome() bool {
+	s := t.job.Step.Shown
+	if s == nil {
+		return false
+	}
+	asked := slices.ContainsFunc(t.job.Step.Claim(t.job, stateAfter(t.job.Step.Before, s.Changes), s.Changes), isAsked)
+	return asked != (s.In == undo.InAnswer)
+}
+
+// sighted reports whether a read after the write showed a field changed.
+func (t *trial) sighted(name string) bool {
+	step := t.job.Step
+	if step.Shown == nil || step.Shown.In == undo.InAnswer {
+		return false
+	}
+	after := stateAfter(step.Before, step.Shown.Changes)
+	return slices.ContainsFunc(step.Shown.Changes, func(c jsondoc.Change) bool { return step.Describe(t.job, after, c).Field == name })
+}
+
+func isAsked(c undo.Claim) bool { return c >= undo.Own }
+
+// shownByNewer reports whether a newer write to the same field has shown up. This one came before it.
+func (t *trial) shownByNewer(name string) bool {
+	return slices.ContainsFunc(t.trialsOf(t.subject), func(newer *trial) bool {
+		return newer.traced && slices.ContainsFunc(newer.job.Step.Changes(), func(c change.Change) bool { return c.Field == name })
+	})
+}

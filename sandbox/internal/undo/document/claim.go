@@ -1,0 +1,156 @@
+package document
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// claimer holds differences against what the request asked for.
+type claimer struct {
+	*Undoer
+	asked, incidental, shown jsondoc.Places
+	now                      *jsondoc.Doc
+	// appended has, by the array's place, the new elements that have not been found yet.
+	appended map[string][]any
+}
+
+// Claim holds each difference against what the request asked for at its place.
+func (u *Undoer) Claim(j *undo.Job, state any, differences []jsondoc.Change) []undo.Claim {
+	c := &claimer{
+		Undoer: u, asked: jsondoc.PlacesOf(u.Asked...), incidental: jsondoc.PlacesOf(u.Incidental...),
+		now: &jsondoc.Doc{Root: state}, appended: map[string][]any{},
+	}
+	if j.Step.Shown != nil {
+		c.shown = jsondoc.PlacesOf(j.Step.Shown.Changes...)
+	}
+	for _, a := range u.Asked {
+		if a.Kind == jsondoc.Appended {
+			c.appended[placeOf(a.Path)] = append(c.appended[placeOf(a.Path)], a.New)
+		}
+	}
+	claims := make([]undo.Claim, len(differences))
+	for i, d := range differences {
+		claims[i] = c.claim(d)
+	}
+	c.claimRenumbered(j.Step.Before, differences, claims)
+	return claims
+}
+
+func placeOf(p jsondoc.Path) string { return jsondoc.Change{Path: p}.Place() }
+
+func (c *claimer) claim(d jsondoc.Change) undo.Claim {
+	if a, ok := c.asked.Over(d); ok && a.Kind != jsondoc.Appended {
+		return c.compare(a, d)
+	}
+	if d.Kind == jsondoc.Appended && c.takeAppended(d.Path, d.New) ||
+		d.Kind == jsondoc.Added && d.Element() && c.takeAppended(d.Path.Parent(), d.New) {
+		return undo.Own
+	}
+	a, incidental := c.incidental.Over(d)
+	shown, wasShown := c.shown.Over(d)
+	switch {
+	case d.Kind != jsondoc.Reordered && d.Kind != jsondoc.Appended && c.asked.Touches(d):
+		return undo.Other
+	case incidental && a.Kind == jsondoc.Removed && (jsondoc.Empty(d.New) || wasShown && jsondoc.Equal(shown.New, d.New)),
+		incidental && a.Kind != jsondoc.Removed && (jsondoc.Equal(a.New, d.New) || jsondoc.Empty(a.New) && jsondoc.Empty(d.New)):
+		return undo.Incidental
+	case d.Kind == jsondoc.Replaced && len(d.Path) > 0 && slices.Contains(c.Keys, d.Path[0].Key) && field.StoredJSON(d.Old, d.New):
+		return undo.Resent
+	}
+	return undo.Unasked
+}
+
+// compare holds d against a change that was asked for at its place, or around it.
+func (c *claimer) compare(asked, d jsondoc.Change) undo.Claim {
+	now := c.now.At(asked)
+	switch {
+	case asked.Kind == jsondoc.Removed && !now.Present:
+		return undo.Own
+	case asked.Kind == jsondoc.Reordered && !jsondoc.Equal(asked.New, now.Value):
+		return undo.Other
+	}
+	claim := undo.Compare(asked.Old, asked.New, now.Value)
+	if sent, _ := asked.New.([]any); claim == undo.Other && d.Element() && len(d.Path) > len(asked.Path) {
+		if !slices.ContainsFunc(sent, func(item any) bool { return field.StoredJSON(item, d.New) }) {
+			return undo.Other
+		}
+		return undo.Likely
+	}
+	return claim
+}
+
+func (c *claimer) takeAppended(array jsondoc.Path, served any) bool {
+	sent := c.appended[placeOf(array)]
+	i := slices.IndexFunc(sent, func(item any) bool { return field.StoredJSON(item, served) })
+	if i >= 0 {
+		c.appended[placeOf(array)] = slices.Delete(sent, i, i+1)
+	}
+	return i >= 0
+}
+
+// claimRenumbered pairs the elements that left an edited array with those that came into it under new ids.
+func (c *claimer) claimRenumbered(before any, differences []jsondoc.Change, claims []undo.Claim) {
+	open := func(i int, kind jsondoc.Kind) bool {
+		d := differences[i]
+		return d.Kind == kind && d.Element() && claims[i] != undo.Own && c.asked.Touches(jsondoc.Change{Path: d.Path.Parent()})
+	}
+	var came []int
+	for i := range differences {
+		if open(i, jsondoc.Added) {
+			came = append(came, i)
+		}
+	}
+	if came == nil {
+		return
+	}
+	sent := jsondoc.Doc{Root: jsondoc.Clone(before)}
+	for _, a := range c.Asked {
+		if a.Kind == jsondoc.Replaced || a.Kind == jsondoc.Added {
+			sent.Set(a.Path, a.New, "")
+		}
+	}
+	for i, gone := range differences {
+		if !open(i, jsondoc.Removed) {
+			continue
+		}
+		element, _ := sent.Get(gone.Path)
+		element = jsondoc.Without(element, gone.Path[len(gone.Path)-1].Key)
+		twin := slices.IndexFunc(came, func(k int) bool {
+			return slices.Equal(differences[k].Path.Parent(), gone.Path.Parent()) && field.StoredJSON(element, differences[k].New)
+		})
+		if twin >= 0 {
+			claims[i], claims[came[twin]] = undo.Likely, undo.Likely
+			came = slices.Delete(came, twin, twin+1)
+		}
+	}
+}
+
+// Unseen lists what was asked for at places that read as before.
+func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unseen []undo.Unseen) {
+	changed := jsondoc.PlacesOf(jsondoc.Diff(j.Step.Before, now.State)...)
+	for _, a := range u.Asked {
+		place, name := a, a.Path.String()
+		if a.Kind == jsondoc.Appended {
+			place.Kind = jsondoc.Replaced
+		}
+		normalised := a.Kind == jsondoc.Replaced && undo.Compare(a.Old, a.New, a.Old) != undo.Other
+		if changed.Touches(place) || normalised && jsondoc.Empty(a.New) == jsondoc.Empty(a.Old) {
+			continue
+		}
+		visibility := undo.Readable
+		switch {
+		case a.Kind == jsondoc.Added, a.Kind == jsondoc.Appended, jsondoc.Empty(a.Old) && secret.IsName(name):
+			visibility = undo.Hidden
+		case j.Write.Verb == http.MethodPost && len(u.Asked) == 1:
+			visibility = undo.WriteOnly
+		}
+		unseen = append(unseen, undo.Unseen{Field: name, Old: jsondoc.Text(a.Old), Sent: jsondoc.Text(a.New), Visibility: visibility})
+	}
+	return unseen
+}

@@ -1,0 +1,186 @@
+package form
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/htmlform"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// comparison holds a request against the form that it came from.
+type comparison struct {
+	*undo.Held
+	undoer *Undoer
+	form   *found
+	body   payload.Body // in UTF-8
+	sent   url.Values
+	rows   map[string]payload.Field
+	// partial says that a script sent some of the controls only.
+	partial bool
+
+	again  *found // a second read, to tell tokens from data
+	waited bool   // that read came a second after the first
+	blind  string // the first thing that cannot be read back
+	unread []change.Change
+	shape  bool
+}
+
+// cannot notes a field whose effect no read of the form shows. The name is format's first argument.
+func (c *comparison) cannot(format, name string, args ...any) {
+	c.unread = append(c.unread, change.Change{Field: name, New: undo.List(c.sent[name]), Values: c.sent[name]})
+	if c.blind == "" {
+		c.blind = fmt.Sprintf(format, append([]any{name}, args...)...)
+	}
+}
+
+func (c *comparison) compare(ctx context.Context) error {
+	c.partial = !c.body.IsForm() || slices.ContainsFunc(c.form.Controls, func(control *htmlform.Control) bool {
+		return control.Typed() && !control.Disabled && !c.sent.Has(control.Name) && !isTemplate(control.Name)
+	})
+	for _, control := range c.form.Controls {
+		values, wasSent := c.sent[control.Name]
+		if wasSent {
+			c.undoer.Sent[control.Name] = nil
+		}
+		old := c.undoer.served(control)
+		switch {
+		case field.In(c.Write.Ignore, control.Name) || isTemplate(control.Name):
+		case !wasSent && control.Disabled:
+			if !undo.Blank(old) {
+				c.changed(control, old, nil, true) // a server may take its absence for a blank
+			}
+		case control.Type == "file" || control.Type == "password":
+			if !undo.Blank(values) && !slices.Equal(values, old) {
+				c.cannot("%s is a %s input, which always reads the same", control.Name, control.Type)
+			}
+		case isCommand(control, values):
+			c.command(control, undo.List(values))
+		case slices.ContainsFunc(old, c.garbled):
+			return &undo.Unreadable{
+				Reason: fmt.Sprintf("%s has bytes that its page's charset lacks, so it cannot be sent back as it is", control.Name),
+			}
+		case control.Type == "hidden":
+			if err := c.compareHidden(ctx, control, values); err != nil {
+				return err
+			}
+		case !sameValues(control, old, values):
+			byBrowser := slices.EqualFunc(old, values, sameLines) || tidied(control, old, values)
+			c.changed(control, old, values, !wasSent && c.partial || byBrowser)
+		}
+	}
+	c.extras()
+	return nil
+}
+
+func (c *comparison) garbled(value string) bool {
+	return !utf8.ValidString(value) || c.form.page.Charset != "" && strings.ContainsRune(value, utf8.RuneError)
+}
+
+// tidied reports whether the browser itself made sent of an input's value.
+func tidied(control *htmlform.Control, old, sent []string) bool {
+	before, after := undo.List(old), undo.List(sent)
+	switch control.Type {
+	case "email", "url":
+		return strings.TrimSpace(before) == after
+	case "color":
+		return strings.EqualFold(cmp.Or(before, "#000000"), after)
+	case "datetime-local":
+		return strings.TrimSuffix(strings.Replace(before, " ", "T", 1), ":00") == after
+	}
+	return false
+}
+
+// isCommand reports whether a control says what to do, as a button does, rather than holds data.
+func isCommand(control *htmlform.Control, sent []string) bool {
+	const commands = "action _action bulk_action op cmd task do intent submit commit __eventtarget __eventargument"
+	return (control.Type == "hidden" || control.Type == "select") && undo.Blank(control.Values) && !undo.Blank(sent) &&
+		undo.IsOneOf(field.Leaf(control.Name), commands)
+}
+
+func (c *comparison) command(control *htmlform.Control, value string) {
+	if control.Type == "select" || field.HasWord(value, beyondSaving) {
+		c.cannot("%s asks for %s, which is more than saving the form", control.Name, value)
+	} else if c.body.IsForm() {
+		c.undoer.Body.Fields = append(c.undoer.Body.Fields, payload.Field{Name: control.Name, Value: value})
+	}
+}
+
+const beyondSaving = undo.DeleteWords + " send publish archive duplicate clone copy saveasnew"
+
+// isTemplate reports whether a control belongs to the blank row that script copies.
+func isTemplate(name string) bool { return strings.Contains(name, "__prefix__") }
+
+var lineEnds = strings.NewReplacer("\r", "", "\n", "")
+
+func sameLines(a, b string) bool {
+	return field.SameText(a, b) || !strings.Contains(b, "\n") && strings.Contains(a, "\n") && lineEnds.Replace(a) == b
+}
+
+func (c *comparison) changed(control *htmlform.Control, old, values []string, incidental bool) {
+	prefix, rest := field.Row(control.Name)
+	row, hasID := c.rows[prefix]
+	switch isNew := hasID && row.Value == ""; {
+	case isNew && incidental:
+		return
+	case isNew:
+		c.cannot("%s is in a new row, and blanking it again would not remove the row", control.Name)
+		return
+	case !incidental && deletes(control, strings.ToLower(field.Leaf(rest)), values):
+		c.cannot("%s deletes something, which submitting the form again would not bring back", control.Name)
+		return
+	}
+	edit := Edit{Name: control.Name, Old: old, New: values, Row: row, Incidental: incidental, Type: control.Type}
+	if control.Choice() {
+		edit.standIn = control.Hidden
+	}
+	c.undoer.Edits = append(c.undoer.Edits, edit)
+}
+
+func deletes(control *htmlform.Control, leaf string, sent []string) bool {
+	clears := field.HasWord(leaf, "clear remove delete") && len(field.Words(leaf)) == 2
+	return undo.IsOneOf(leaf, "delete _delete _destroy _remove") ||
+		clears && control.Type == "checkbox" && undo.Blank(control.Values) ||
+		field.HasWord(leaf, "action op operation intent") && field.HasWord(undo.List(sent), undo.DeleteWords)
+}
+
+// extras looks at what was sent beside the form's controls.
+func (c *comparison) extras() {
+	fields := c.body.Fields
+	if !c.body.IsForm() {
+		for _, key := range jsondoc.Keys(undo.JSONFields(c.body.Doc)) {
+			fields = append(fields, payload.Field{Name: key, Value: undo.List(c.sent[key])})
+		}
+	}
+	for _, f := range fields {
+		if c.form.Control(f.Name) != nil {
+			continue
+		}
+		button := ButtonOf(c.form.Form, f.Name)
+		switch {
+		case button != nil && field.HasWord(f.Name+" "+f.Value, beyondSaving):
+			c.cannot("the button %s does more than save the form", f.Name)
+			continue
+		case button != nil, !change.IsData(f.Name, f.Value), field.In(c.Write.Ignore, f.Name), c.wasVisited(f.Value):
+		case f.Value == "" && strings.HasPrefix(f.Name, "__"): // Web Forms' script adds these, and its server expects them
+		case f.Value == "", c.form.Control(strings.TrimSuffix(f.Name, "_old")) != nil: // the unchosen side of a two-list picker
+			continue
+		default:
+			c.shape = c.shape || field.In(c.Fields, f.Name)
+			c.cannot("the form, as the server serves it, has no field %s (if that is not data, list it under the record's ignore)", f.Name)
+			continue
+		}
+		if c.body.IsForm() {
+			c.undoer.Body.Fields = append(c.undoer.Body.Fields, f)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package undo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+)
+
+// Record is a record of the policy that matched a request.
+type Record struct {
+	Name string
+	// Request is the request or, for GraphQL, the mutation that matched.
+	Request *payload.Request
+	Vars    map[string]string
+	Fields  []string
+	Ignore  []string
+	Watch   map[string]probe.Probe
+	Undo    *Rule
+	CSRF    *probe.Probe
+	Custom  *Custom
+}
+
+// HasRule reports whether the record says itself how it is undone.
+func (r Record) HasRule() bool { return len(r.Watch) > 0 || r.Undo != nil || r.Custom != nil }
+
+// Source is something that the test read, and that may have held the form.
+type Source struct {
+	URL    string      `json:"url"`
+	Header http.Header `json:"header,omitempty"`
+}
+
+// Rule is the request that undoes a write: a form to submit, or a verb and a URL.
+type Rule struct {
+	// Verb is "" for a form.
+	Verb string         `json:"verb,omitempty"`
+	URL  string         `json:"url"`
+	Set  jsondoc.Object `json:"set,omitempty"`
+}
+
+// Names returns the names in the rule's templates.
+func (r *Rule) Names() []string {
+	if r == nil {
+		return nil
+	}
+	names := probe.Names(r.URL)
+	jsondoc.Leaves("", r.Set, func(name string, value any) {
+		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
+	})
+	return names
+}
+
+// Custom is the code of a record defined in Go.
+type Custom struct {
+	Snapshot func(ctx context.Context, vars map[string]string) (any, error)
+	Restore  func(ctx context.Context, vars map[string]string, current, want json.RawMessage) error
+}
+
+// Held is a request that is held back while its snapshot is taken.
+type Held struct {
+	*Client
+	Write   *Write
+	Request *payload.Request
+	// Recent lists what the test has read, newest first.
+	Recent []Source
+	// Earlier has the test's writes so far.
+	Earlier []*Write
+	// Fields has the fields that the request's records name.
+	Fields []string
+	// Ruled says that a rule covers what cannot be read.
+	Ruled bool
+	// FormPage is the page that has the request's form, once that is found. FormInUTF8 says that the form asks for UTF-8.
+	FormPage   *Answer
+	FormInUTF8 bool
+}
+
+// Decoded returns a request in UTF-8. A browser submits a form in the charset
+// of its page, which it takes to be Windows-1252 where none is declared.
+func (h *Held) Decoded(ctx context.Context, req *payload.Request) *payload.Request {
+	valid := req.Body.IsUTF8()
+	if !req.Body.IsForm() || valid && (!req.Navigates || h.FormInUTF8) {
+		return req
+	}
+	if h.FormPage == nil {
+		u := ParseURL(h.Write.Page)
+		page, _ := h.Get(ctx, u, h.Write.PageHeader(u)) // without the page, its charset is the default
+		h.FormPage = cmp.Or(page, &Answer{})
+	}
+	if h.FormPage.Charset == "" && !valid {
+		return req.Decoded("windows-1252")
+	}
+	return req.Decoded(h.FormPage.Charset)
+}
+
+// WasRead reports whether the test has read u's path.
+func (h *Held) WasRead(u *url.URL) bool {
+	return slices.ContainsFunc(h.Recent, func(s Source) bool { return pattern.Path(ParseURL(s.URL)) == pattern.Path(u) })
+}

@@ -1,0 +1,193 @@
+package rule
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// Claim holds a value that the request sets against what it sent. Of other values, it claims all that it has no
+// reason to take for someone else's.
+func (u *Undoer) Claim(j *undo.Job, state any, differences []jsondoc.Change) []undo.Claim {
+	claims := make([]undo.Claim, len(differences))
+	deleted := u.Creates() && j.Write.Result != nil && j.Write.Result.Deleted
+	mine := map[*Watch][]string{}
+	for i, d := range differences {
+		w := u.watch(d.Path[0].Key)
+		if _, known := mine[w]; !known && w != nil && w.Field == "" {
+			mine[w] = u.appeared(j, w, w.textsIn(state))
+		}
+		claim := undo.Likely
+		switch {
+		case w == nil:
+			claim = undo.Own
+		case w.Field != "":
+			claim = w.compare(w.textsIn(state))
+		case u.fetchesToken(w), d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
+			claim = undo.Unasked
+		case d.Kind != jsondoc.Added && (u.uses("new", w) || u.Creates()) && (len(w.Old.Values) != 1 || len(w.textsIn(state)) != 1):
+			claim = undo.Unasked // pushed off the page, or removed by someone else
+		case j.Write.Rejected(), u.uses("new", w) && len(distinct(mine[w])) > 1:
+			claim = undo.Other
+		}
+		if claims[i] = claim; deleted && claim != undo.Unasked {
+			claims[i] = undo.Other // its id may have been given out again
+		}
+	}
+	return claims
+}
+
+// fetchesToken reports whether a watch is there to give the undo its anti-forgery token.
+func (u *Undoer) fetchesToken(w *Watch) bool { return field.IsCSRF(w.Name) && u.uses("old", w) }
+
+// compare says how the values that are served relate to those that the request sent.
+func (w *Watch) compare(now []string) undo.Claim {
+	sent := w.Sent
+	if len(sent) == 1 && len(now) > 1 {
+		sent = strings.Split(strings.ReplaceAll(strings.Trim(sent[0], "[]"), ", ", ","), ",")
+	}
+	claim := undo.Compare(undo.Values(w.Old.Values), undo.Values(sent), undo.Values(now))
+	sameText := len(sent) != len(now) && field.Stored(undo.List(sent), undo.List(now))
+	if claim == undo.Other && (sameText || w.isSwitch() && len(sent) == len(now) && len(now) != len(w.Old.Values)) {
+		return undo.Likely
+	}
+	return claim
+}
+
+func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+// appeared returns the new values of a watch that may be the test's.
+func (u *Undoer) appeared(j *undo.Job, w *Watch, now []string) []string {
+	mine := undo.Minus(now, w.Old.Values)
+	if u.Creates() && u.uses("new", w) {
+		mine = slices.DeleteFunc(mine, func(value string) bool { return u.isAnother(j, w, value) })
+	}
+	if len(distinct(mine)) < 2 {
+		return mine
+	}
+	var answered, shown, sent []string
+	if r := j.Write.Result; r != nil {
+		answered = append([]string{r.Location}, r.Mentions...)
+	}
+	if s := j.Step.Shown; s != nil {
+		for _, c := range s.Changes {
+			if c.Kind == jsondoc.Added && c.Path[0].Key == w.Name {
+				shown = append(shown, jsondoc.Text(valueIn(c.New)))
+			}
+		}
+	}
+	for _, f := range u.Body.Flat() {
+		if strings.IndexFunc(f.Value, unicode.IsLetter) >= 0 {
+			sent = append(sent, f.Value)
+		}
+	}
+	// The answer names the test's value or, failing that, the page after it or the request.
+	for _, texts := range [][]string{answered, shown, sent} {
+		named := slices.DeleteFunc(slices.Clone(mine), func(value string) bool {
+			return value == "" || !slices.ContainsFunc(texts, func(text string) bool {
+				return strings.HasSuffix("/"+strings.TrimRight(text, "/"), "/"+strings.Trim(value, "/"))
+			})
+		})
+		if len(named) > 0 {
+			mine = named
+		}
+		if len(named) > 0 && (len(distinct(named)) == 1 || !u.uses("new", w)) {
+			break
+		}
+	}
+	return mine
+}
+
+// isAnother reports whether a value that appeared names a sibling of the object that the write is known to have made.
+func (u *Undoer) isAnother(j *undo.Job, w *Watch, value string) bool {
+	write := j.Write
+	vars := u.vars(write)
+	vars["new"], vars["new."+w.Name] = value, value
+	address, err := u.target(j.Client, vars)
+	if err != nil || write.Result == nil {
+		return false
+	}
+	place := object.FromURL(address).Place()
+	if made := write.Result.Made; made != "" {
+		return place != made
+	}
+	located := object.FromURL(undo.ParseURL(jsondoc.Text(vars["location"]))).Place()
+	id := path.Base(located)
+	return path.Dir(place) == path.Dir(located) && place != located && object.LooksLikeID(id) && object.LooksLikeID(path.Base(place)) &&
+		!slices.Contains(w.Old.Values, id) && !slices.Contains(pattern.Segments(write.Target()), id)
+}
+
+// Describe gives all of a watch's values.
+func (u *Undoer) Describe(_ *undo.Job, state any, d jsondoc.Change) undo.Leftover {
+	if len(d.Path) == 0 {
+		return undo.Leftover{}
+	}
+	w := u.watch(d.Path[0].Key)
+	if w == nil {
+		return undo.Leftover{Now: "the new object " + jsondoc.Text(d.New), Reason: undo.ReasonRemains}
+	}
+	left := undo.Leftover{Field: w.Name, Old: undo.List(w.Old.Values), Now: undo.List(w.textsIn(state))}
+	if left.Old == left.Now && w.Field != "" {
+		left.Old, left.Now = undo.ByPath(d).Old, undo.ByPath(d).Now
+	}
+	return left
+}
+
+// Unseen lists the watches that read as before, where only they can show what the write did.
+func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unseen []undo.Unseen) {
+	write := j.Write
+	if write.Blind == "" || write.Result != nil && write.Result.Deleted {
+		return nil
+	}
+	if len(u.Watches) == 0 && len(now.State.(jsondoc.Object)) == 0 {
+		return []undo.Unseen{{Visibility: undo.Hidden}}
+	}
+	for _, w := range u.Watches {
+		if resaved := w.Field != "" && w.compare(w.Old.Values) != undo.Other; !resaved && !u.fetchesToken(w) {
+			unseen = append(unseen, undo.Unseen{Field: w.Name, Old: undo.List(w.Old.Values), Sent: undo.List(w.Sent), Visibility: undo.Hidden})
+		}
+	}
+	if len(unseen) > 0 && !slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == "" }) && len(write.Unread) == 0 {
+		for i := range unseen {
+			unseen[i].Visibility = undo.Readable
+		}
+	}
+	return unseen
+}
+
+// Created returns the place of the object that the rule would delete, or "".
+func (u *Undoer) Created(ctx context.Context, j *undo.Job) string {
+	if u.made != "" {
+		return u.made
+	}
+	vars := u.vars(j.Write)
+	if len(u.Watches) > 0 {
+		now, err := u.Read(ctx, j)
+		if err != nil {
+			return ""
+		}
+		differences := jsondoc.Diff(j.Step.Before, now.State)
+		var own []jsondoc.Change
+		for i, claim := range u.Claim(j, now.State, differences) {
+			if claim == undo.Own || claim == undo.Likely {
+				own = append(own, differences[i])
+			}
+		}
+		if own == nil {
+			return ""
+		}
+		u.addWatched(vars, now.State, own)
+	}
+	if address, err := u.target(j.Client, vars); err == nil {
+		u.made = object.FromURL(address).Place()
+	}
+	return u.made
+}

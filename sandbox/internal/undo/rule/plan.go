@@ -1,0 +1,102 @@
+package rule
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/undo/create"
+)
+
+// Plan sends the rule's request. It sends a second one only where a DELETE was turned down:
+// many servers read no form, so no token, from its body.
+func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.Plan, error) {
+	// A watch that sets no field is the proof for the write's form or document, which undoes it.
+	provesOnly := u.Rule == nil && !toggles(j.Write) && !u.SetsFields()
+	overrides := len(a.Earlier) == 1 && a.Earlier[0].Status/100 == 4 && u.Creates() && u.Rule.Verb == http.MethodDelete && u.Body.IsForm()
+	claimed := slices.ContainsFunc(u.Claim(j, a.Now.State, a.Back), func(c undo.Claim) bool { return c != undo.Unasked })
+	if provesOnly || !claimed || len(a.Earlier) > 0 && !overrides {
+		return nil, nil
+	}
+	vars := u.vars(j.Write)
+	u.addWatched(vars, a.Now.State, a.Back)
+	q, err := u.request(ctx, j, vars)
+	if err != nil {
+		return nil, err
+	}
+	if overrides {
+		q.Method, q.Body.Encoding = http.MethodPost, payload.Form
+		setField(&q.Body, "_method", http.MethodDelete)
+	}
+	plan, err := j.Sending(ctx, q, a.Back)
+	return plan.Noting(&u.refused), err
+}
+
+// vars returns the template values that the request and its answer give.
+func (u *Undoer) vars(write *undo.Write) probe.Vars {
+	vars := probe.Vars{}
+	maps.Copy(vars, u.Vars)
+	if r := write.Result; r != nil && r.Location != "" {
+		vars["location"] = r.Location
+	} else if address, _ := create.Named(write); address != nil {
+		vars["location"] = address.String()
+	}
+	return vars
+}
+
+// addWatched adds the template values that the watches give, for taking these differences back.
+func (u *Undoer) addWatched(vars probe.Vars, state any, back []jsondoc.Change) {
+	for _, w := range u.Watches {
+		var appeared []any
+		taken := false
+		for _, d := range back {
+			if taken = taken || d.Path[0].Key == w.Name; d.Path[0].Key == w.Name && d.Kind == jsondoc.Added && w.Field == "" {
+				appeared = append(appeared, valueIn(d.New))
+			}
+		}
+		// Where someone else has been, their value is the one to send. So is a token that has changed.
+		old, now := w.valueOf(w.Old), w.textsIn(state)
+		if !taken && w.Field != "" {
+			old = state.(jsondoc.Object)[w.Name]
+		} else if !taken && !slices.Equal(now, w.Old.Values) {
+			old = w.valueOf(probe.Result{Values: now})
+		} else if w.Field != "" && len(now) == 1 {
+			appeared = []any{state.(jsondoc.Object)[w.Name]}
+		}
+		vars["old"], vars["old."+w.Name] = old, old
+		if len(distinct(undo.Texts(appeared))) == 1 {
+			vars["new"], vars["new."+w.Name] = appeared[0], appeared[0]
+		}
+	}
+}
+
+func cannotMake(err error) error {
+	return &undo.Unreadable{Reason: "the undo cannot be made: " + err.Error()}
+}
+
+// target returns the rule's URL, filled in.
+func (u *Undoer) target(c *undo.Client, vars probe.Vars) (*url.URL, error) {
+	template := u.Rule.URL
+	// "{location}/delete" must not get a query or a second slash in its middle.
+	if name, rest, ok := strings.Cut(strings.TrimPrefix(template, "{"), "}/"); ok && template[0] == '{' && vars[name] != nil {
+		start, _, _ := strings.Cut(jsondoc.Text(vars[name]), "?")
+		vars = maps.Clone(vars)
+		vars[name], template = strings.TrimRight(start, "/"), "{"+name+"}/"+rest
+	}
+	filled, err := vars.URL(template)
+	if err != nil {
+		return nil, cannotMake(err)
+	}
+	address, err := c.App.Resolve(filled)
+	if err != nil {
+		return nil, cannotMake(err)
+	}
+	return address, nil
+}

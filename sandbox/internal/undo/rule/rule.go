@@ -1,0 +1,113 @@
+// Package rule undoes a write as its record says: by the record's undo, or by a replay with the watched values.
+package rule
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/change"
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/undo"
+)
+
+// Undoer's state has the values of each watch under its name. Without a watch, it has the object that the rule deletes.
+type Undoer struct {
+	Record  string     `json:"record"`
+	Vars    probe.Vars `json:"vars,omitempty"`
+	Watches []*Watch   `json:"watches,omitempty"`
+	// Rule is nil when the held request is replayed.
+	Rule *undo.Rule   `json:"rule,omitempty"`
+	Body payload.Body `json:"body"`
+
+	made    string // the place of the object that the write created, once known
+	listed  bool   // its collection has shown that object
+	refused bool   // the undo was answered with an error
+}
+
+// Watch is a probe, and what it found before the write.
+type Watch struct {
+	Name  string       `json:"name"`
+	Probe probe.Probe  `json:"probe"`
+	Old   probe.Result `json:"old"`
+	// Look describes its page, where it found nothing there.
+	Look *Look `json:"look,omitempty"`
+	// Field is the request's field that sets the watched value, and Sent its values.
+	Field string   `json:"field,omitempty"`
+	Sent  []string `json:"sent,omitempty"`
+}
+
+// Kind is undo.ByRule.
+func (*Undoer) Kind() undo.Kind { return undo.ByRule }
+
+// Subject names the watches and their pages.
+func (u *Undoer) Subject(w *undo.Write) string {
+	if len(u.Watches) == 0 {
+		return "the absence of the object that " + w.Verb + " " + w.URL + " made"
+	}
+	var watches []string
+	for _, w := range u.Watches {
+		watches = append(watches, w.Name+" ("+cmp.Or(w.Probe.CSS, w.Probe.JSON, w.Probe.Regex)+" at "+strings.TrimSpace(w.Probe.From+" "+w.Probe.Query)+")")
+	}
+	return "the watch " + strings.Join(watches, " and ")
+}
+
+// Changes lists the watched values that the request sets.
+func (u *Undoer) Changes() (changes []change.Change) {
+	for _, w := range u.Watches {
+		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) {
+			changes = append(changes, change.Change{Field: w.Field, Old: undo.List(w.Old.Values), New: undo.List(w.Sent), Values: w.Sent})
+		}
+	}
+	return changes
+}
+
+// ReadsQuietly reports whether all watches read JSON.
+func (u *Undoer) ReadsQuietly() bool {
+	return len(u.Watches) > 0 && !slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Probe.JSON == "" })
+}
+
+// Creates reports whether the rule deletes an object that the write creates.
+func (u *Undoer) Creates() bool {
+	if u.Rule == nil {
+		return false
+	}
+	fresh := slices.ContainsFunc(probe.Names(u.Rule.URL), func(name string) bool {
+		return name == "location" || name == "new" || strings.HasPrefix(name, "new.")
+	})
+	path, _, _ := strings.Cut(u.Rule.URL, "?")
+	path = strings.TrimRight(path, "/")
+	return fresh && (u.Rule.Verb == http.MethodDelete || field.HasWord(path[strings.LastIndexAny(path, "/}")+1:], undo.DeleteWords))
+}
+
+// FindsByValue reports whether a template has a value that the write sent.
+func (u *Undoer) FindsByValue() bool {
+	return slices.ContainsFunc(jsondoc.Keys(u.Vars), func(name string) bool { return strings.HasPrefix(name, "sent.") })
+}
+
+// uses reports whether the rule has {kind.name} for a watch, or {kind} for the only one.
+func (u *Undoer) uses(kind string, w *Watch) bool {
+	names := u.Rule.Names()
+	return slices.Contains(names, kind+"."+w.Name) || slices.Contains(names, kind) && len(u.Watches) == 1
+}
+
+// SetsFields reports whether a replay would put a watched value into the request.
+func (u *Undoer) SetsFields() bool {
+	return slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field != "" })
+}
+
+// Covers reports whether the undo gives a field of the request its value.
+func (u *Undoer) Covers(name string) bool {
+	return u.Rule != nil && u.Rule.Set[name] != nil || slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == name })
+}
+
+func (u *Undoer) watch(name string) *Watch {
+	if i := slices.IndexFunc(u.Watches, func(w *Watch) bool { return w.Name == name }); i >= 0 {
+		return u.Watches[i]
+	}
+	return nil
+}
