@@ -15,7 +15,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"testing"
 
@@ -23,6 +22,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -114,12 +114,8 @@ func (s *Session) end() {
 	if evidence == nil {
 		return
 	}
-	if evidence.Recovery.State == sandbox.RecoveryRestored {
-		s.t.Logf("loaner: the test's writes were undone, and the data was read back")
-	}
-	sent := func(w sandbox.WriteEvidence) bool { return w.Sent }
-	if evidence.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(evidence.Writes, sent) {
-		s.t.Logf("loaner: the test's writes left nothing to undo")
+	for _, line := range report.Summary(evidence, "the test's writes") {
+		s.t.Logf("loaner: %s", line)
 	}
 	if !s.t.Failed() {
 		return

@@ -19,7 +19,7 @@ const (
 const (
 	RecoveryNone         = evidence.RecoveryNone         // nothing was sent that needs undoing
 	RecoveryRestored     = evidence.RecoveryRestored     // undone, and read back
-	RecoveryUnrestored   = evidence.RecoveryUnrestored   // cannot be undone; the leftovers have the old values
+	RecoveryUnrestored   = evidence.RecoveryUnrestored   // did not come back; the journal keeps the old values
 	RecoveryPending      = evidence.RecoveryPending      // not finished; the journal remains
 	RecoveryKept         = evidence.RecoveryKept         // left for inspection; the journal remains
 	RecoveryIrreversible = evidence.RecoveryIrreversible // a person approved a write that has no undo

@@ -2,7 +2,10 @@ const { Command, LoanerError } = require("./command.js");
 
 /** @import { Browser, PlaywrightWorkerArgs } from "@playwright/test" */
 /** @typedef {PlaywrightWorkerArgs["playwright"]} Playwright */
-/** @typedef {{problem?: string, unrestored?: boolean, writes?: string, notes?: string, evidence?: string}} Ending */
+/**
+ * @typedef {{problem?: string, unrestored?: boolean, summary?: string, writes?: string, notes?: string,
+ *   evidence?: string}} Ending
+ */
 
 /** The version of the calls, which the command checks. */
 const protocol = 1;

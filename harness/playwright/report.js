@@ -29,7 +29,8 @@ function checkEarlierAttempts(info) {
  * @param {TestInfo} info
  * @param {import("./lender.js").Ending} ending
  */
-async function report(info, { problem, unrestored, writes, notes, evidence }) {
+async function report(info, { problem, unrestored, summary, writes, notes, evidence }) {
+  if (summary) info.annotations.push({ type: "loaner", description: summary });
   const failed = problem || info.status !== info.expectedStatus;
   if (writes) await info.attach("loaner-writes", { body: writes });
   if (notes && failed) await info.attach("loaner-notes", { body: notes });

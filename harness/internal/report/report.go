@@ -32,6 +32,7 @@ var (
 		"took":       func(from, to time.Time) time.Duration { return to.Sub(from).Round(10 * time.Millisecond) },
 		"join":       strings.Join,
 		"within":     within,
+		"leftovers":  leftoversWithin,
 	}).Parse(markup))
 )
 
@@ -135,6 +136,14 @@ func within(request, app string) string {
 		return request
 	}
 	return before + "/" + path
+}
+
+func leftoversWithin(leftovers []sandbox.Leftover, app string) []sandbox.Leftover {
+	leftovers = slices.Clone(leftovers)
+	for i, l := range leftovers {
+		leftovers[i].Object = within(l.Object, app)
+	}
+	return leftovers
 }
 
 // badge is a short text with a tone: good, bad, warn or plain.

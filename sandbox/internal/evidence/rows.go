@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,6 +65,7 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 	list(r.Leftovers, state)
 	list(r.Undone, RecoveryRestored)
 	list(r.LeftAlone, leftAlone)
+	e.Recovery.ReadBack = append(e.Recovery.ReadBack, countByTable(r.Undone)...)
 
 	left := slices.Concat(leftoversOf(m, r), faults)
 	if len(left) > 0 {
@@ -74,6 +76,21 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 	}
 	e.Recovery.State, e.Recovery.Leftovers = Worse(e.Recovery.State, state), append(e.Recovery.Leftovers, left...)
 	return state
+}
+
+func countByTable(changed []rows.Row) (counts []string) {
+	byTable := map[string]int{}
+	for _, row := range changed {
+		byTable[row.Table]++
+	}
+	for _, table := range slices.Sorted(maps.Keys(byTable)) {
+		count := fmt.Sprintf("%d rows of %s", byTable[table], table)
+		if byTable[table] == 1 {
+			count = "1 row of " + table
+		}
+		counts = append(counts, count)
+	}
+	return counts
 }
 
 func leftoversOf(m *secret.Masker, r rows.Report) (left []Leftover) {

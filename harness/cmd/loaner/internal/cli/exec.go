@@ -145,8 +145,8 @@ func tell(c *console.Console, evidence *sandbox.Evidence, err error) {
 			c.Err.Markf(console.Muted, "loaner:", "draft, not sent: %s %s", write.Verb, write.URL)
 		}
 	}
-	if evidence.Recovery.State == sandbox.RecoveryRestored {
-		c.Err.Markf(console.Good, "loaner:", "the writes were undone, and the data was read back")
+	for _, line := range report.Summary(evidence, "the writes") {
+		c.Err.Markf(console.Muted, "loaner:", "%s", line)
 	}
 	if err != nil && evidence.Path != "" {
 		c.Err.Markf(console.Muted, "loaner:", "evidence: %s", evidence.Path)

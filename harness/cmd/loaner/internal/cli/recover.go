@@ -26,7 +26,7 @@ func recoverCommand(c *console.Console) *cobra.Command {
 	var list, preview, discard bool
 	command := &cobra.Command{
 		Use:   "recover [JOURNAL...]",
-		Short: "Finish the rollbacks that killed tests left behind",
+		Short: "Finish the rollbacks of killed tests, and try leftovers again",
 		Long: `Recover undoes the writes in the pending journals of the policy's application, newest first,
 and reads the data back. It never touches the journal of a running test, and is safe to repeat.
 It exits with 4 if any data is not restored.`,
@@ -101,12 +101,28 @@ func pending(ctx context.Context, ids []string) ([]sandbox.PendingJournal, error
 func journalRows(journals []sandbox.PendingJournal) (rows [][]string) {
 	for _, j := range journals {
 		state := fmt.Sprintf("%d to undo", len(j.Writes))
+		if len(j.Leftovers) > 0 {
+			state = "not restored: " + leftoverFields(j.Leftovers)
+		}
 		if j.Kept {
 			state += ", kept for inspection"
 		}
 		rows = append(rows, []string{j.ID, j.Test, j.Account, j.App, j.Started.Local().Format(time.DateTime), cmp.Or(j.Problem, state)})
 	}
 	return rows
+}
+
+// leftoverFields names the first few values that are not back.
+func leftoverFields(leftovers []sandbox.Leftover) string {
+	const shown = 3
+	var names []string
+	for _, l := range leftovers[:min(len(leftovers), shown)] {
+		names = append(names, cmp.Or(l.Field, l.Object))
+	}
+	if len(leftovers) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(leftovers)-shown))
+	}
+	return strings.Join(names, ", ")
 }
 
 func previewJournal(c *console.Console, j sandbox.PendingJournal) {
@@ -119,6 +135,9 @@ func previewJournal(c *console.Console, j sandbox.PendingJournal) {
 		for _, change := range write.Changes {
 			c.Out.Linef("    %s: was %q, and the test sent %q", change.Field, change.Old, change.New)
 		}
+	}
+	for _, l := range j.Leftovers {
+		c.Out.Tonef(console.Bad, "  not restored: %s was %q, now %q: %s", cmp.Or(l.Field, l.Object), l.Old, l.Now, l.Reason)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -11,11 +12,13 @@ import (
 type ending struct {
 	// Problem fails the test.
 	Problem string `json:"problem,omitempty"`
-	// Unrestored is set when no later test or recovery will put the data back.
-	Unrestored bool   `json:"unrestored,omitempty"`
-	Writes     string `json:"writes,omitempty"`
-	Notes      string `json:"notes,omitempty"`
-	Evidence   string `json:"evidence,omitempty"` // the file's path
+	// Unrestored is set when no later test will put the data back.
+	Unrestored bool `json:"unrestored,omitempty"`
+	// Summary says what was read back, and what was left on purpose.
+	Summary  string `json:"summary,omitempty"`
+	Writes   string `json:"writes,omitempty"`
+	Notes    string `json:"notes,omitempty"`
+	Evidence string `json:"evidence,omitempty"` // the file's path
 }
 
 func describeEnd(evidence *sandbox.Evidence, err error) ending {
@@ -25,6 +28,7 @@ func describeEnd(evidence *sandbox.Evidence, err error) ending {
 	}
 	if evidence != nil {
 		e.Unrestored, e.Evidence = evidence.Recovery.State == sandbox.RecoveryUnrestored, evidence.Path
+		e.Summary = strings.Join(report.Summary(evidence, "the test's writes"), "\n")
 		e.Writes, e.Notes = describeWrites(evidence), strings.Join(evidence.Notes, "\n")
 	}
 	return e
