@@ -1,11 +1,20 @@
 #!/usr/bin/env bash
-# Gitea (conda-forge) on SQLite. Log in at /user/login. APPS_CACHE says where it is installed.
+# Gitea (conda-forge). Log in at /user/login. APPS_CACHE says where it is installed.
+# It runs on SQLite, or in the empty PostgreSQL or MySQL database at GITEA_DATABASE. dump reads only SQLite.
 set -euo pipefail
 prefix=${APPS_CACHE:-${TMPDIR:-/tmp}/loaner-apps}/gitea
 
 install() {
 	need sqlite3 curl git
 	[[ -x $prefix/bin/gitea ]] || micromamba create -y -q -p "$prefix" --override-channels -c conda-forge gitea=1.25.5
+}
+
+database_settings() {
+	if [[ ${GITEA_DATABASE:-} =~ ^(postgres|mysql)://([^:]+):([^@]+)@([^/]+)/([^?]+) ]]; then
+		printf 'DB_TYPE = %s\nUSER = %s\nPASSWD = %s\nHOST = %s\nNAME = %s\n' "${BASH_REMATCH[@]:1}"
+	else
+		printf 'DB_TYPE = sqlite3\nPATH = %s\n' "$1/gitea.db"
+	fi
 }
 
 start() {
@@ -23,8 +32,7 @@ ROOT_URL = $url/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
-DB_TYPE = sqlite3
-PATH = $1/gitea.db
+$(database_settings "$1")
 [security]
 INSTALL_LOCK = true
 [picture]
@@ -41,12 +49,12 @@ INI
 		"${as[@]}" "${gitea[@]}" admin user create --username "$user" --email "$user@example.test" \
 			--password correct-horse-9 --must-change-password=false >>log 2>&1
 	done
-	# Otherwise the first login would set it, and show up in the dump.
-	"${as[@]}" sqlite3 gitea.db "update user set language = 'en-US'"
 	"${as[@]}" "${gitea[@]}" web >>log 2>&1 </dev/null &
 	echo $! >pid
 	ready "$1" "$url/api/healthz"
-	post() { curl -fsS --noproxy '*' -o /dev/null -u "$1:correct-horse-9" --json "$3" "$url/api/v1/$2"; }
+	post() { curl -fsS --noproxy '*' -o /dev/null -u "$1:correct-horse-9" --json "$3" "${@:4}" "$url/api/v1/$2"; }
+	# Otherwise the first login would set it, and show up in the dump.
+	for user in qa-alice real-bob; do post "$user" user/settings '{"language":"en-US"}' -X PATCH; done
 	post qa-alice user/repos '{"name":"notes","description":"Team notes","auto_init":true}'
 	post real-bob user/repos '{"name":"ledger","description":"Accounts","auto_init":true}'
 	post qa-alice repos/qa-alice/notes/labels '{"name":"bug","color":"#ee0701"}'

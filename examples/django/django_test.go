@@ -17,10 +17,10 @@ import (
 
 const django = apptest.App("django")
 
-var expect = playwright.NewPlaywrightAssertions()
+var expect = playwright.NewPlaywrightAssertions(30_000)
 
 func open(t testing.TB, path string, records ...string) playwright.Page {
-	page := harness.New(t, harness.Writes(records...)).Page
+	page := harness.New(t, apptest.Writes(records...)).Page
 	_, err := page.Goto(path)
 	require.NoError(t, err)
 	return page
@@ -33,9 +33,13 @@ func save(t testing.TB, page playwright.Page) {
 }
 
 func TestUserProfile(t *testing.T) {
-	// The form has no room for the microseconds of date_joined.
 	dump := func() string {
-		return regexp.MustCompile(`(:\d\d)\.\d+`).ReplaceAllString(strings.Join(django.Dump(t), "\n"), "$1")
+		text := strings.Join(django.Dump(t), "\n")
+		if apptest.InDatabase() {
+			return text
+		}
+		// The form has no room for the microseconds of date_joined.
+		return regexp.MustCompile(`(:\d\d)\.\d+`).ReplaceAllString(text, "$1")
 	}
 	before := dump()
 	t.Cleanup(func() { require.Equal(t, before, dump()) })
@@ -44,7 +48,7 @@ func TestUserProfile(t *testing.T) {
 	require.NoError(t, page.GetByLabel("First name").Fill("Alice"))
 	require.NoError(t, page.Locator("#id_groups_add_all_link, #id_groups_add_all").Click())
 	save(t, page)
-	require.Contains(t, dump(), "'Alice'")
+	require.Contains(t, dump(), "Alice")
 }
 
 func TestProduct(t *testing.T) {

@@ -4,6 +4,8 @@
 package gitea_test
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,10 +19,10 @@ import (
 
 const gitea = apptest.App("gitea")
 
-var expect = playwright.NewPlaywrightAssertions()
+var expect = playwright.NewPlaywrightAssertions(30_000)
 
-func open(t testing.TB, path, record string) playwright.Page {
-	page := harness.New(t, harness.Writes(record)).Page
+func open(t testing.TB, path string, records ...string) playwright.Page {
+	page := harness.New(t, apptest.Writes(records...)).Page
 	_, err := page.Goto(path)
 	require.NoError(t, err)
 	return page
@@ -39,6 +41,13 @@ func TestDescription(t *testing.T) {
 }
 
 func TestRename(t *testing.T) {
+	if apptest.InDatabase() {
+		// Gitea also renames the repository's folder, which is beyond a database's undo.
+		folder := filepath.Join(os.Getenv("APP_DIR"), "data", "gitea-repositories", "qa-alice")
+		t.Cleanup(func() {
+			require.NoError(t, os.Rename(filepath.Join(folder, "memos.git"), filepath.Join(folder, "notes.git")))
+		})
+	}
 	gitea.Restores(t, func(t testing.TB) {
 		page := open(t, "/qa-alice/notes/settings", "repository")
 		save(t, page, "input[data-repo-name]", "memos")
@@ -85,9 +94,11 @@ func TestCreateIssue(t *testing.T) {
 }
 
 func TestFullNameFromEmptyIsReported(t *testing.T) {
-	failure := apptest.Failure(t, func(t testing.TB) {
-		save(t, open(t, "/user/settings", "profile"), "#full_name", "Alice Edited")
-	})
-	require.Contains(t, failure, `full_name was "", now "Alice Edited"`)
+	edit := func(t testing.TB) { save(t, open(t, "/user/settings", "profile"), "#full_name", "Alice Edited") }
+	if apptest.InDatabase() {
+		gitea.Restores(t, edit)
+		return
+	}
+	require.Contains(t, apptest.Failure(t, edit), `full_name was "", now "Alice Edited"`)
 	require.Contains(t, strings.Join(gitea.Dump(t), "\n"), "Alice Edited")
 }

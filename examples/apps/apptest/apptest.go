@@ -22,9 +22,12 @@ import (
 // App is the name of an application's script in examples/apps.
 type App string
 
-// Dump returns the application's data, a row on each line.
+// Dump returns the application's data, a row on each line. With a database, that is its schema and all its tables.
 func (a App) Dump(t testing.TB) []string {
 	t.Helper()
+	if InDatabase() {
+		return dumpDatabase(t)
+	}
 	require.NotEmpty(t, os.Getenv("APP_DIR"), "start this suite with examples/apps/run")
 	out, err := exec.Command(filepath.Join("..", "apps", string(a)+".sh"), "dump", os.Getenv("APP_DIR")).Output()
 	require.NoError(t, err)
@@ -46,9 +49,13 @@ func (a App) Restores(t *testing.T, edit func(t testing.TB), stays ...string) {
 	require.NotEqual(t, before, dump(), "the edit changed nothing")
 }
 
-// Refuses checks that edit fails with these words, and changes nothing.
+// Refuses checks that edit fails with these words, and changes nothing. With a database, the edit is undone instead.
 func (a App) Refuses(t *testing.T, words string, edit func(t testing.TB)) {
 	t.Helper()
+	if InDatabase() {
+		a.Restores(t, edit)
+		return
+	}
 	before := a.Dump(t)
 	require.Contains(t, Failure(t, edit), words)
 	require.Empty(t, cmp.Diff(before, a.Dump(t)), "the data has changed")
