@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps bench faults endurance shards databases fuzz dist
+.PHONY: help setup browser test demo lint cross apps bench faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,7 @@ demo: browser ## Make one edit on the test site and watch it roll back
 
 apps: browser ## Install Django, Gitea, Node-RED and Next.js, and run their example suites
 	examples/apps/run
+	go test -tags apps -count=1 -timeout 20m ./examples/apps/apptest
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
 	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./sandbox/database/testdata/dbtest ./harness/soak/testdata/suite
@@ -52,6 +53,10 @@ shards: setup ## Run 200 writing tests in 4 processes, through kills and a Postg
 
 databases: setup ## Undo 900 random schemas' edits, and survive 600 kills, in SQLite, PostgreSQL and MariaDB
 	go test -count=1 -v -timeout 1h ./sandbox/database -full -run 'Kills|Random'
+
+mysql: setup ## Run the tests of the database's undo with MySQL in place of MariaDB
+	test -d .tools/mysql || micromamba create -q -y -p "$(CURDIR)/.tools/mysql" --override-channels -c conda-forge mysql-server=8.4
+	MYSQLD="$(CURDIR)/.tools/mysql/bin/mysqld" go test -count=1 -timeout 30m ./sandbox/database
 
 endurance: setup ## Run 2,000 tests from 4 processes on one browser, and look for leaks
 	$(SOAK) TestEndurance

@@ -22,6 +22,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/record"
 )
@@ -142,6 +143,9 @@ func (a *admission) releaseToDatabase(ctx context.Context, id object.ID, changes
 		return Verdict{}, err
 	}
 	g.rows.writes = append(g.rows.writes, w)
+	if slices.ContainsFunc(req.Fields(), func(f payload.Field) bool { return f.File && f.Value != "" }) {
+		g.Note(w.label + " uploaded a file; if the application keeps it outside the database, it stays there")
+	}
 	aliases := identity.Aliases(req, changes)
 	if id.Account() != "" {
 		g.renaming.Add(aliases)

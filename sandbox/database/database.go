@@ -42,6 +42,7 @@ func open(config rows.Config) (rows.Database, error) {
 // parse never quotes the address in an error, since one that cannot be read may have its password anywhere.
 func parse(address, dir string) (*engine.Server, error) {
 	scheme, rest, _ := strings.Cut(address, ":")
+	scheme, _, _ = strings.Cut(scheme, "+") // SQLAlchemy names its driver there
 	if scheme == "file" || scheme == "sqlite" || scheme == "sqlite3" {
 		path, _, _ := strings.Cut(strings.TrimPrefix(rest, "//"), "?")
 		if path == "" || path == ":memory:" {
@@ -55,7 +56,9 @@ func parse(address, dir string) (*engine.Server, error) {
 	connector := postgres.Open
 	switch scheme {
 	case "postgres", "postgresql":
-	case "mysql", "mariadb":
+	case "postgis":
+		scheme = "postgres"
+	case "mysql", "mysql2", "mariadb":
 		connector = mysql.Open
 	default:
 		return nil, errors.New("it must begin with postgres://, mysql://, file: or sqlite:")
@@ -72,7 +75,7 @@ func parse(address, dir string) (*engine.Server, error) {
 			server.Secrets = append(server.Secrets, secret)
 		}
 	}
-	server.Connect, err = connector(address)
+	server.Connect, err = connector(scheme + ":" + rest)
 	return server, err
 }
 

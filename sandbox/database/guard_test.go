@@ -278,6 +278,21 @@ func TestAWriteToOtherPeoplesRowsFailsTheTest(t *testing.T) {
 	require.Equal(t, []string{"oops"}, s.Column("SELECT body FROM notes WHERE id = 3"))
 }
 
+func TestAnUploadIsNoted(t *testing.T) {
+	s := newSite(t, private)
+	for file, notes := range map[string]int{"": 0, "photo.png": 1} {
+		test := s.begin(writes("database"))
+		req := httptest.NewRequest(http.MethodPost, s.url+"/api/photos", nil)
+		req.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+		body := "--b\r\nContent-Disposition: form-data; name=f; filename=\"" + file + "\"\r\n\r\n\r\n--b--\r\n"
+		v := test.Judge(t.Context(), &sandbox.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: sandbox.Script})
+		require.Equal(t, sandbox.Send, v.Action, v.Reason)
+		s.Run("DELETE FROM notes")
+		v.Done(&sandbox.Response{Status: http.StatusOK})
+		require.Equal(t, notes, strings.Count(strings.Join(test.restored().Notes, "\n"), "uploaded a file"))
+	}
+}
+
 func TestAFailedThenFailsTheTest(t *testing.T) {
 	test := newSite(t, "database: {url: 'file:app.db', private: true, then: POST /missing, settle: 1ms}").begin(writes("database"))
 	test.send("POST /api/notes/3", "DELETE FROM notes")

@@ -3,11 +3,13 @@ package database_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
 func TestATableThatCannotBeCapturedIsRefused(t *testing.T) {
@@ -19,6 +21,9 @@ func TestATableThatCannotBeCapturedIsRefused(t *testing.T) {
 		{postgres, "SELECT 1", "CREATE TABLE odd (id int); GRANT SELECT ON odd TO PUBLIC", "connect as its owner"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
+			if dbtest.MySQL != "" && c.want == "system-versioned" {
+				t.Skip("only MariaDB has such tables")
+			}
 			a := newApp(t, c.kind, notes, c.script)
 			if c.asAdmin != "" {
 				a.AsAdmin(c.asAdmin)
@@ -152,4 +157,44 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	_, _, err := a.database().Begin(t.Context(), writer)
 	require.ErrorContains(t, err, "upgrade")
 	require.Equal(t, before, a.Dump())
+}
+
+func TestTheURLsOfFrameworksWork(t *testing.T) {
+	for kind, schemes := range map[string][]string{
+		sqlite: {"sqlite+aiosqlite"}, postgres: {"postgresql+psycopg", "postgis"}, mariadb: {"mysql2", "mysql+pymysql"},
+	} {
+		a := newApp(t, kind, notes)
+		for _, scheme := range schemes {
+			a.config.URL = scheme + a.URL[strings.Index(a.URL, ":"):]
+			require.NoError(t, a.database().Check(t.Context()), scheme)
+		}
+	}
+}
+
+func TestAPoolerThatSharesSessionsIsRefused(t *testing.T) {
+	server := pgtest.Start(t)
+	pooled := func(mode string) *app {
+		a := &app{DB: dbtest.Connect(t, server.Pool(t, "pool_mode = "+mode)), t: t}
+		a.config.URL = a.URL
+		a.Run(notes)
+		return a
+	}
+	a := pooled("transaction")
+	_, _, err := a.database().Begin(t.Context(), writer)
+	require.ErrorContains(t, err, "pool_mode=session")
+	require.Equal(t, []string{"0"}, a.Column("SHOW lock_timeout"), "the application has Loaner's settings")
+	pooled("session").undoes("DELETE FROM notes")
+}
+
+func TestAutovacuumIsNotInTheWay(t *testing.T) {
+	a := newApp(t, postgres, notes, `ALTER TABLE sessions SET (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+		INSERT INTO sessions SELECT generate_series(2, 200000)`, "SELECT pg_stat_force_next_flush()")
+	a.AsAdmin("ALTER SYSTEM SET autovacuum_naptime = 1")
+	a.AsAdmin("SELECT pg_reload_conf()")
+	defer a.AsAdmin("SELECT pg_reload_conf()")
+	defer a.AsAdmin("ALTER SYSTEM RESET autovacuum_naptime")
+	for len(a.Column("SELECT pid FROM pg_locks WHERE relation = 'sessions'::regclass")) == 0 {
+		time.Sleep(20 * time.Millisecond)
+	}
+	a.is(rows.Restored, a.test(atOnce, "DELETE FROM notes"))
 }

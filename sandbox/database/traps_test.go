@@ -33,6 +33,7 @@ var traps = []struct{ name, kinds, schema, edit string }{
 	{"a generated column", "", `CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, twice INTEGER GENERATED ALWAYS AS (n * 2) STORED);
 		INSERT INTO t (id, n) VALUES (1, 1), (2, 2)`, `UPDATE t SET n = 5 WHERE id = 1; DELETE FROM t WHERE id = 2`},
 	{"a key whose case changes", "", `CREATE TABLE t (k VARCHAR(9) PRIMARY KEY); INSERT INTO t VALUES ('a')`, `UPDATE t SET k = 'A'`},
+	{"a table that is named like Loaner's", "", `CREATE TABLE loaner_cars (id INTEGER PRIMARY KEY)`, `INSERT INTO loaner_cars VALUES (1)`},
 	{"odd names", "sqlite postgres", `CREATE TABLE "a ""b'; -- ?" ("order" INTEGER PRIMARY KEY, "x'""y $1 %s" TEXT, t TEXT, x TEXT);
 		INSERT INTO "a ""b'; -- ?" VALUES (1, 'v', 't', 'x'), (2, 'w', 't', 'x')`,
 		`UPDATE "a ""b'; -- ?" SET "x'""y $1 %s" = ''; DELETE FROM "a ""b'; -- ?" WHERE "order" = 2`},
@@ -125,7 +126,7 @@ var values = map[string][][]string{
 		{"TIMESTAMP(6) NULL", "'2020-01-02 03:04:05.678901'", "'0000-00-00'"}, {"DATETIME(3)", "'2020-00-00'"}, {"TIME(2)", "'-838:59:58.5'"},
 		{"TEXT", "''", `'é😀\0\\'' '`}, {"VARCHAR(9) CHARACTER SET latin1", "'é '"}, {"VARCHAR(9) CHARACTER SET utf16", "'é'"},
 		{"BLOB", "x'00ff'", "''"}, {"BINARY(3)", "'a'"}, {"ENUM('2','1')", "'1'"}, {"SET('a','b')", "'b,a'", "''"},
-		{"JSON", `'{"b": 1,  "a": 2}'`, "'null'"}, {"POINT", "POINT(0.1, 2)"}, {"UUID", "UUID()"}, {"INET6", "'::1'"},
+		{"JSON", `'{"b": 1,  "a": 2}'`, "'null'"}, {"POINT", "POINT(0.1, 2)"},
 	},
 }
 
@@ -133,7 +134,6 @@ var values = map[string][][]string{
 var sessions = map[string]string{
 	postgres: `SET LOCAL DateStyle = 'SQL, DMY'; SET LOCAL IntervalStyle = sql_standard; SET LOCAL TimeZone = 'Asia/Tokyo';
 		SET LOCAL extra_float_digits = -3; SET LOCAL bytea_output = escape;`,
-	mariadb: "SET STATEMENT time_zone = '+09:00' FOR ",
 }
 
 func TestValuesComeBackExactly(t *testing.T) {
@@ -143,8 +143,16 @@ func TestValuesComeBackExactly(t *testing.T) {
 			if kind == postgres {
 				a.Run("CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE pair AS (a int, b text)")
 			}
+			columns := values[kind]
+			if kind == mariadb {
+				a.SetMaxOpenConns(1)
+				a.Run("SET time_zone = '+09:00', sql_mode = ''")
+			}
+			if kind == mariadb && dbtest.MySQL == "" {
+				columns = append(columns, []string{"UUID", "UUID()"}, []string{"INET6", "'::1'"})
+			}
 			var clear []string
-			for i, column := range values[kind] {
+			for i, column := range columns {
 				name := "c" + strings.Repeat("i", i)
 				a.Run("ALTER TABLE t ADD " + name + " " + column[0])
 				clear = append(clear, name+" = NULL")

@@ -12,7 +12,7 @@ import (
 const (
 	tablesQuery = `SELECT table_name, table_type, IFNULL(engine, '') FROM information_schema.tables
 WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')
-	AND table_name NOT LIKE 'loaner\_%' ORDER BY 1`
+	AND table_name NOT IN ` + schema.OwnTables + ` ORDER BY 1`
 	// A trigger cannot read a generated column in MySQL, and the other columns decide it.
 	columnsQuery = `SELECT table_name, column_name,
 	CONCAT_WS(' ', data_type, IFNULL(character_set_name, ''), IFNULL(collation_name, ''), column_type)

@@ -27,6 +27,9 @@ func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) e
 	var tables []string
 	for _, w := range schema.Sort(slices.Concat(changes, history), false) {
 		tables = append(tables, w.Table.SQL)
+		if len(w.Table.Hooks) > 0 {
+			off += pastVacuum(w.Table.SQL)
+		}
 		for _, hook := range w.Table.Hooks {
 			_, name, _ := strings.Cut(hook, "TRIGGER ")
 			off += "ALTER TABLE ONLY " + w.Table.SQL + " DISABLE TRIGGER " + name + ";"

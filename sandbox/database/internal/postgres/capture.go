@@ -90,7 +90,7 @@ func (d *dialect) byTable(ctx context.Context, tables, scripts []string) error {
 		return err
 	}
 	for i, script := range scripts {
-		if err := d.Exec(ctx, script); err != nil && !hasCode(err, duplicateObject) {
+		if err := d.Exec(ctx, pastVacuum(tables[i])+script); err != nil && !hasCode(err, duplicateObject) {
 			return fmt.Errorf("table %s: %w", tables[i], err)
 		}
 	}
@@ -104,7 +104,7 @@ func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) erro
 			continue
 		}
 		call := " EXECUTE FUNCTION " + d.Own(function) + "(" + schema.Enclose("'", t.Name) + ")"
-		tables, scripts = append(tables, t.Name), append(scripts,
+		tables, scripts = append(tables, t.SQL), append(scripts,
 			"CREATE TRIGGER "+rowTrigger+" AFTER INSERT OR UPDATE OR DELETE ON "+t.SQL+" FOR EACH ROW"+call+
 				"; CREATE TRIGGER "+truncateTrigger+" BEFORE TRUNCATE ON "+t.SQL+call+
 				// They fire even for a session that calls itself a replica to get past the foreign keys.

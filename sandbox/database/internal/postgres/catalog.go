@@ -10,7 +10,7 @@ import (
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 )
 
-// The tables of Loaner's shared store, and those of an extension that the role does not own, are not the application's.
+// The tables of an extension that the role does not own are not the application's.
 const tablesQuery = `
 SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname,
 	CASE WHEN c.relkind = 'f' THEN 'it is a foreign table, whose rows live elsewhere'
@@ -26,7 +26,8 @@ SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname,
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_class r ON r.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
 JOIN pg_namespace rn ON rn.oid = r.relnamespace
-WHERE c.relkind IN ('r', 'f') AND c.oid >= 16384 AND c.relpersistence <> 't' AND c.relname NOT LIKE 'loaner\_%'
+WHERE c.relkind IN ('r', 'f') AND c.oid >= 16384 AND c.relpersistence <> 't'
+	AND c.relname NOT IN ` + schema.OwnTables + `
 	AND (pg_has_role(c.relowner, 'USAGE') OR NOT EXISTS (
 		SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))
 ORDER BY 2, 3`

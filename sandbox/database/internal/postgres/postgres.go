@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/internal/pooler"
 )
 
 // formats fix how values are written as text, in the triggers and in Loaner's own connection alike.
@@ -25,10 +26,19 @@ var formats = []string{
 }
 
 // Loaner gives up a wait for a lock before the server looks for deadlocks, so the application is never the victim.
-const settings = `SET lock_timeout = '400ms'; SET statement_timeout = 0; SET synchronous_commit = off;
+const waitBriefly = "SET lock_timeout = '400ms'"
+
+const settings = waitBriefly + `; SET statement_timeout = 0; SET synchronous_commit = off;
 SET client_encoding = 'UTF8'; SET standard_conforming_strings = on; SET jit = off;
 SET default_transaction_isolation = 'read committed';
 SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10`
+
+// pastVacuum returns SQL that takes a table from autovacuum, which yields only to a wait of deadlock_timeout.
+// The application's reads and writes go on meanwhile.
+func pastVacuum(table string) string {
+	return "SELECT set_config('lock_timeout', (setting::int + 1000)::text, true) FROM pg_settings " +
+		"WHERE name = 'deadlock_timeout'; LOCK ONLY " + table + " IN SHARE UPDATE EXCLUSIVE MODE;" + waitBriefly + ";"
+}
 
 type dialect struct {
 	schema.Conn
@@ -49,6 +59,10 @@ func Open(url string) (func(context.Context) (schema.Dialect, error), error) {
 	config.RuntimeParams["application_name"] = "loaner"
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		// In a shared session, the settings would reach the application.
+		if _, err := pooler.OwnSession(ctx, conn); err != nil {
+			return err
+		}
 		// The search path stays the role's, since the policy's SQL relies on it.
 		_, err := conn.Exec(ctx, settings+schema.Join(formats[1:], "", func(f string) string { return "; SET " + f }))
 		return err

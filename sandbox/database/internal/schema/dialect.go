@@ -14,6 +14,10 @@ const (
 	TriggerPrefix = "loaner_recover_removes_this_"
 )
 
+// OwnTables is an SQL list of the tables that are not the application's: the two above, and those of the shared store.
+const OwnTables = "('" + TestsTable + "', '" + LogTable +
+	"', 'loaner_schema', 'loaner_tickets', 'loaner_journals', 'loaner_entries')"
+
 // Done is the Undoer of an entry that has been dealt with.
 const Done = "done"
 

@@ -13,7 +13,7 @@ import (
 // The shadow tables of a virtual table are its own business.
 const tablesQuery = `
 SELECT name, type = 'virtual', wr FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual')
-	AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT LIKE 'loaner\_%' ESCAPE '\' ORDER BY name`
+	AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT IN ` + schema.OwnTables + ` ORDER BY name`
 
 const (
 	columnsQuery = `SELECT t.name, c.name, c.type, c.pk, c.hidden > 1

@@ -1,4 +1,5 @@
-package postgres
+// Package pooler finds out whether a connection to PostgreSQL has a session of its own.
+package pooler
 
 import (
 	"context"
@@ -8,10 +9,10 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A lease lasts as long as one session of the server. A pooler that lends sessions by the transaction keeps a dead
+// A lock lasts as long as one session of the server. A pooler that lends sessions by the transaction keeps a dead
 // runner's alive, and may end a living one's.
 var errPooled = errors.New("it is behind a pooler in transaction or statement mode, such as PgBouncer, which would " +
-	"break leases; connect to PostgreSQL itself, or to a pool with pool_mode=session")
+	"break Loaner's locks; connect to PostgreSQL itself, or to a pool with pool_mode=session")
 
 const (
 	// poolRounds is how often each of two connections is asked for its session.
@@ -26,8 +27,8 @@ func serverSession(ctx context.Context, conn *pgx.Conn) (pid uint32, err error) 
 	return pid, err
 }
 
-// ownSession returns conn's session, or errPooled if that is not its alone. It leaves nothing in a shared one.
-func ownSession(ctx context.Context, conn *pgx.Conn) (uint32, error) {
+// OwnSession returns conn's session, or errPooled if that is not its alone. It leaves nothing in a shared one.
+func OwnSession(ctx context.Context, conn *pgx.Conn) (uint32, error) {
 	pid, err := serverSession(ctx, conn)
 	if err != nil || pid == conn.PgConn().PID() { // a pooler greets its clients with an id of its own
 		return pid, err
@@ -41,21 +42,21 @@ func ownSession(ctx context.Context, conn *pgx.Conn) (uint32, error) {
 	}
 	defer other.Close(ctx)
 	for range poolRounds {
-		if err := checkSession(ctx, conn, pid); err != nil {
+		if err := CheckSession(ctx, conn, pid); err != nil {
 			return 0, err
 		}
 		if theirs, err := serverSession(otherCtx, other); err == nil && theirs == pid {
 			return 0, errPooled
 		}
-		if err := checkSession(ctx, conn, pid); err != nil {
+		if err := CheckSession(ctx, conn, pid); err != nil {
 			return 0, err
 		}
 	}
 	return pid, nil
 }
 
-// checkSession closes conn if another session than pid answers it.
-func checkSession(ctx context.Context, conn *pgx.Conn, pid uint32) error {
+// CheckSession closes conn if another session than pid answers it.
+func CheckSession(ctx context.Context, conn *pgx.Conn, pid uint32) error {
 	now, err := serverSession(ctx, conn)
 	if err == nil && now != pid {
 		return errors.Join(errPooled, conn.Close(ctx))
