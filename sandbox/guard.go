@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
@@ -13,11 +12,11 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/lease"
+	"github.com/loaner/loaner/sandbox/internal/locate"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
-	"github.com/loaner/loaner/sandbox/internal/suggest"
 )
 
 // Guard judges the requests of one test and, at its end, undoes its writes.
@@ -38,7 +37,8 @@ type Guard struct {
 	objects  *lease.Objects
 	renaming *identity.Renaming
 	desk     approval.Desk
-	missed   *suggest.Box
+	missed   author
+	trail    *locate.Trail
 	reads    *reads
 
 	// turn is held while a write is admitted, and by End. It guards the budget and the ledger.
@@ -80,12 +80,16 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 			AnyWrite: s.hasAnyWrite(),
 		},
 		renaming: &identity.Renaming{App: s.app.Name, Account: l.Account},
-		missed:   &suggest.Box{App: s.app.App, Taken: slices.Collect(maps.Keys(s.policy.Records)), Learning: scope.Learn},
+		trail:    &locate.Trail{Origin: s.app.Origins[0].String()},
 		reads:    &reads{app: s.app, browser: b},
 		turn:     make(chan struct{}, 1),
 		budget:   permit.Budget{MaxObjects: scope.Objects, MaxWrites: scope.Writes},
 	}
 	g.objects = s.taker(l.state, scope).Objects(g.checkClean)
+	g.missed = g.newBox()
+	if record := backstage.Teaching(ctx); record != "" && scope.Learn && scope.Level == ControlledWrite {
+		g.missed = g.newLesson(record)
+	}
 	g.reportRefusal = backstage.RefusalReporter(ctx)
 	g.ledger = &ledger{
 		reads: g.reads, state: l.state, log: g.log, secrets: s.policy.Secrets,

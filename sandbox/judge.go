@@ -16,7 +16,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
-	"github.com/loaner/loaner/sandbox/internal/suggest"
 )
 
 // Judge decides what happens to a request. A read is decided without I/O.
@@ -40,6 +39,9 @@ func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 		g.noteRead(f)
 		return Verdict{Action: Send, Done: g.follow(ctx, f)}
 	case classify.Pass:
+		if f.Request.Method == http.MethodPost && g.sandbox.app.Contains(r.URL) {
+			g.trail.Add(f.Request) // it may be a GraphQL query
+		}
 		g.Note("passed: " + f.Request.Verb + " " + pattern.Path(r.URL))
 		return Verdict{Action: Send, Reason: "pass: " + f.Rule}
 	case classify.Drop:
@@ -58,7 +60,14 @@ func (g *Guard) Judge(ctx context.Context, r *Request) Verdict {
 	if g.scope.Level == Draft {
 		return g.draft(f)
 	}
-	return g.judgeWrite(ctx, f)
+	if l, teaching := g.missed.(*lesson); teaching {
+		return g.judgeTaught(ctx, l, f)
+	}
+	verdict := g.judgeWrite(ctx, f)
+	if verdict.Action == Refuse {
+		g.missMatched(f)
+	}
+	return verdict
 }
 
 func (g *Guard) learnSecrets(f classify.Finding) {
@@ -80,12 +89,15 @@ func (g *Guard) noteRead(f classify.Finding) {
 		address, _, _ := strings.Cut(r.URL.String(), "#")
 		g.log.Read(f.Request.Verb + " " + address)
 		g.reads.add(f, address)
+		if g.sandbox.app.Contains(r.URL) {
+			g.trail.Add(f.Request)
+		}
 	}
 }
 
 func (g *Guard) judgeOutside(f classify.Finding) Verdict {
 	r, origin := f.Raw, pattern.OriginOf(f.Raw.URL)
-	g.miss(f, f.Request)
+	g.miss(f, classify.Part{Request: f.Request})
 	from, err := url.Parse(r.RedirectedFrom)
 	redirected := r.RedirectedFrom != "" && err == nil && g.sandbox.app.Contains(from)
 	switch {
@@ -108,6 +120,7 @@ func (g *Guard) judgeOutside(f classify.Finding) Verdict {
 func (g *Guard) draft(f classify.Finding) Verdict {
 	if g.scope.Learn && f.Class == classify.Write && !f.Risky {
 		g.missUnmatched(f)
+		g.missMatched(f)
 	}
 	req, address := f.Request, f.Raw.URL.String()
 	g.log.Draft(req.Verb, address, evidence.Changes(g.masker, change.Sent(req)))
@@ -115,24 +128,6 @@ func (g *Guard) draft(f classify.Finding) Verdict {
 	defer g.mu.Unlock()
 	g.drafts = append(g.drafts, Write{Verb: req.Verb, URL: address, Fields: payload.Group(req.Fields()), Body: f.Raw.Body})
 	return Verdict{Action: Swallow, Reason: "kept as a draft"}
-}
-
-// missUnmatched keeps the parts of a write that no record matches, for suggestions.
-func (g *Guard) missUnmatched(f classify.Finding) {
-	if f.Raw.Kind == Socket {
-		g.miss(f, f.Request)
-	}
-	for _, p := range f.Parts {
-		if len(p.Matches) == 0 && !p.Risky {
-			g.miss(f, p.Request)
-		}
-	}
-}
-
-func (g *Guard) miss(f classify.Finding, req *payload.Request) {
-	g.missed.Add(suggest.Missed{
-		Request: req, Kind: f.Raw.Kind, Outside: f.Class == classify.Outside, Try: g.reads.trial(req, g.scope),
-	})
 }
 
 func (g *Guard) refuse(req *payload.Request, why gate.Refusal) Verdict {

@@ -121,4 +121,7 @@ type Undo struct {
 	Send string `yaml:"send"`
 	// Set gives fields their values. Names and values may hold templates.
 	Set map[string]any `yaml:"set"`
+	// Click is the CSS selector of the button that submits the form, where Submit's page has several. It may hold
+	// templates.
+	Click string `yaml:"click"`
 }

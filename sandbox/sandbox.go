@@ -198,7 +198,7 @@ func (c *compiler) template(path string, names, known []string) {
 }
 
 func (c *compiler) undo(path string, u Undo) *record.Rule {
-	rule := &record.Rule{URL: strings.TrimSpace(u.Submit), Set: jsondoc.Object{}}
+	rule := &record.Rule{URL: strings.TrimSpace(u.Submit), Set: jsondoc.Object{}, Click: u.Click}
 	if data, err := json.Marshal(u.Set); err != nil || len(u.Set) > 0 && jsondoc.Unmarshal(data, &rule.Set) != nil {
 		c.fail(path+".set", "the values must be those of JSON")
 	}
@@ -206,6 +206,12 @@ func (c *compiler) undo(path string, u Undo) *record.Rule {
 	switch {
 	case (rule.URL == "") == (len(words) == 0):
 		c.fail(path, "an undo needs either submit or send")
+	case u.Click != "" && rule.URL == "":
+		c.fail(path+".click", "click goes with submit")
+	case u.Click != "":
+		if err := (probe.Probe{CSS: u.Click}).Check(); err != nil {
+			c.fail(path+".click", "%w", err)
+		}
 	case rule.URL != "":
 	case len(words) < 2 || !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(words[0])):
 		c.fail(path+".send", `write a verb and a URL, such as "DELETE {location}"`)

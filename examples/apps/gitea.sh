@@ -62,6 +62,12 @@ INI
 	post qa-alice repos/qa-alice/notes/milestones '{"title":"v1","description":"First cut"}'
 	post qa-alice repos/qa-alice/notes/issues '{"title":"Fix the index","body":"It is stale.","labels":[1]}'
 	post real-bob repos/real-bob/ledger/issues '{"title":"Close the year","body":"By March."}'
+	post qa-alice user/repos '{"name":"plans","description":"What comes next","auto_init":true}'
+	post real-bob user/repos '{"name":"audit","description":"Findings","auto_init":true}'
+	post qa-alice repos/qa-alice/plans/labels '{"name":"later","color":"#cccccc"}'
+	post qa-alice repos/qa-alice/plans/milestones '{"title":"Q3","description":"Summer"}'
+	post qa-alice repos/qa-alice/plans/issues '{"title":"Move offices","body":"In May."}'
+	post qa-alice repos/qa-alice/plans/issues '{"title":"Hire a writer","body":"Part time."}'
 }
 
 dump() {

@@ -13,6 +13,10 @@ var Database func(box any) rows.Database
 // WritingSockets returns, for a *sandbox.Sandbox and a sandbox.Scope, the Write and Risky of lending.Sockets.
 var WritingSockets func(box, scope any) (write, risky []string)
 
+// DropPatterns returns, for a *sandbox.Sandbox and a *sandbox.Request that a page sent by itself, patterns that hold
+// back its operations and as little else as can be.
+var DropPatterns func(box, request any) []string
+
 type recovering struct{}
 
 // ToRecover returns a context under which the sandbox knows an account by the name that this journal's test gave it.
@@ -39,3 +43,20 @@ func RefusalReporter(ctx context.Context) func(message string) {
 	report, _ := ctx.Value(refusals{}).(func(string))
 	return report
 }
+
+type teaching struct{}
+
+// ToTeach returns a context under which a guard that begins sends writes with no undo, and derives this record from
+// them. Its scope must learn, and write. "" changes nothing.
+func ToTeach(ctx context.Context, record string) context.Context {
+	return context.WithValue(ctx, teaching{}, record)
+}
+
+// Teaching returns the record that ToTeach was given, or "".
+func Teaching(ctx context.Context) string {
+	record, _ := ctx.Value(teaching{}).(string)
+	return record
+}
+
+// LeftOver begins each note in which a lesson says what it did not find as it was.
+const LeftOver = "left over: "

@@ -4,7 +4,9 @@ package main
 
 import (
 	"go/format"
-	"path/filepath"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +21,13 @@ func TestInit(t *testing.T) {
 	p = p.elsewhere(t)
 	assert.Contains(t, p.with("LOANER_PROVIDER=managed").run(t, 1, "init", start, "--account", "qa-alice").err, "Run `loaner pair "+p.site.URL+"` first")
 	assert.Contains(t, p.run(t, 1, "init", start, "--account", "qa-bob").err, `shows that "qa-bob" is logged in`)
-	assert.NoFileExists(t, filepath.Join(p.dir, "loaner.yaml"))
+	gaps := p.read(t, "loaner.yaml")
+	assert.Contains(t, gaps, "# TODO: init could not get in")
+	assert.Contains(t, gaps, `page: "/login"`, "what was found is kept")
+	p.run(t, 1, "probe")
+	p.write(t, "loaner.yaml", gaps+"# Mine.\n")
+	assert.Contains(t, p.run(t, 1, "init", start, "--account", "qa-alice").err, "exists already")
+	p.write(t, "loaner.yaml", gaps)
 
 	r := p.run(t, 0, "init", start, "--account", "qa-alice")
 	assert.Regexp(t, `identity +#whoami on /customers reads "qa-alice"\n +login page +/login\n +drop +POST /telemetry\n`, r.out)
@@ -31,4 +39,43 @@ func TestInit(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, string(formatted), test)
 	assert.Contains(t, test, `Goto("/customers")`)
+}
+
+// The login is drawn by script, without a form, at an address that only its query tells from the other pages.
+const drawnLogin = `<!doctype html><body><script>
+setTimeout(() => {
+  document.body.innerHTML = '<div><input id=user><input id=secret type=password><button type=button id=help>Help</button>' +
+    '<button type=button id=go>Log in</button></div>';
+  go.onclick = () => fetch("/session", {method: "POST", body: user.value + ":" + secret.value})
+    .then((answer) => answer.ok && document.body.replaceChildren());
+}, 50)</script>`
+
+func TestInitGetsIn(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /session", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) != "qa-alice:open sesame" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		http.SetCookie(w, &http.Cookie{Name: "in", Value: "1", Path: "/"})
+	})
+	mux.HandleFunc("POST /ajax.php", func(http.ResponseWriter, *http.Request) { t.Error("init sent a write") })
+	mux.HandleFunc("GET /index.php", func(w http.ResponseWriter, r *http.Request) {
+		switch _, err := r.Cookie("in"); {
+		case r.FormValue("title") == "Special:UserLogin":
+			_, _ = io.WriteString(w, drawnLogin)
+		case err != nil:
+			http.Redirect(w, r, "/index.php?title=Special:UserLogin&returnto=Main", http.StatusFound)
+		default:
+			_, _ = io.WriteString(w, `<!doctype html><header><b id=me>qa-alice</b></header><script>
+				fetch("/ajax.php", {method: "POST", body: new URLSearchParams("action=save-layout&open=1")})</script>`)
+		}
+	})
+	app := httptest.NewServer(mux)
+	defer app.Close()
+
+	p := emptyProject(t).with("QA_PASSWORD=open sesame")
+	r := p.run(t, 0, "init", app.URL+"/index.php", "--account", "qa-alice")
+	assert.Regexp(t, `login page +/index.php\?title=Special:UserLogin\n +drop +POST /ajax.php action=save-layout\n`, r.out)
+	assert.Equal(t, "identity: \"qa-alice\"\n", p.run(t, 0, "probe").out, "the policy logs a new browser in")
 }

@@ -177,11 +177,16 @@ func (r *process) hasExited() bool {
 // await waits until the command has printed text, on either stream.
 func (r *process) await(text string) {
 	r.t.Helper()
+	require.True(r.t, r.awaitOrExit(text), "%q was not printed by %s", text, r)
+}
+
+// awaitOrExit reports whether the command printed text before it exited.
+func (r *process) awaitOrExit(text string) bool {
 	printed := func() bool { return strings.Contains(r.out.String()+r.err.String(), text) }
 	for deadline := time.Now().Add(patience); !printed() && !r.hasExited() && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	require.True(r.t, printed(), "%q was not printed by %s", text, r)
+	return printed()
 }
 
 // finish ends the command's input, and waits for it.

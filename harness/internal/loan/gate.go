@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
@@ -31,6 +32,11 @@ var (
 		sandbox.Send: lending.Send, sandbox.Swallow: lending.Swallow, sandbox.Park: lending.Park,
 	}
 )
+
+// DropPatterns returns the narrowest patterns that hold a request back.
+func (d *Lender) DropPatterns(r *lending.Request) []string {
+	return backstage.DropPatterns(d.Sandbox, toSandbox(r))
+}
 
 func toSandbox(r *lending.Request) *sandbox.Request {
 	return &sandbox.Request{

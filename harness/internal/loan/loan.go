@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +32,9 @@ const (
 	endTimeout = 5 * time.Minute
 )
 
+// LessonVariable is how `loaner teach` names its record to a command's tests. Those that ask for it teach it.
+const LessonVariable = "LOANER_LESSON"
+
 // Config describes a loan. The zero value is a read-only loan under the nearest policy.
 type Config struct {
 	// Policy defaults to LOANER_CONFIG or the nearest loaner.yaml, and Provider to [provider.Default].
@@ -51,6 +55,8 @@ type Config struct {
 	Handover bool
 	// OnRefusal, if set, makes a refusal fail its request alone. It is called with each, and the loan goes on.
 	OnRefusal func(message string)
+	// Teach names a record to derive from writes that are really sent, and put back by hand.
+	Teach string
 	// FirstTab gives each client a blank tab to begin with.
 	FirstTab bool
 	// IdleLimit ends a loan whose clients have sent nothing for so long. Zero means never.
@@ -94,6 +100,12 @@ func Start(ctx context.Context, config Config) (*Loan, error) {
 		return nil, err
 	}
 	config.Scope.Run = cmp.Or(config.Scope.Run, runID())
+	if record := os.Getenv(LessonVariable); slices.Contains(config.Scope.Records, record) {
+		config.Teach = record
+	}
+	if config.Teach != "" {
+		config.Scope.Learn = true
+	}
 	wanted, err := lender.Sandbox.Accounts(config.Account, config.Role)
 	if err != nil {
 		return nil, err
@@ -151,7 +163,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 		return nil, err
 	}
 	speaking := backstage.ContinueAfterRefusals(remedy.In(ctx, config.Dialect), config.OnRefusal)
-	if l.Guard, err = l.Sandbox.Begin(speaking, l.lease, l.session.Transport(), config.Scope); err != nil {
+	if l.Guard, err = l.Sandbox.Begin(backstage.ToTeach(speaking, config.Teach), l.lease, l.session.Transport(), config.Scope); err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account) {
 			return nil, errors.Join(errStale, err)
 		}

@@ -50,11 +50,16 @@ func (t *Terms) CheckChanges(claims []record.Match, e Effect) error {
 	return nil
 }
 
-func (t *Terms) checkField(c record.Match, e Effect, changed change.Change) error {
+// AllowsField reports whether a record's fields allow a change. compared is the Effect's.
+func AllowsField(c record.Match, compared bool, changed change.Change) bool {
 	// Where nothing was read to compare with, what picks the object or the action is not a change.
-	selects := !e.Compared && (c.Pattern.Fixes(changed.Field) || picksObject(changed.Field) ||
-		field.In(selectors(c.Record), changed.Field))
-	if c.Fields == nil || selects || changed.In(c.Fields...) || changed.In(slices.Collect(maps.Keys(c.Values))...) {
+	selects := !compared &&
+		(c.Pattern.Fixes(changed.Field) || picksObject(changed.Field) || field.In(selectors(c.Record), changed.Field))
+	return c.Fields == nil || selects || changed.In(c.Fields...) || changed.In(slices.Collect(maps.Keys(c.Values))...)
+}
+
+func (t *Terms) checkField(c record.Match, e Effect, changed change.Change) error {
+	if AllowsField(c, e.Compared, changed) {
 		return nil
 	}
 	name := printable.Line(changed.Field)

@@ -119,10 +119,7 @@ func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
 
 func (t *Terms) checkOnly(m record.Match, renames map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Only)) {
-		allowed, values := m.Only[name], m.Request.Lookup(name)
-		if value, ok := m.Vars[name]; ok {
-			values = []string{value}
-		}
+		allowed, values := m.Only[name], m.Picks(name)
 		where := t.Source.Where("records." + m.Name + ".only." + name)
 		if len(values) == 0 {
 			return gate.Refusal{

@@ -30,3 +30,24 @@ func List(items []string) string {
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
+
+var (
+	flowWord = regexp.MustCompile(`^[A-Za-z_/][\w./-]*$`)
+	notText  = regexp.MustCompile(`(?i)^(?:true|false|null|on|off|yes|no|y|n)$`)
+	oneLine  = regexp.MustCompile(`^[[:print:]]*$`)
+)
+
+// inFlow writes a string so that it stays one between braces, in the quotes that need the fewest escapes.
+func inFlow(text string) string {
+	if flowWord.MatchString(text) && !notText.MatchString(text) {
+		return text
+	}
+	text = strings.ReplaceAll(text, "${", "$${")
+	if strings.ContainsAny(text, `"\`) && oneLine.MatchString(text) {
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	}
+	return strconv.Quote(text)
+}
+
+// IsPlain reports whether a name or a value can stand in a pattern as it is.
+func IsPlain(text string) bool { return plainWord.MatchString(text) }

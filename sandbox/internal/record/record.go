@@ -33,6 +33,8 @@ type Rule struct {
 	Verb string
 	URL  string
 	Set  jsondoc.Object
+	// Click selects the button of the form.
+	Click string
 }
 
 // Names returns the names in the rule's templates.
@@ -40,7 +42,7 @@ func (r *Rule) Names() []string {
 	if r == nil {
 		return nil
 	}
-	names := probe.Names(r.URL)
+	names := probe.Names(r.URL + " " + r.Click)
 	jsondoc.Leaves("", r.Set, func(name string, value any) {
 		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
 	})
@@ -60,4 +62,12 @@ type Match struct {
 	Vars    map[string]string
 	// Request is the request or, where that holds several operations, the one that matched.
 	Request *payload.Request
+}
+
+// Picks returns the values of the path variable or the field that "only" would call name.
+func (m Match) Picks(name string) []string {
+	if value, ok := m.Vars[name]; ok {
+		return []string{value}
+	}
+	return m.Request.Lookup(name)
 }

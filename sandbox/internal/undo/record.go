@@ -43,6 +43,8 @@ type Rule struct {
 	Verb string         `json:"verb,omitempty"`
 	URL  string         `json:"url"`
 	Set  jsondoc.Object `json:"set,omitempty"`
+	// Click selects the button of the form.
+	Click string `json:"click,omitempty"`
 }
 
 // Names returns the names in the rule's templates.
@@ -50,7 +52,7 @@ func (r *Rule) Names() []string {
 	if r == nil {
 		return nil
 	}
-	names := probe.Names(r.URL)
+	names := probe.Names(r.URL + " " + r.Click)
 	jsondoc.Leaves("", r.Set, func(name string, value any) {
 		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
 	})

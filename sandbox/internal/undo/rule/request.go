@@ -47,7 +47,11 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars probe.Vars) (q u
 	switch {
 	case err != nil:
 	case u.Rule.Verb == "":
-		q, err = u.submit(ctx, j, address, set)
+		var button probe.Probe
+		if button, err = vars.Probe(probe.Probe{CSS: u.Rule.Click}); err != nil {
+			return q, cannotMake(err)
+		}
+		q, err = u.submit(ctx, j, address, button.CSS, set)
 	case u.Rule.Verb == write.Verb && pattern.Path(address) == pattern.Path(write.Target()) && set["query"] == nil:
 		q = u.replay(write, address, set)
 		q.Repeats = false

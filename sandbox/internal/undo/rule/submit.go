@@ -17,13 +17,18 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/undo/form"
 )
 
-// submit reads a page and fills in its form.
-func (u *Undoer) submit(ctx context.Context, j *undo.Job, address *url.URL, set jsondoc.Object) (undo.Request, error) {
+// submit reads a page and fills in its form: that of the button with this selector, if there is one.
+func (u *Undoer) submit(
+	ctx context.Context, j *undo.Job, address *url.URL, button string, set jsondoc.Object,
+) (undo.Request, error) {
 	page, err := j.Get(ctx, address, j.Write.PageHeader(address))
 	if err != nil {
 		return undo.Request{}, err
 	}
 	picked, score := pick(j.App, page, set)
+	if button != "" {
+		picked = htmlform.Clicking(page.Body, page.URL, button)
+	}
 	moved := !strings.EqualFold(pattern.Path(page.URL), pattern.Path(address))
 	if picked == nil || !page.OK() || moved && score < hasField {
 		return undo.Request{}, &undo.Unreadable{

@@ -85,7 +85,7 @@ func templateVars(w *undo.Write, path map[string]string, req *payload.Request, n
 // shows all the write does. Whatever its watch then saw would be someone else's.
 func (u *Undoer) formSuffices(h *undo.Held) bool {
 	step := h.Write.Step(undo.Form)
-	if step == nil || h.Write.Blind != "" || u.Rule == nil || u.Rule.Verb != "" {
+	if step == nil || h.Write.Blind != "" || u.Rule == nil || u.Rule.Verb != "" || u.Rule.Click != "" {
 		return false
 	}
 	target, _ := u.Vars.URL(u.Rule.URL) // "" when it needs more than is known yet

@@ -41,7 +41,8 @@ func Run(args []string) int {
 	cobra.EnableCommandSorting = false
 	started := false // any error before that is cobra's, about the command line
 	for _, command := range []*cobra.Command{
-		demoCommand(c), pairCommand(c), initCommand(c), learnCommand(c), execCommand(c),
+		demoCommand(c), pairCommand(c), initCommand(c), learnCommand(c), teachCommand(c), probeCommand(c),
+		execCommand(c),
 		reportCommand(c), recoverCommand(c), statusCommand(c), doctorCommand(c), workerCommand(c),
 	} {
 		run := command.RunE

@@ -24,7 +24,8 @@ func initCommand(c *console.Console) *cobra.Command {
 shows the account's name, and writes loaner.yaml and loaner_test.go in the current folder.
 Beside a Playwright config, it writes a first spec in place of the Go test.
 URL is a page that shows who is logged in. With no paired browser, it logs a managed one in
-with the password in QA_PASSWORD. It replaces no file.`,
+with the password in QA_PASSWORD. Where it cannot get in, it writes the policy with the gaps marked.
+It replaces no file but such a policy, if that is unchanged.`,
 		Example: `  loaner init https://staging.example.com --account qa-alice
   loaner init http://localhost:8000 --account qa-alice --database file:db.sqlite3
   loaner init http://localhost:3000 --account qa@example.com --origin http://localhost:8080`,
@@ -66,10 +67,7 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 		err = project.Database.Examine(ctx, explore)
 	}
 	done()
-	if errors.Is(err, scaffold.ErrNoBrowser) {
-		sites := strings.Join(append([]string{scaffold.Origin(start)}, project.Origins...), " ")
-		return fmt.Errorf("%w\nRun `loaner pair %s` first", err, sites)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	if err := project.Write("."); err != nil {
@@ -77,6 +75,13 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	}
 
 	c.Out.Markf(console.Good, "Wrote", "%s and %s", scaffold.PolicyFile, scaffold.FirstTest("."))
+	if gap := project.Gap; gap != nil {
+		if errors.Is(gap, scaffold.ErrNoBrowser) {
+			sites := strings.Join(append([]string{scaffold.Origin(start)}, project.Origins...), " ")
+			gap = fmt.Errorf("%w\nRun `loaner pair %s` first", gap, sites)
+		}
+		return fmt.Errorf("%w\n%s has gaps, marked TODO. Fill them in, or run init again", gap, scaffold.PolicyFile)
+	}
 	probe := project.Identity
 	rows := [][]string{{"identity", fmt.Sprintf("%s%s on %s reads %q", probe.CSS, probe.JSON, probe.From, project.Account)}}
 	if project.Login.Page != "" {

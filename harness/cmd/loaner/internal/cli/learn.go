@@ -2,30 +2,26 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/policyfile"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
 )
 
 // lesson is one run of learn.
 type lesson struct {
 	*console.Console
-	config           loan.Config
-	path             string // of the policy
-	last, write, all bool
+	config                 loan.Config
+	path                   string // of the policy
+	last, write, all, wide bool
 }
 
 func learnCommand(c *console.Console) *cobra.Command {
@@ -54,6 +50,7 @@ It changes loaner.yaml only when you say so, and keeps its comments.`,
 	command.Flags().BoolVar(&l.last, "last", false, "learn from the tests that were refused in the last run")
 	command.Flags().BoolVar(&l.write, "write", false, "add the lines to the policy, except pass and origins")
 	command.Flags().BoolVar(&l.all, "all", false, "with --write, also add pass and origins, which let requests through with no undo")
+	command.Flags().BoolVar(&l.wide, "wide", false, "let new records take any object, and any field that can be put back")
 	accountFlag(command, &l.config.Account)
 	return command
 }
@@ -66,7 +63,7 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 	if err != nil {
 		return err
 	}
-	run := "learn-" + time.Now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+	run := newRun("learn")
 	l.config.Scope = sandbox.Scope{Test: "loaner learn", Run: run, Level: sandbox.Draft, Learn: true}
 	l.config.AllowDownload, l.config.Permissions = func() bool { return true }, []string{"*"}
 
@@ -97,6 +94,9 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 		l.Err.Linef("Nothing to add: no request was seen that %s lacks a line for.", filepath.Base(l.path))
 		return commandErr
 	}
+	if l.wide {
+		suggestions = policyfile.Combine(policyfile.Unlimited(suggestions))
+	}
 	if commandErr != nil {
 		l.Err.Tonef(console.Muted, "The command failed, as one may whose writes are only drafts. This is what it tried until then.")
 	}
@@ -106,46 +106,19 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 // watchCommand runs a command whose tests, and whose use of LOANER_CDP_URL, all leave their evidence in this run.
 func (l *lesson) watchCommand(ctx context.Context, args []string) error {
 	env := []string{"LOANER_LEARN=1", "LOANER_RUN=" + l.config.Scope.Run}
-	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "go" && slices.Contains(args, "test") {
-		return runChild(ctx, l.Console, args, env) // each test borrows its own browser
-	}
-	return lendTo(ctx, l.Console, l.config, args, env)
+	return runWithBrowser(ctx, l.Console, l.config, args, env)
 }
 
 func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page string) error {
-	if managed, ok := lender.Provider.(provider.Managed); ok {
-		managed.Headed = true
-		l.config.Provider = managed
-	}
-	lent, err := borrow(ctx, l.Console, l.config)
+	tab, err := openTab(ctx, l.Console, lender, l.config, page)
 	if err != nil {
 		return err
 	}
-	closed, err := lent.Show(ctx, lender.Sandbox.URL(page))
-	if err != nil {
-		_, endErr := lent.End(true, false)
-		return errors.Join(err, endErr)
-	}
-	l.Err.Linef("Make the edit, as %s, in the tab that has opened. Nothing is sent, so the page will not show it as saved.", lent.Account)
-	asking, stopAsking := context.WithCancel(ctx)
-	entered, asked := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(asked)
-		if _, err := l.Ask(asking, "Then close the tab, or press Enter here."); err == nil {
-			close(entered)
-		}
-	}()
-	select {
-	case <-closed:
-	case <-entered:
-	case <-lent.Cut():
-	case <-ctx.Done():
-	}
-	stopAsking()
-	<-asked
+	l.Err.Linef("Make the edit, as %s, in the tab that has opened. Nothing is sent, so the page will not show it as saved.", tab.Account)
+	tab.await(ctx, "Then close the tab, or press Enter here.")
 
 	done := l.Progress("Checking what can be undone")
-	evidence, err := lent.End(false, false)
+	evidence, err := tab.End(false, false)
 	done()
 	if evidence == nil || len(evidence.Suggestions) == 0 {
 		return err
@@ -157,16 +130,23 @@ func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page stri
 // offer prints the suggestions, and adds those that the flags or the person agree to.
 func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) error {
 	var accepted []sandbox.Suggestion
+	left := 0
 	for _, s := range suggestions {
 		tone := console.Warn
 		if s.Undoable {
 			tone = console.Good
 		}
 		l.Out.Tonef(tone, "\n# %s", strings.ReplaceAll(s.Name+": "+s.Why, "\n", "\n# "))
+		if s.Key == "records" && !s.Undoable {
+			l.Out.Linef("# %s\n# To write its rule, run `loaner teach %s`.", policyfile.MatchOf(s), s.Name)
+			continue
+		}
 		l.Out.Linef("%s", strings.TrimSpace(s.YAML))
 		unguarded := s.Key == "pass" || s.Key == "origins"
 		if l.write && (l.all || !unguarded) || l.Confirm(ctx, fmt.Sprintf("Add this to %s?", filepath.Base(l.path))) {
 			accepted = append(accepted, s)
+		} else {
+			left++
 		}
 	}
 	changed, err := policyfile.Add(l.path, accepted)
@@ -179,7 +159,7 @@ func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) er
 	} else {
 		l.Err.Linef("%s is unchanged.", l.path)
 	}
-	if left := len(suggestions) - len(accepted); left > 0 && l.write {
+	if left > 0 && l.write {
 		l.Err.Linef("%d left out: pass and origins let requests through with no undo. If they are right, run `loaner learn --last --write --all`.", left)
 	} else if left > 0 && !l.Interactive() {
 		l.Err.Linef("To add these lines, run `loaner learn --last --write`.")

@@ -8,20 +8,12 @@ import (
 	"github.com/loaner/loaner/sandbox"
 )
 
-// suggestedRecord holds the keys that the sandbox suggests.
-type suggestedRecord struct {
-	Match  string              `yaml:"match"`
-	Only   map[string][]string `yaml:"only,omitempty,flow"`
-	Fields []string            `yaml:"fields,omitempty,flow"`
-}
-
 // Combine joins the suggestions of several tests. Repeats go, and records with one name and pattern become one.
 func Combine(suggestions []sandbox.Suggestion) []sandbox.Suggestion {
 	var combined []sandbox.Suggestion
 	for _, next := range suggestions {
-		record := recordOf(next)
 		i := slices.IndexFunc(combined, func(s sandbox.Suggestion) bool {
-			return s.YAML == next.YAML || s.Name == next.Name && record.Match != "" && recordOf(s).Match == record.Match
+			return s.YAML == next.YAML || s.Key == "records" && s.Name == next.Name && MatchOf(s) == MatchOf(next)
 		})
 		if i < 0 {
 			combined = append(combined, next)
@@ -31,36 +23,82 @@ func Combine(suggestions []sandbox.Suggestion) []sandbox.Suggestion {
 		if !next.Undoable {
 			s.Undoable, s.Why = false, next.Why
 		}
-		if s.YAML == next.YAML {
-			continue
-		}
-		var document yaml.Node
-		if document.Encode(map[string]any{"records": map[string]any{s.Name: recordOf(*s).widen(record)}}) == nil {
-			s.YAML, _ = render(&document) // what was just encoded can be printed
+		if _, other := recordOf(next); s.YAML != next.YAML && other != nil {
+			rewrite(s, func(record *yaml.Node) {
+				if MatchOf(next) != "" {
+					// A limit that one of them lacks is no limit.
+					drop(record, func(key string) bool { return isLimit(key) && keyIndex(other, key) < 0 })
+					drop(other, func(key string) bool { return isLimit(key) && keyIndex(record, key) < 0 })
+				}
+				unite(record, other)
+			})
 		}
 	}
 	return combined
 }
 
-func recordOf(s sandbox.Suggestion) suggestedRecord {
-	var document struct{ Records map[string]suggestedRecord }
-	_ = yaml.Unmarshal([]byte(s.YAML), &document) // anything else has no Match, and is left as it is
-	return document.Records[s.Name]
+// Unlimited returns the suggestions with new records that take any object, and any field that can be read back.
+func Unlimited(suggestions []sandbox.Suggestion) []sandbox.Suggestion {
+	suggestions = slices.Clone(suggestions)
+	for i, s := range suggestions {
+		if MatchOf(s) != "" {
+			rewrite(&suggestions[i], func(record *yaml.Node) {
+				// A replay puts back only the fields that it has watches for.
+				watched := keyIndex(record, "watch") >= 0
+				drop(record, func(key string) bool { return key == "only" || key == "fields" && !watched })
+			})
+		}
+	}
+	return suggestions
 }
 
-// widen allows what either record allows. A limit that one of them lacks is dropped.
-func (r suggestedRecord) widen(other suggestedRecord) suggestedRecord {
-	union := func(a, b []string) []string {
-		if len(a) == 0 || len(b) == 0 {
-			return nil
-		}
-		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+// MatchOf returns the pattern of a suggested record, or "" for any other suggestion.
+func MatchOf(s sandbox.Suggestion) string {
+	if _, record := recordOf(s); record != nil && keyIndex(record, "match") >= 0 {
+		return record.Content[keyIndex(record, "match")+1].Value
 	}
-	r.Fields = union(r.Fields, other.Fields)
-	for name, values := range r.Only {
-		if r.Only[name] = union(values, other.Only[name]); r.Only[name] == nil {
-			delete(r.Only, name)
+	return ""
+}
+
+func isLimit(key string) bool { return key == "only" || key == "fields" }
+
+func recordOf(s sandbox.Suggestion) (document, record *yaml.Node) {
+	document, err := parse(s.YAML)
+	if err != nil || s.Key != "records" || len(document.Content) != 2 || len(document.Content[1].Content) != 2 {
+		return nil, nil
+	}
+	return document, document.Content[1].Content[1]
+}
+
+func rewrite(s *sandbox.Suggestion, change func(record *yaml.Node)) {
+	if document, record := recordOf(*s); record != nil {
+		change(record)
+		s.YAML, _ = render(document) // what was just parsed can be printed
+	}
+}
+
+func drop(mapping *yaml.Node, unwanted func(key string) bool) {
+	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
+		if unwanted(mapping.Content[i].Value) {
+			mapping.Content = slices.Delete(mapping.Content, i, i+2)
 		}
 	}
-	return r
+}
+
+// unite adds to a list or a mapping what another has.
+func unite(into, from *yaml.Node) {
+	if into.Kind != from.Kind {
+		return
+	}
+	for i, item := range from.Content {
+		if from.Kind == yaml.SequenceNode {
+			if !slices.ContainsFunc(into.Content, func(n *yaml.Node) bool { return sameMeaning(n, item) }) {
+				into.Content = append(into.Content, item)
+			}
+		} else if at := keyIndex(into, item.Value); i%2 == 0 && at < 0 {
+			into.Content = append(into.Content, item, from.Content[i+1])
+		} else if i%2 == 0 {
+			unite(into.Content[at+1], from.Content[i+1])
+		}
+	}
 }

@@ -16,6 +16,7 @@ const byteOrderMark = "\ufeff"
 
 // Merge adds the entries of addition, a YAML document with one top-level key, to policy. An entry
 // that is already there is skipped, and a record whose name is taken gets a number after it.
+// A record without a match widens the one of its name.
 func Merge(policy, addition string) (string, error) {
 	text, hasMark := strings.CutPrefix(policy, byteOrderMark)
 	text = strings.ReplaceAll(text, "\r\n", "\n")
@@ -29,7 +30,12 @@ func Merge(policy, addition string) (string, error) {
 		size = 2
 	}
 	for content := range slices.Chunk(entries.Content, size) {
-		if text, err = mergeEntry(text, key, &yaml.Node{Kind: entries.Kind, Content: content}); err != nil {
+		if size == 2 && content[1].Kind == yaml.MappingNode && keyIndex(content[1], "match") < 0 {
+			text, err = widen(text, []string{key, content[0].Value}, content[1])
+		} else {
+			text, err = mergeEntry(text, key, &yaml.Node{Kind: entries.Kind, Content: content})
+		}
+		if err != nil {
 			return "", fmt.Errorf("cannot add to %q (%w): paste the lines in by hand", key, err)
 		}
 	}

@@ -74,7 +74,7 @@ func TestCombineJoinsRecordsWithOnePattern(t *testing.T) {
 	}
 	search := sandbox.Suggestion{Key: "pass", YAML: pass}
 	assert.Equal(t,
-		[]sandbox.Suggestion{item("    only: {id: [\"1\", \"2\"]}\n    fields: [name, note]"), search},
+		[]sandbox.Suggestion{item("    only: {id: [2, 1]}\n    fields: [note, name]"), search},
 		Combine([]sandbox.Suggestion{item("    only: {id: [2]}\n    fields: [note]\n"), search, item("    only: {id: [1]}\n    fields: [name]\n"), search}))
 }
 

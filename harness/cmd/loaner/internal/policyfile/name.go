@@ -13,7 +13,7 @@ func NamedAsAsked(e *sandbox.Evidence, policy *sandbox.Policy) []sandbox.Suggest
 		_, declared := policy.Records[name]
 		return declared
 	})
-	isRecord := func(s sandbox.Suggestion) bool { return s.Key == "records" }
+	isRecord := func(s sandbox.Suggestion) bool { return MatchOf(s) != "" }
 	i := slices.IndexFunc(e.Suggestions, isRecord)
 	if len(missing) != 1 || i < 0 || slices.ContainsFunc(e.Suggestions[i+1:], isRecord) {
 		return e.Suggestions

@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mxschmitt/playwright-go"
+
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -24,16 +27,65 @@ const maxProbes = 10
 var ErrNoBrowser = errors.New("no logged-in browser")
 
 // Explore fills in the project from the page at start. It needs Account, and sends no write but a managed browser's login.
+// Where the application answers and yet it cannot get in, the reason is the project's Gap.
 func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
 	p.BaseURL, p.Start = Origin(start), start.RequestURI()
 	if p.Login, err = FindLogin(ctx, start); err != nil {
 		return err
 	}
-	// Until the real probe is known, any page that is not the login page counts as a login.
-	lender, err := loan.NewLender(loan.Config{Policy: p.policy(sandbox.Probe{From: p.Start, CSS: "html"})})
+	if len(p.Login.Fill) == 0 {
+		stranger := Project{BaseURL: p.BaseURL, Start: p.Start, Account: p.Account, Origins: p.Origins, Assets: p.Assets}
+		lender, err := stranger.lender()
+		if err != nil {
+			return err
+		}
+		// A paired browser is logged in, and needs no form.
+		if launcher, ok := lender.Provider.(provider.Launcher); ok {
+			if drawn, _ := drawnLogin(ctx, lender, launcher, p.Account, start); drawn.Page != "" {
+				p.Login = drawn
+			}
+		}
+	}
+	lender, err := p.lender()
 	if err != nil {
 		return err
 	}
+	if p.Gap = p.getIn(ctx, lender); p.Gap != nil {
+		p.Identity = sandbox.Probe{From: p.Start, CSS: gapSelector}
+	}
+	return ctx.Err()
+}
+
+// lender takes any page but the login page for a login, until the real probe is known.
+func (p *Project) lender() (*loan.Lender, error) {
+	anyPage := sandbox.Probe{From: p.Start, Regex: `(?i)<(html|head|body|div|script)`}
+	return loan.NewLender(loan.Config{Policy: p.policy(anyPage), Login: p.logIn})
+}
+
+// logIn waits for the form to go, since that probe cannot tell when a script has logged in.
+func (p *Project) logIn(page playwright.Page, account string) error {
+	if _, err := page.Goto(p.Login.Page); err != nil {
+		return err
+	}
+	user, password := page.Locator(p.Login.Fill[0].Selector).First(), page.Locator(p.Login.Fill[1].Selector).First()
+	// Playwright's call log would quote the password.
+	if user.Fill(account) != nil || password.Fill(os.Getenv(PasswordVariable)) != nil {
+		return fmt.Errorf("the form on %s could not be filled in", p.Login.Page)
+	}
+	submit := func() error { return password.Press("Enter") }
+	if p.Login.Click != "" {
+		submit = func() error { return page.Locator(p.Login.Click).First().Click() }
+	}
+	if err := submit(); err != nil {
+		return err
+	}
+	if password.WaitFor(playwright.LocatorWaitForOptions{State: playwright.WaitForSelectorStateHidden}) != nil {
+		return fmt.Errorf("the form on %s is still there; check the account's name and %s", p.Login.Page, PasswordVariable)
+	}
+	return nil
+}
+
+func (p *Project) getIn(ctx context.Context, lender *loan.Lender) error {
 	browsers, err := p.browsers(ctx, lender)
 	if err != nil {
 		return err
@@ -80,13 +132,15 @@ func (p *Project) browsers(ctx context.Context, lender *loan.Lender) ([]*bridge.
 }
 
 func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *bridge.Browser) error {
-	seen, err := look(ctx, lender, browser, p.Account, p.BaseURL+p.Start)
+	seen, err := look(ctx, lender, browser, p.Account, p.BaseURL+p.Start, nil)
 	if err != nil {
 		return err
 	}
 	p.Drop, p.Undecided, p.Elsewhere = seen.drop, seen.undecided, seen.elsewhere
-	if landed, err := url.Parse(seen.landed); err == nil && landed.EscapedPath() == p.Login.Page {
-		return fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
+	if landed, err := url.Parse(seen.landed); err == nil {
+		if page, _ := loginAddress(landed); page == p.Login.Page && page != "/" {
+			return fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
+		}
 	}
 
 	transport := lending.Of(browser).Transport(lender.App)

@@ -46,10 +46,15 @@ type Project struct {
 	Elsewhere []string
 	// Database is nil unless the user named one.
 	Database *Database
+	// Gap says why the identity is not known, and is nil if it is.
+	Gap error
 }
 
-// CheckFree reports a file in dir that Write would have to replace.
+// CheckFree reports a file of the user's in dir that Write would have to replace.
 func CheckFree(dir string) error {
+	if isUntouched(dir) {
+		return nil
+	}
 	for _, name := range []string{PolicyFile, FirstTest(dir)} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s exists already: move it away, or run this in another folder", filepath.Join(dir, name))
@@ -58,19 +63,31 @@ func CheckFree(dir string) error {
 	return nil
 }
 
-// Write creates the policy and the first test in dir. It replaces nothing.
+// Write creates the policy and the first test in dir. It replaces nothing but its own policy with gaps.
 func (p Project) Write(dir string) error {
 	if err := CheckFree(dir); err != nil {
 		return err
+	}
+	names := []string{PolicyFile, FirstTest(dir)}
+	if isUntouched(dir) {
+		if err := os.Remove(filepath.Join(dir, PolicyFile)); err != nil {
+			return err
+		}
+		if _, err := os.Lstat(filepath.Join(dir, names[1])); err == nil {
+			names = names[:1]
+		}
 	}
 	data := struct {
 		Project
 		Package string
 	}{p, packageIn(dir)}
-	for _, name := range []string{PolicyFile, FirstTest(dir)} {
+	for _, name := range names {
 		var text bytes.Buffer
 		if err := templates.ExecuteTemplate(&text, templateOf(name), data); err != nil {
 			return err
+		}
+		if name == PolicyFile && p.Gap != nil {
+			text = *bytes.NewBufferString(seal(text.Bytes()) + text.String())
 		}
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755); err != nil {
 			return err

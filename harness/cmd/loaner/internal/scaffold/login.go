@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,16 +9,27 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/PuerkitoBio/goquery"
+	"github.com/mxschmitt/playwright-go"
 
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
 )
 
 const maxDocument = 8 << 20
 
-var loginLink = regexp.MustCompile(`(?i)\b(log|sign)[ _-]?(in|on)\b`)
+var (
+	loginLink = regexp.MustCompile(`(?i)\b(log|sign)[ _-]?(in|on)\b`)
+	// loginWord also finds it inside a name, as in Special:UserLogin.
+	loginWord = regexp.MustCompile(`(?i:\b(log|sign)[ _-]?(in|on)\b)|[a-z_](Log|Sign)[iIoO]n\b`)
+	// passing names the parameters that differ between visits, and routing those that pick a part of an application.
+	passing = regexp.MustCompile(`(?i)next|return|redirect|back|from|continue|dest|url|tok|state|nonce|session|sid`)
+	routing = regexp.MustCompile(`^(controller|module|c|m)$`)
+)
 
 // FindLogin visits start as a stranger and describes the login page that it is sent to or offered.
 // It stays on start's origin. The result is empty if there is no such page, and has no steps if
@@ -34,16 +46,19 @@ func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 	if err != nil {
 		return sandbox.Login{}, fmt.Errorf("the application does not answer; start it, or check the address: %w", err)
 	}
-	if login := loginOn(document); login.Page != "" {
+	if login := loginOn(document, start); login.Page != "" {
 		return login, nil
 	}
 	for _, link := range document.Find("a[href]").EachIter() {
 		target, err := document.Url.Parse(link.AttrOr("href", ""))
-		if err != nil || Origin(target) != Origin(start) || !loginLink.MatchString(link.Text()+" "+target.Path) {
+		if err != nil || Origin(target) != Origin(start) {
+			continue
+		}
+		if _, named := loginAddress(target); !named && !loginLink.MatchString(link.Text()) {
 			continue
 		}
 		if linked, err := visit(ctx, client, target); err == nil {
-			return loginOn(linked), nil
+			return loginOn(linked, start), nil
 		}
 	}
 	return sandbox.Login{}, nil
@@ -71,18 +86,85 @@ func visit(ctx context.Context, client *http.Client, address *url.URL) (*goquery
 	return document, nil
 }
 
-func loginOn(document *goquery.Document) sandbox.Login {
-	password := document.Find("form input[type=password]").First()
-	if password.Length() == 0 && !loginLink.MatchString(document.Url.Path) {
+// loginOn describes the login that a page offers, if any. start is the page that a logged-in person uses.
+func loginOn(document *goquery.Document, start *url.URL) sandbox.Login {
+	password := document.Find("input[type=password]").First()
+	page, named := loginAddress(document.Url)
+	if password.Length() == 0 && !named {
 		return sandbox.Login{}
 	}
-	login := sandbox.Login{Page: document.Url.EscapedPath()}
+	// Landing on the login page stops a test, so it cannot be a page that shows the form only to strangers.
+	if own, _ := loginAddress(start); page == own && !named {
+		page = "/"
+	}
+	login := sandbox.Login{Page: page}
+	const names, buttons = "input[type=text], input[type=email], input:not([type])", "[type=submit], button"
 	form := password.Closest("form")
-	user := selector(document, form.Find("input[type=text], input[type=email], input:not([type])").First(), "")
-	click := selector(document, form.Find("[type=submit], button:not([type])").First(), "")
-	if secret := selector(document, password, ""); user != "" && secret != "" && click != "" {
+	if form.Length() == 0 { // a script needs none
+		form = password.Parents().Has(names).Has(buttons).First()
+	}
+	submit := form.Find("[type=submit]").AddSelection(form.Find(buttons).FilterFunction(
+		func(_ int, button *goquery.Selection) bool { return loginLink.MatchString(button.Text()) },
+	)).AddSelection(form.Find("button:not([type])"))
+	user, secret := selector(document, form.Find(names).First(), ""), selector(document, password, "")
+	if user != "" && secret != "" {
 		login.Fill = []sandbox.LoginField{{Selector: user, Value: "{account}"}, {Selector: secret, Value: passwordReference}}
-		login.Click = click
+		login.Click = selector(document, submit.First(), "") // without one, Enter is pressed
 	}
 	return login
+}
+
+// loginAddress returns a page's address without what differs from one visit to the next, and whether it says "login".
+// Where one script serves every page, the query says which this is.
+func loginAddress(u *url.URL) (page string, named bool) {
+	page, named = cmp.Or(u.EscapedPath(), "/"), loginWord.MatchString(u.Path)
+	if route, _, _ := strings.Cut(u.Fragment, "?"); loginWord.MatchString(route) {
+		return page + "#" + route, true
+	}
+	if named || page != "/" && !strings.Contains(page, ".") {
+		return page, named
+	}
+	var lasting, naming []string
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		if name, _, _ := strings.Cut(pair, "="); name != "" && !passing.MatchString(name) {
+			lasting = append(lasting, pair)
+			if loginWord.MatchString(pair) || routing.MatchString(name) {
+				naming = append(naming, pair)
+			}
+		}
+	}
+	if named = loginWord.MatchString(strings.Join(naming, "&")); named {
+		lasting = naming
+	}
+	return strings.TrimSuffix(page+"?"+strings.Join(lasting, "&"), "?"), named
+}
+
+// drawnLogin finds a login form that scripts draw, in a new browser that is logged in to nothing.
+func drawnLogin(
+	ctx context.Context, lender *loan.Lender, launcher provider.Launcher, account string, start *url.URL,
+) (login sandbox.Login, err error) {
+	browser, err := launcher.Launch(ctx, lender.App)
+	if err != nil {
+		return login, err
+	}
+	defer browser.Close()
+	_, err = look(ctx, lender, browser, account, start.String(), func(page playwright.Page) {
+		password := page.Locator("input[type=password]")
+		offer := page.Locator("a, button", playwright.PageLocatorOptions{HasText: regexp.MustCompile(`(?i)(log|sign) ?(in|on)`)})
+		// What does not come in time is a gap in the policy.
+		patience := new(quietTimeout)
+		_ = password.Or(offer).First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})
+		if n, _ := password.Count(); n == 0 && offer.First().Click(playwright.LocatorClickOptions{Timeout: patience}) == nil {
+			_ = password.First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})
+		}
+		content, _ := page.Content()
+		document, err := goquery.NewDocumentFromReader(strings.NewReader(content))
+		if err != nil {
+			return
+		}
+		if document.Url, err = url.Parse(page.URL()); err == nil && Origin(document.Url) == Origin(start) {
+			login = loginOn(document, start)
+		}
+	})
+	return login, err
 }

@@ -35,21 +35,23 @@ type sight struct {
 
 // onlooker is a gate that lets reads of the application through, and notes everything.
 type onlooker struct {
-	app bridge.App
-	mu  sync.Mutex
+	lender *loan.Lender
+	mu     sync.Mutex
 	sight
 	turnedAway string // a page of the application that it was not let into, such as the login page
 }
 
-// look opens a page in a tab that can only read.
-func look(ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string) (sight, error) {
-	gate := &onlooker{app: lender.App}
+// look opens a page in a tab that can only read, and calls then, if given, once the page is quiet.
+func look(
+	ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string, then func(playwright.Page),
+) (sight, error) {
+	gate := &onlooker{lender: lender}
 	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}
 	session, err := lending.Of(browser).Open(ctx, terms, gate)
 	if err != nil {
 		return sight{}, err
 	}
-	landed, err := load(session.URL(), address)
+	landed, err := load(session.URL(), address, then)
 	session.Settle()
 	session.Stop("loaner init has seen the page")
 	if storageErr := session.RestoreStorage(ctx); err == nil {
@@ -68,7 +70,7 @@ func look(ctx context.Context, lender *loan.Lender, browser *bridge.Browser, acc
 	return gate.sight, err
 }
 
-func load(endpoint, address string) (landed string, err error) {
+func load(endpoint, address string, then func(playwright.Page)) (landed string, err error) {
 	browser, err := driver.Connect(endpoint)
 	if err != nil {
 		return "", err
@@ -80,8 +82,15 @@ func load(endpoint, address string) (landed string, err error) {
 	if _, err := page.Goto(address); err != nil {
 		return "", err
 	}
-	_ = page.WaitForLoadState(playwright.PageWaitForLoadStateOptions{State: playwright.LoadStateNetworkidle, Timeout: new(quietTimeout)})
+	if awaitQuiet(page); then != nil {
+		then(page)
+	}
 	return page.URL(), nil
+}
+
+func awaitQuiet(page playwright.Page) {
+	quiet := playwright.PageWaitForLoadStateOptions{State: playwright.LoadStateNetworkidle, Timeout: new(quietTimeout)}
+	_ = page.WaitForLoadState(quiet) // a page that polls has drawn itself by then
 }
 
 func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict {
@@ -95,27 +104,35 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 	address := *r.URL
 	address.Scheme = strings.Replace(address.Scheme, "ws", "http", 1)
 	origin, path := Origin(&address), address.EscapedPath()
-	if origin != o.app.Origins[0] {
+	if origin != o.lender.App.Origins[0] {
 		path = origin + path
 	}
 	switch {
 	case r.Kind == lending.Socket:
 		note(&o.drop, "WS "+path)
-	case o.app.Harmless(r):
+	case o.lender.App.Harmless(r):
 		if r.Kind == lending.Script && r.Method == http.MethodGet {
 			note(&o.reads, r.URL.String())
 		}
 		return lending.Verdict{Action: lending.Send}
 	case r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions:
-		if !slices.Contains(o.app.Origins, origin) {
+		if !slices.Contains(o.lender.App.Origins, origin) {
 			note(&o.elsewhere, origin)
 		} else if r.Kind == lending.Navigation {
 			o.turnedAway = r.URL.Path
 		}
-	case keepsLogin.MatchString(r.URL.Path):
-		note(&o.undecided, r.Method+" "+path)
 	default:
-		note(&o.drop, r.Method+" "+path)
+		patterns := o.lender.DropPatterns(r)
+		if len(patterns) == 0 { // it goes to another origin
+			patterns = []string{r.Method + " " + path}
+		}
+		for _, pattern := range patterns {
+			if keepsLogin.MatchString(pattern) {
+				note(&o.undecided, pattern)
+			} else {
+				note(&o.drop, pattern)
+			}
+		}
 	}
 	return lending.Verdict{Action: lending.Fail, Reason: "loaner init only reads"}
 }

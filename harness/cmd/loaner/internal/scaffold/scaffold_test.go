@@ -69,6 +69,23 @@ func TestFindLogin(t *testing.T) {
 	}
 }
 
+func TestLoginAddress(t *testing.T) {
+	for address, want := range map[string]string{
+		"/login?next=/a&x=1":                           "/login",
+		"/wp-login.php?redirect_to=%2F&reauth=1":       "/wp-login.php",
+		"/index.php?title=Login&returnto=Main":         "/index.php?title=Login",
+		"/doku.php?id=start&do=login&sectok=":          "/doku.php?do=login",
+		"/?controller=AuthController&action=login&a=1": "/?controller=AuthController&action=login",
+		"/index.php?route=account/enter&token=9":       "/index.php?route=account/enter",
+		"/#/login?redirect=/home":                      "/#/login",
+	} {
+		u, err := url.Parse(address)
+		require.NoError(t, err)
+		page, _ := loginAddress(u)
+		assert.Equal(t, want, page, address)
+	}
+}
+
 func TestWrittenPolicyMeansWhatWasFound(t *testing.T) {
 	for _, login := range []sandbox.Login{{}, {Page: "/login"}} {
 		dir := t.TempDir()

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/provider"
+)
+
+// newRun names a run whose evidence a command is going to read.
+func newRun(command string) string {
+	return command + time.Now().Format("-20060102-150405-") + strings.ToLower(rand.Text()[:4])
+}
+
+// runWithBrowser lends a command a browser, unless it is `go test`, whose tests each borrow their own.
+func runWithBrowser(ctx context.Context, c *console.Console, config loan.Config, args, env []string) error {
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "go" && slices.Contains(args, "test") {
+		return runChild(ctx, c, args, env)
+	}
+	return lendTo(ctx, c, config, args, env)
+}
+
+// tab is a loan that a person works in.
+type tab struct {
+	*loan.Loan
+	console *console.Console
+	closed  <-chan struct{}
+}
+
+func openTab(ctx context.Context, c *console.Console, lender *loan.Lender, config loan.Config, page string) (*tab, error) {
+	if managed, ok := lender.Provider.(provider.Managed); ok {
+		managed.Headed = true
+		config.Provider = managed
+	}
+	lent, err := borrow(ctx, c, config)
+	if err != nil {
+		return nil, err
+	}
+	closed, err := lent.Show(ctx, lender.Sandbox.URL(page))
+	if err != nil {
+		_, endErr := lent.End(true, false)
+		return nil, errors.Join(err, endErr)
+	}
+	return &tab{lent, c, closed}, nil
+}
+
+// await prompts, and reports whether the person pressed Enter before the tab or the loan came to an end.
+func (t *tab) await(ctx context.Context, prompt string) (pressed bool) {
+	asking, stopAsking := context.WithCancel(ctx)
+	entered, asked := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(asked)
+		if _, err := t.console.Ask(asking, prompt); err == nil {
+			close(entered)
+		}
+	}()
+	select {
+	case <-entered:
+		pressed = true
+	case <-t.closed:
+	case <-t.Cut():
+	case <-ctx.Done():
+	}
+	stopAsking()
+	<-asked
+	return pressed
+}

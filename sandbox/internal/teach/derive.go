@@ -1,0 +1,170 @@
+package teach
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/locate"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/policytext"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+)
+
+// derivation turns one edit and its undo into a record.
+type derivation struct {
+	lesson           *Lesson
+	edit, undo       *payload.Request
+	edited, restored state
+	// page is the one that sent the edit, and ids are the edit's.
+	page        string
+	ids         locate.IDs
+	differences []difference
+
+	record policytext.Record
+	// made has the ids that the undo takes from watches.
+	made locate.IDs
+	// proven says that a watch shows the edit.
+	proven bool
+	errs   []error
+}
+
+func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why string, _ error) {
+	for _, s := range []*Step{edit, undo} {
+		if a := s.Answer.Load(); a != nil && a.Status >= http.StatusBadRequest {
+			return policytext.Record{}, "", fmt.Errorf("%s was answered with %d", s.Request, a.Status)
+		}
+	}
+	page, _ := l.Trail.Page(edit.Request.Page)
+	var names []string
+	if document := find(edit.before.second, page); document != nil {
+		names = document.Names(edit.Request.URL)
+	}
+	match, vars := policytext.Pattern(edit.Request, l.App, names...)
+	d := &derivation{
+		lesson: l, edit: edit.Request, undo: undo.Request.Unbatched(), edited: undo.before, restored: end,
+		page: page.Path, ids: locate.IDsOf(edit.Request, vars),
+		record: policytext.Record{Match: []string{match}, Watch: map[string]probe.Probe{}},
+	}
+	if t := edit.Trial; t != nil && (t.Creates && d.undo.Verb == http.MethodDelete || !t.Creates && d.sameOperation()) {
+		return d.record, "it needs no rule: " + t.Plan, nil
+	}
+	d.differences = compare(d.edited, d.restored, d.page, d.ids)
+	if len(d.differences) == 0 {
+		return d.record, "", errors.New("nothing that the pages have read shows the edit, so no undo could be checked; " +
+			"open a page that shows it before you put it back")
+	}
+	why = d.deriveUndo()
+	if !d.proven {
+		d.addProof()
+	}
+	return d.record, why, errors.Join(d.errs...)
+}
+
+func (d *derivation) fail(format string, args ...any) {
+	d.errs = append(d.errs, fmt.Errorf(format, args...))
+}
+
+// samePlace reports whether an undo that is sent starts from the edit's own request.
+func (d *derivation) samePlace() bool {
+	return d.edit.Verb == d.undo.Verb && pattern.Path(d.edit.URL) == pattern.Path(d.undo.URL)
+}
+
+func (d *derivation) sameOperation() bool { return d.samePlace() && d.edit.Which() == d.undo.Which() }
+
+// best returns the cheapest difference that suits, and that its probe bears out.
+func (d *derivation) best(cost func(difference) (n int, suits bool)) (difference, bool) {
+	type ranked struct {
+		difference
+		cost int
+	}
+	var all []ranked
+	for _, candidate := range d.differences {
+		if n, suits := cost(candidate); suits {
+			all = append(all, ranked{candidate, n + candidate.edited.Cost})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return a.cost - b.cost })
+	for _, candidate := range all[:min(len(all), maxTries)] {
+		if candidate.holds(d.ids) {
+			return candidate.difference, true
+		}
+	}
+	return difference{}, false
+}
+
+const maxTries = 30
+
+// watch adds a probe under this name, or under one like it, and returns the name.
+func (d *derivation) watch(name string, p probe.Probe) string {
+	for known, existing := range d.record.Watch {
+		if existing == p {
+			return known
+		}
+	}
+	if !policytext.IsPlain(name) {
+		name = strings.Join(field.Words(name), "-")
+	}
+	if name == "" {
+		name = "state"
+	}
+	free := name
+	for n := 2; d.record.Watch[free] != (probe.Probe{}); n++ {
+		free = fmt.Sprint(name, n)
+	}
+	d.record.Watch[free] = p
+	return free
+}
+
+// addProof watches the difference that has most to do with the two requests, for an undo that takes nothing from one.
+func (d *derivation) addProof() {
+	var values []string
+	for _, req := range []*payload.Request{d.edit, d.undo} {
+		values = append(values, req.Purpose())
+		for _, f := range req.Arguments() {
+			values = append(values, f.Value)
+		}
+	}
+	proof, ok := d.best(func(c difference) (int, bool) {
+		n := min(len(c.edited.Values)+len(c.restored.Values), 12)
+		changed := strings.Join(slices.Concat(c.appeared(), c.vanished()), " ")
+		same := strings.Join(minus(c.restored.Values, c.vanished()), " ")
+		if !slices.ContainsFunc(values, func(v string) bool { return locate.Mentions(changed, v) && !locate.Mentions(same, v) }) {
+			n += 8
+		}
+		if !d.isAboutEdit(c.edited) {
+			n += 15
+		}
+		if c.edited.Kind == locate.Text && strings.Trim(changed, "0123456789 ") == "" {
+			n += 10 // a count, which other people move too
+		}
+		return n, true
+	})
+	if !ok {
+		d.fail("no probe was found that tells the edit from its undo")
+		return
+	}
+	d.watch(field.Leaf(proof.edited.Name), proof.Probe)
+}
+
+// isAboutEdit reports whether a column follows the edit's object, so that it will follow another's too.
+func (d *derivation) isAboutEdit(c locate.Column) bool {
+	return len(d.ids) == 0 || slices.ContainsFunc(d.ids, c.About)
+}
+
+// watchOthers adds the fields that this edit sent unchanged, since the next may change them.
+func (d *derivation) watchOthers() (unwatched []string) {
+	cover, _ := locate.CoverOf(d.edit, d.ids, d.page, d.restored.second)
+	for _, name := range slices.Sorted(maps.Keys(cover.Columns)) {
+		_, known := d.record.Watch[name]
+		if c := cover.Columns[name]; !known && c.Shows(d.undo.Lookup(name)) {
+			d.record.Watch[name] = c.Probe
+		}
+	}
+	return slices.DeleteFunc(cover.Missing, func(name string) bool { return d.record.Watch[name] != probe.Probe{} })
+}

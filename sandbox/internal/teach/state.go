@@ -1,0 +1,148 @@
+package teach
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/locate"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/probe"
+)
+
+// state is what the sources held at one time. They are read twice, since a token, a clock or a one-time message
+// differs between two reads.
+type state struct{ first, second []*locate.Document }
+
+func find(documents []*locate.Document, s locate.Source) *locate.Document {
+	if i := slices.IndexFunc(documents, func(d *locate.Document) bool { return d.Source == s }); i >= 0 {
+		return documents[i]
+	}
+	return nil
+}
+
+// table is the columns of one source. Those that changed between two reads are in shifting.
+type table struct {
+	columns  []locate.Column
+	byProbe  map[probe.Probe]locate.Column
+	shifting map[probe.Probe]bool
+}
+
+func (s state) table(source locate.Source, page string, ids locate.IDs) (_ table, ok bool) {
+	first, second := find(s.first, source), find(s.second, source)
+	if first == nil || second == nil {
+		return table{}, false
+	}
+	t := table{columns: second.Columns(page, ids), byProbe: map[probe.Probe]locate.Column{}, shifting: map[probe.Probe]bool{}}
+	for _, c := range t.columns {
+		t.byProbe[c.Probe], t.shifting[c.Probe] = c, true
+	}
+	for _, c := range first.Columns(page, ids) {
+		t.shifting[c.Probe] = !slices.Equal(c.Values, t.byProbe[c.Probe].Values)
+	}
+	return t, true
+}
+
+// difference is a probe that reads one thing while the edit stands, and another without it.
+type difference struct {
+	probe.Probe
+	edited, restored locate.Column
+}
+
+// compare lists the differences between two states, in the sources that both have.
+func compare(edited, restored state, page string, ids locate.IDs) (differences []difference) {
+	for _, d := range edited.second {
+		with, ok := edited.table(d.Source, page, ids)
+		without, found := restored.table(d.Source, page, ids)
+		if !ok || !found {
+			continue
+		}
+		seen := map[probe.Probe]bool{}
+		for _, c := range slices.Concat(with.columns, without.columns) {
+			p := c.Probe
+			a, b := with.byProbe[p], without.byProbe[p]
+			if !seen[p] && !with.shifting[p] && !without.shifting[p] && !slices.Equal(a.Values, b.Values) {
+				differences = append(differences,
+					difference{p, c.In(d, a.Values), c.In(find(restored.second, d.Source), b.Values)})
+			}
+			seen[p] = true
+		}
+	}
+	return differences
+}
+
+func (d difference) holds(ids locate.IDs) bool { return d.edited.Holds(ids) && d.restored.Holds(ids) }
+
+func (d difference) appeared() []string { return minus(d.edited.Values, d.restored.Values) }
+
+func (d difference) vanished() []string { return minus(d.restored.Values, d.edited.Values) }
+
+// minus returns the values of a that b lacks, counting repeats.
+func minus(a, b []string) (rest []string) {
+	count := map[string]int{}
+	for _, value := range b {
+		count[value]++
+	}
+	for _, value := range a {
+		if count[value]--; count[value] < 0 {
+			rest = append(rest, value)
+		}
+	}
+	return rest
+}
+
+var lastPart = regexp.MustCompile(`[/?&#][^/?&#]*[/=]?$|^[A-Za-z_-]+$`)
+
+// newly returns the difference as a probe under which just this value has appeared, such as the id in a new link.
+func (d difference) newly(value string) (_ probe.Probe, ok bool) {
+	appeared := slices.Compact(d.appeared())
+	if len(appeared) != 1 || slices.Contains(d.restored.Values, appeared[0]) {
+		return probe.Probe{}, false
+	} else if appeared[0] == value {
+		return d.Probe, true
+	}
+	before, after, found := locate.CutAt(appeared[0], value)
+	lead := lastPart.FindString(before)
+	if !found || lead == "" || d.edited.Kind != locate.Data || after != "" && !strings.ContainsAny(after[:1], "/?&#") {
+		return probe.Probe{}, false
+	}
+	p, group := d.Probe, `([^/?&#]+)`
+	if object.LooksLikeID(value) && strings.Trim(value, "0123456789") == "" {
+		group = `(\d+)`
+	}
+	p.Regex = regexp.QuoteMeta(lead) + group
+	return p, true
+}
+
+const maxLeftovers = 5
+
+// leftovers says what reads otherwise at the end than before the first write.
+func leftovers(before, after state) (lines []string) {
+	differences := compare(after, before, "", nil)
+	// Many probes read one change. Those of values and text tell it best, and the narrowest.
+	rank := func(d difference) int {
+		n := d.edited.Cost + len(d.edited.Values) + len(d.restored.Values)
+		if d.Attr != "" {
+			n += 1000
+		}
+		return n
+	}
+	slices.SortStableFunc(differences, func(a, b difference) int { return rank(a) - rank(b) })
+	told := map[string]bool{}
+	for _, d := range differences {
+		old, now := d.vanished(), d.appeared()
+		if len(old)+len(now) == 0 {
+			old, now = d.restored.Values, d.edited.Values // in another order
+		}
+		news := false
+		for _, value := range slices.Concat(old, now) {
+			news, told[value] = news || !told[value] && value != "", true
+		}
+		if news && len(lines) < maxLeftovers && (d.Attr == "" || len(lines) == 0) {
+			lines = append(lines, fmt.Sprintf("%s in %s was %.80q, and is %.80q",
+				d.CSS+d.JSON, d.edited.Path(), strings.Join(old, ", "), strings.Join(now, ", ")))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,222 @@
+package teach
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/locate"
+	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+)
+
+// tree returns a JSON value of the undo with templates in place of this run's values.
+func (d *derivation) tree(name string, v any) any {
+	switch v := v.(type) {
+	case jsondoc.Object:
+		out := jsondoc.Object{}
+		for _, key := range jsondoc.Keys(v) {
+			out[key] = d.tree(key, v[key])
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i, item := range v {
+			out[i] = d.tree(name, item)
+		}
+		return out
+	case nil:
+		return nil
+	}
+	text := jsondoc.Text(v)
+	if d.undo.Speaks(payload.GraphQL) && name == "query" {
+		return payload.MapLiterals(payload.OneLine(text), func(literal string) string { return d.value("id", literal) })
+	}
+	if d.undo.Speaks(payload.GraphQL) && name == "operationName" || name == "jsonrpc" || text == d.undo.Which() {
+		return v
+	}
+	if template := d.value(name, text); template != text {
+		return template
+	}
+	return v
+}
+
+// values returns what a rule sets a field to.
+func (d *derivation) values(name string, values []string) any {
+	if len(values) == 1 {
+		if template := d.value(name, values[0]); template != values[0] || d.undo.Body.Encoding != payload.JSON {
+			return template
+		}
+		return d.typed(name, values[0])
+	}
+	if template, ok := d.old(name, values); ok {
+		return template
+	}
+	list := []any{}
+	for _, value := range values {
+		list = append(list, d.value(name, value))
+	}
+	return list
+}
+
+// typed returns a constant of a JSON body with its type.
+func (d *derivation) typed(name, text string) (constant any) {
+	constant = text
+	jsondoc.Leaves("", d.undo.Body.Doc, func(full string, value any) {
+		if _, number := value.(json.Number); jsondoc.Text(value) == text && (number || field.Leaf(full) == field.Leaf(name)) {
+			constant = value
+		}
+	})
+	return constant
+}
+
+// value returns the template that gives a value of the undo in any run, or the value itself if it is a constant.
+// name is its field's, or "" for a segment of a path.
+func (d *derivation) value(name, value string) string {
+	sent := d.edit.Lookup(name)
+	picks := name == "" || isPlace(name) || object.LooksLikeID(value) || field.IsReference(name) ||
+		field.HasWord(name, "slug key name params")
+	if id, ok := d.made.Find(value); ok && picks {
+		return id.Template()
+	}
+	switch {
+	case value == "" && len(sent) == 0, slices.Contains(d.undo.Selectors(), payload.Field{Name: name, Value: value}):
+		return value
+	case name != "" && slices.Equal(sent, []string{value}):
+		return "{sent." + d.edit.Plain(d.edit.Resolve(name)[0]) + "}"
+	case len(sent) > 0:
+		if template, ok := d.old(name, []string{value}); ok {
+			return template
+		}
+	}
+	id, known := d.ids.Find(value)
+	// A new object may get the number that its parent has. Only the undo's last id can be the new one.
+	if known && picks && (name == "" && strings.Count(d.undo.URL.Path+"/", "/"+value+"/") <= strings.Count(d.edit.URL.Path+"/", "/"+value+"/") || name != "") {
+		return id.Template()
+	}
+	if name == "" && !object.LooksLikeID(value) && strings.Contains(d.edit.URL.Path+"/", "/"+value+"/") {
+		return value
+	}
+	for _, f := range d.edit.Arguments() {
+		if f.Value == value && !object.LooksLikeID(value) && (picks || len(value) > len("false")) {
+			return "{sent." + d.edit.Plain(f.Name) + "}"
+		}
+	}
+	if picks {
+		if template, ok := d.fresh(name, value); ok {
+			return template
+		}
+	}
+	if name != "" && len(sent) == 0 {
+		if template, ok := d.old(name, []string{value}); ok {
+			return template
+		}
+	}
+	if known {
+		return id.Template()
+	}
+	if opaque.MatchString(value) && strings.ContainsAny(value, "0123456789") && !object.LooksLikeID(value) || len(value) >= 16 && object.LooksLikeID(value) {
+		return d.token(name, value)
+	}
+	if object.LooksLikeID(value) && (name == "" || field.IsReference(name) || isPlace(name)) {
+		d.fail("the undo names the object %s, and nothing that the pages have read shows where that id comes from; "+
+			"open a page that lists it before you put the edit back", value)
+	}
+	return value
+}
+
+var opaque = regexp.MustCompile(`^[\w+/=\\-]{10,}$`)
+
+// key returns the template for a field's name, which for a new row of a form has that row's number.
+func (d *derivation) key(name string) string {
+	if row, _ := field.Row(name); row != "" {
+		if template, ok := d.fresh("field", name); ok {
+			return template
+		}
+	}
+	return name
+}
+
+// address returns the template for a URL of the undo.
+func (d *derivation) address(address string) string {
+	if slices.ContainsFunc(d.undo.Query, func(f payload.Field) bool { return payload.IsToken(f.Name) }) {
+		// A link with a token of its own is taken from the page as a whole.
+		link, ok := d.best(func(c difference) (int, bool) {
+			appeared := slices.Compact(c.appeared())
+			if len(appeared) != 1 {
+				return 0, false
+			}
+			u, err := d.undo.URL.Parse(appeared[0])
+			return 0, err == nil && u.String() == d.undo.URL.String() && strings.Contains(appeared[0], "/")
+		})
+		if ok {
+			d.proven = true
+			return "{new." + d.watch("link", link.Probe) + "}"
+		}
+	}
+	return locate.MapURL(address, func(name, value string) string {
+		if payload.IsToken(name) {
+			return d.token(name, value)
+		}
+		return d.value(name, value)
+	})
+}
+
+// fresh watches the place where a value has appeared with the edit.
+func (d *derivation) fresh(name, value string) (template string, ok bool) {
+	found, ok := d.best(func(c difference) (int, bool) {
+		p, suits := c.newly(value)
+		// A list that had members before is surely one, and a count or a position may equal an id by chance.
+		n := 0
+		if len(c.restored.Values) == 0 {
+			n += 3
+		}
+		if p.Regex != "" {
+			n += 2
+		}
+		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr != "" && c.Attr != "class"
+		return n, suits && (plain || !object.LooksLikeID(value) && name != "") &&
+			slices.Equal(slices.Compact(minus(c.edited.Read(p, d.ids), c.restored.Read(p, d.ids))), []string{value})
+	})
+	if !ok {
+		return "", false
+	}
+	if name == "" && !object.LooksLikeID(value) {
+		name = "next"
+	} else if name != "field" {
+		name = "id"
+	}
+	p, _ := found.newly(value)
+	id := locate.ID{Name: "new." + d.watch(name, p), Value: value, Own: true}
+	d.made, d.proven = append(d.made, id), true
+	return id.Template(), true
+}
+
+// old watches the place that had these values before the edit.
+func (d *derivation) old(name string, values []string) (template string, ok bool) {
+	sent := d.edit.Lookup(name)
+	found, ok := d.best(func(c difference) (int, bool) {
+		n := 0
+		if locate.Likeness(c.edited.Name, name) == 0 {
+			n += 5
+		}
+		if !d.isAboutEdit(c.edited) {
+			n += 30
+		}
+		if len(sent) > 0 && !c.edited.Shows(sent) {
+			n += 30 // the server may have tidied it
+		}
+		// Only a place that follows the field can be trusted to hold its old value.
+		follows := len(sent) > 0 && c.edited.Shows(sent) || locate.Likeness(c.edited.Name, name) > 0
+		oneOfMany := c.edited.Listed && len(values) <= 1 && len(c.edited.Values) > 1 && c.edited.Kind == locate.Switch
+		return n, follows && !oneOfMany && c.restored.Shows(values)
+	})
+	if !ok {
+		return "", false
+	}
+	d.proven = true
+	return "{old." + d.watch(name, found.Probe) + "}", true
+}
