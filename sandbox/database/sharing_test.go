@@ -2,6 +2,8 @@ package database_test
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -159,5 +161,18 @@ func TestTheAccountIsBound(t *testing.T) {
 		_, _, err := a.database().Begin(t.Context(), writer)
 		require.ErrorContains(t, err, "database.owned.notes is not a condition")
 		require.ErrorContains(t, err, "the table note, which does not exist")
+	})
+}
+
+func TestOwnedRowsAreFoundAmongManyOthers(t *testing.T) {
+	everywhere(t, notes, func(t *testing.T, a *app) {
+		a.config.Owned = owned
+		var values []string
+		for id := 10; id < 510; id++ {
+			values = append(values, fmt.Sprintf("(%d, %d, 'x')", id, 1+id%2*2))
+		}
+		a.is(rows.Restored, a.test(atOnce, "INSERT INTO comments VALUES "+strings.Join(values, ", ")))
+		require.Empty(t, a.Column("SELECT id FROM comments WHERE id >= 10 AND note = 1"))
+		require.Len(t, a.Column("SELECT id FROM comments WHERE id >= 10"), 250)
 	})
 }

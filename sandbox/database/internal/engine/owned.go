@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -20,30 +21,65 @@ func (r *record) condition(t *schema.Table) string {
 	return r.Config.Owned[t.Root]
 }
 
-// owns reports whether a row, which need not be in its table any more, meets the condition.
-func (l *link) owns(ctx context.Context, t *schema.Table, row schema.Row, condition, account string) (bool, error) {
-	var args []any
-	values := make([]string, len(row))
-	for i, c := range t.Columns {
-		values[i] = l.Literal(&args, c, row[i]) + " AS " + l.Quote(c.Name)
+// origin is the row that decides whose a change is, so a test cannot make a row its own by taking it over.
+func origin(e schema.Entry) schema.Row {
+	if e.Old != nil {
+		return e.Old
 	}
-	return l.anyRow(ctx, t, "(SELECT "+strings.Join(values, ", ")+")", args, condition, account)
+	return e.New
+}
+
+// findOwned adds to u.owned the entries' rows that meet their table's condition.
+// A row that was not owned is asked about again, since the condition may need a parent that is back by now.
+func (u *undo) findOwned(ctx context.Context, entries []schema.Entry) error {
+	unknown := map[*schema.Table][]schema.Row{}
+	for _, e := range entries {
+		if t := u.tables[e.Table]; u.mayBeOurs(e) && u.condition(t) != "" && !u.owned[place{t, origin(e).ID()}] {
+			unknown[t] = append(unknown[t], origin(e))
+		}
+	}
+	for t, rows := range unknown {
+		for _, batch := range schema.Batches(rows) {
+			if err := u.askOwned(ctx, t, batch); err != nil {
+				return fmt.Errorf("database.owned.%s: %w", t.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// askOwned tries rows, which need not be in their table any more, in one query: busy colleagues may change rows
+// faster than a distant database answers.
+func (u *undo) askOwned(ctx context.Context, t *schema.Table, rows []schema.Row) error {
+	var args []any
+	queries := make([]string, len(rows))
+	for n, row := range rows {
+		values := make([]string, len(row))
+		for i, c := range t.Columns {
+			values[i] = u.Literal(&args, c, row[i]) + " AS " + u.Quote(c.Name)
+		}
+		queries[n] = fmt.Sprintf("SELECT %d FROM (SELECT %s) %s",
+			n, strings.Join(values, ", "), u.meeting(&args, t, u.condition(t), u.Test.Account))
+	}
+	return u.Each(ctx, strings.Join(queries, " UNION ALL "), args, func(answer *sql.Rows) error {
+		var n int
+		err := answer.Scan(&n)
+		if err == nil {
+			u.owned[place{t, rows[n].ID()}] = true
+		}
+		return err
+	})
 }
 
 // tryCondition has the database check a condition, without reading a row.
 func (l *link) tryCondition(ctx context.Context, t *schema.Table, condition string) error {
-	_, err := l.anyRow(ctx, t, "(SELECT * FROM "+t.SQL+" LIMIT 0)", nil, condition, nil)
-	return err
+	var args []any
+	query := "SELECT 1 FROM (SELECT * FROM " + t.SQL + " LIMIT 0) " + l.meeting(&args, t, condition, nil)
+	return l.Each(ctx, query, args, func(*sql.Rows) error { return nil })
 }
 
-func (l *link) anyRow(
-	ctx context.Context, t *schema.Table, from string, args []any, condition string, account any,
-) (found bool, err error) {
-	condition = accountMark.ReplaceAllStringFunc(condition, func(string) string { return l.Bind(&args, account) })
-	name := l.Quote(t.Root[strings.LastIndex(t.Root, ".")+1:])
-	err = l.Each(ctx, "SELECT 1 FROM "+from+" AS "+name+" WHERE ("+condition+"\n)", args, func(*sql.Rows) error {
-		found = true
-		return nil
-	})
-	return found, err
+// meeting returns the SQL that names a subquery like the table, and picks its rows that meet the condition.
+func (l *link) meeting(args *[]any, t *schema.Table, condition string, account any) string {
+	condition = accountMark.ReplaceAllStringFunc(condition, func(string) string { return l.Bind(args, account) })
+	return "AS " + l.Quote(t.Root[strings.LastIndex(t.Root, ".")+1:]) + " WHERE (" + condition + "\n)"
 }

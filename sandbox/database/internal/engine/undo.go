@@ -44,31 +44,16 @@ type step struct {
 	blocked          string
 }
 
-// isOurs decides by the row that a change started from, so a test cannot make a row its own by taking it over.
-func (u *undo) isOurs(ctx context.Context, t *schema.Table, e schema.Entry, refused map[place]bool) (bool, error) {
-	switch {
-	case e.Undoer != "":
-		return e.Undoer == u.id, nil
-	case u.Reopened || e.Time > u.until:
-		return false, nil
-	case u.Config.Owned == nil || u.condition(t) == "":
-		return u.Config.Owned == nil, nil
-	}
-	row := e.Old
-	if row == nil {
-		row = e.New
-	}
-	whole := place{t, row.ID()}
-	if u.owned[whole] || refused[whole] {
-		return u.owned[whole], nil
-	}
-	owned, err := u.owns(ctx, t, row, u.condition(t), u.Test.Account)
-	u.owned[whole], refused[whole] = owned, !owned
-	return owned, err
+// mayBeOurs reports whether the application made a change while the test ran.
+func (u *undo) mayBeOurs(e schema.Entry) bool {
+	return e.Undoer == "" && !u.Reopened && e.Time <= u.until
+}
+
+func (u *undo) isOurs(t *schema.Table, e schema.Entry) bool {
+	return e.Undoer == u.id || u.mayBeOurs(e) && (u.Config.Owned == nil || u.owned[place{t, origin(e).ID()}])
 }
 
 // sort reads the log, and returns the places that the test or its undo has touched.
-// A row that was not owned is asked about again, since the condition may need a parent that is back by now.
 func (u *undo) sort(ctx context.Context) ([]*history, error) {
 	entries, err := u.entries(ctx, u.From)
 	if err != nil {
@@ -82,16 +67,16 @@ func (u *undo) sort(ctx context.Context) ([]*history, error) {
 		}
 	}
 	u.ours, u.theirs = nil, nil
-	refused := map[place]bool{}
+	entries = slices.DeleteFunc(entries, func(e schema.Entry) bool {
+		t := u.tables[e.Table]
+		return t == nil || e.Old == nil && e.New == nil || !fits(t, e)
+	})
+	if err := u.findOwned(ctx, entries); err != nil {
+		return nil, err
+	}
 	for _, e := range entries {
 		t := u.tables[e.Table]
-		if t == nil || e.Old == nil && e.New == nil || !fits(t, e) {
-			continue
-		}
-		ours, err := u.isOurs(ctx, t, e, refused)
-		if err != nil {
-			return nil, err
-		}
+		ours := u.isOurs(t, e)
 		if all.add(t, e, ours); ours {
 			u.ours = append(u.ours, e)
 		} else {
