@@ -44,11 +44,11 @@ func (l *lab) testStorageIsPutBack(t *testing.T, person *harnesstest.Person, bro
 		eval(t, s.Page, `async () => {`+rows+`localStorage.clear(); localStorage.setItem("theme", "light"); localStorage.added = 1;
 			document.cookie = "lang=de"; document.cookie = "seen=; max-age=0"; document.cookie = "added=1";
 			await rows(s => s.put({n: 9}, "a")); await rows(s => s.delete("b")); await rows(s => s.add({n: 3}, "c")) }`)
-		own.Await(`localStorage.added`)
+		assert.Equal(t, "dark", own.Eval(`localStorage.theme`).Str)
 		own.Eval(`localStorage.mine = "kept"`)
 		assert.NotEqual(t, before, own.Eval(storageState).Str)
 	})
-	own.Await(`!localStorage.added`)
+	own.Await(`localStorage.length == 3`)
 	assert.Equal(t, "kept", own.Eval(`(value => (delete localStorage.mine, value))(localStorage.mine)`).Str)
 	assert.Equal(t, before, own.Eval(storageState).Str)
 }

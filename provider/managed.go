@@ -46,6 +46,9 @@ func (m Managed) Launch(ctx context.Context, app bridge.App) (b *bridge.Browser,
 	defer door.Close()
 	config.Port = door.Port()
 
+	if app.IgnoreHTTPSErrors {
+		m.Args = append([]string{"--ignore-certificate-errors"}, m.Args...)
+	}
 	process, err := chrome.Start(m.Executable, m.Headed, m.Args)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", m.Executable, err)

@@ -38,6 +38,8 @@ type Session interface {
 	Reload()
 	// Idle is the time since a client's last command.
 	Idle() time.Duration
+	// Loading reports whether a request of its pages awaits its answer.
+	Loading() bool
 	// Screenshot returns a PNG of the tab that was used last, or nil if there is none.
 	Screenshot(ctx context.Context) ([]byte, error)
 	// RoundTrip sends a test's own request through the gate and then the browser.
@@ -64,6 +66,18 @@ type Transport interface {
 	// Relearn opens the app's home page in a tab that can only read, to learn the token that its scripts send.
 	// It reports whether they sent one.
 	Relearn(ctx context.Context) bool
+	// Visit reports whether v is done. If it is not at first, the pages are opened in turn, in a tab of no test's.
+	// That lets the app log in again by way of its identity provider, and shows the token that its scripts send.
+	Visit(ctx context.Context, v Visit) bool
+}
+
+// Visit says where to go for a login.
+type Visit struct {
+	Pages []string
+	// Allows decides on each request of the pages.
+	Allows func(*Request) bool
+	// Done is asked whenever a page has come to rest. Requests under its context set off no visit of their own.
+	Done func(context.Context) bool
 }
 
 // Handle is embedded in bridge.Browser, where it adds nothing to the exported API.

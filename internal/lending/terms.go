@@ -107,6 +107,10 @@ type App struct {
 	Harmless func(*Request) bool
 	// Sockets says which WebSockets may be opened and used.
 	Sockets Sockets
+	// BasicAuth, if set, returns the answer to an origin's HTTP challenge, or nil for none.
+	BasicAuth func(origin string) *url.Userinfo
+	// IgnoreHTTPSErrors asks a browser that is launched for the app to accept any certificate.
+	IgnoreHTTPSErrors bool
 }
 
 // Sockets holds regular expressions, valid in both Go and JavaScript, over a WebSocket's URL.

@@ -11,7 +11,7 @@ let savedNumber = 0;
 
 /** @param {Map<number, Tab>} tabs */
 export function remember(tabs) {
-  const lent = [...tabs.values()].map((tab) => [tab.id, [...tab.paused].filter(([, held]) => held.write)]);
+  const lent = [...tabs.values()].map((tab) => [tab.id, [...tab.paused].filter(([, held]) => held.write), tab.quiet]);
   chrome.storage.session.set({ lent, savedNumber });
 }
 
@@ -29,11 +29,11 @@ export function rememberRequest(tabs, requestId, write) {
 
 /**
  * Returns the tabs of the last worker, each with all requests that it may hold.
- * @returns {Promise<{id: number, paused: Tab["paused"]}[]>}
+ * @returns {Promise<{id: number, paused: Tab["paused"], quiet?: boolean}[]>}
  */
 export async function recall() {
-  const saved = /** @type {{lent?: [number, any[]][], savedNumber?: number}} */ (await chrome.storage.session.get());
+  const saved = /** @type {{lent?: [number, any[], boolean?][], savedNumber?: number}} */ (await chrome.storage.session.get());
   const first = (saved.savedNumber ?? 0) - SAVE_EVERY; // requests are not held in the order of their numbers
   const unheard = Array.from({ length: SAVE_EVERY + UNHEARD }, (_, i) => [`interception-job-${first + i}.0`, { write: false }]);
-  return (saved.lent ?? []).map(([id, paused]) => ({ id, paused: new Map([...unheard, ...paused]) }));
+  return (saved.lent ?? []).map(([id, paused, quiet]) => ({ id, quiet, paused: new Map([...unheard, ...paused]) }));
 }

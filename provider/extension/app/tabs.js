@@ -11,13 +11,14 @@ import { createTab, mark } from "./windows.js";
  * @property {Link} [link] absent for a tab that an earlier worker left
  * @property {string} [targetId]
  * @property {string} [sessionId] the bridge's name for the current attachment
- * @property {boolean} [quiet] whether the bridge has no use for its Network events
+ * @property {boolean} [quiet] whether it is a helper, for whose Network events the bridge has no use
  * @property {Map<string, {sessionId?: string, write: boolean}>} paused held requests, by id
  * @property {Promise<void>} [barred] set while Chrome refuses commands
  * @property {Promise<void>} [closing]
  */
 
 const UNLOAD_MS = 2_000;
+const RESTORE_MS = 5_000;
 const LONG_BODY = 1 << 20;
 /** The events that a page or a test waits on. Others travel in batches, as each frame has a cost. */
 const AWAITED = /^(Fetch\.|Target\.|Page\.(frameNavigated|frameStoppedLoading)|Runtime\.bindingCalled)/;
@@ -64,6 +65,7 @@ export async function openTab(link, { quiet }) {
   });
   link.opening = created.catch(() => {});
   const tab = await created;
+  remember(tabs);
   fence.known.add(tab.id);
   try {
     await Promise.all([attach(tab), applyRules(), chrome.tabs.update(tab.id, { autoDiscardable: false })]);
@@ -257,12 +259,27 @@ async function leave(target) {
 
 /** @param {Link} link */
 export function closeAllOf(link) {
-  return Promise.all([...tabs.values()].filter((tab) => tab.link === link).map((tab) => closeTab(tab)));
+  return closeAbandoned([...tabs.values()].filter((tab) => tab.link === link));
+}
+
+/**
+ * Closes the tabs of tests that cannot clean up. Their helper tabs go last, once they have put the storage back.
+ * @param {Tab[]} left
+ */
+async function closeAbandoned(left) {
+  await Promise.allSettled(left.filter((tab) => !tab.quiet).map((tab) => closeTab(tab)));
+  const putBack = { expression: "globalThis.__loanerAbandon?.()", awaitPromise: true };
+  const closeHelper = async (/** @type {Tab} */ tab) => {
+    const late = new Promise((resolve) => setTimeout(resolve, RESTORE_MS));
+    await Promise.race([send({ tabId: tab.id }, "Runtime.evaluate", putBack).catch(() => {}), late]);
+    await closeTab(tab);
+  };
+  await Promise.all(left.filter((tab) => tab.quiet).map(closeHelper));
 }
 
 /** Closes the tabs of a worker that Chrome stopped. Their attachments outlive it, so their requests are still held. */
 export async function closeLeftovers() {
-  await Promise.all((await recall()).map(({ id, paused }) => closeTab(Object.assign(own(undefined, id), { paused }))));
+  await closeAbandoned((await recall()).map(({ id, ...state }) => Object.assign(own(undefined, id), state)));
   await applyRules();
 }
 

@@ -5,6 +5,7 @@ import { beginLoan, endLoan, endLoansOf, listLoans, stopLoan } from "./loans.js"
 import { admitPopup } from "./popups.js";
 import { answer, ask, question, withdraw, withdrawAllOf } from "./questions.js";
 import { countRules } from "./rules.js";
+import { readSessions, renewSessions } from "./sessions.js";
 import { closeAllOf, closeLeftovers, closeTab, openTab, resetTab, sendCommand, tabOf, tabs } from "./tabs.js";
 
 /** @typedef {import("./link.js").Link} Link */
@@ -38,6 +39,8 @@ const commands = {
   "Loaner.resetTab": (link, { targetId }) => resetTab(tabOf(link, targetId)),
   "Loaner.closeTab": (link, { targetId }) => closeTab(tabOf(link, targetId)),
   "Loaner.expectDownload": expectDownload,
+  "Loaner.readSessions": readSessions,
+  "Loaner.renewSessions": renewSessions,
   "Loaner.takeDownload": takeDownload,
   "Loaner.dropDownload": dropDownload,
 };

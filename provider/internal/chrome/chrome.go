@@ -3,14 +3,15 @@ package chrome
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 const (
 	dirPrefix   = "loaner-browser-"
 	stopTimeout = 10 * time.Second
+	maxLog      = 1 << 20
 	maxOutput   = 1500
 	// unusedFeatures are parts of the browser's own interface that cost as much processor time as the test's page.
 	unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup," +
@@ -34,6 +36,7 @@ type Process struct {
 	cmd               *exec.Cmd
 	commands, replies *os.File
 	log               *os.File
+	printed           []byte // set by Stop
 	inUse             *flock.Flock
 	end               func()
 	stop              sync.Once
@@ -48,6 +51,7 @@ func Start(executable string, headed bool, extra []string) (*Process, error) {
 	}
 	p := &Process{Dir: dir, inUse: flock.New(filepath.Join(dir, "lock"))}
 	if err := p.start(executable, append(flags(dir, headed), extra...)); err != nil {
+		_ = p.log.Close() // it may not have been made
 		return nil, errors.Join(err, p.inUse.Close(), os.RemoveAll(dir))
 	}
 	return p, nil
@@ -62,6 +66,8 @@ func flags(dir string, headed bool) []string {
 		"--disable-component-extensions-with-background-pages", "--disable-default-apps", "--mute-audio",
 		"--disable-popup-blocking", "--disable-renderer-backgrounding", "--force-color-profile=srgb",
 		"--silent-debugger-extension-api", "--disable-field-trial-config", "--disable-features=" + unusedFeatures,
+		// On Windows, Chrome as an administrator and Edge in compatibility mode would start anew, without the pipe.
+		"--do-not-de-elevate", "--edge-skip-compat-layer-relaunch",
 	}
 	if !headed {
 		args = append(args, "--headless", "--hide-scrollbars")
@@ -153,19 +159,23 @@ func (p *Process) Stop() {
 		_ = p.commands.Close()
 		defer time.AfterFunc(stopTimeout, func() { _ = p.cmd.Process.Kill() }).Stop()
 		_ = p.cmd.Wait() // only now, so that its id is not given to another process before it is killed
-		_ = errors.Join(p.replies.Close(), p.inUse.Close(), os.RemoveAll(p.Dir))
+		p.printed, _ = io.ReadAll(io.NewSectionReader(p.log, 0, maxLog))
+		// Windows removes no file that is open.
+		_ = errors.Join(p.replies.Close(), p.log.Close(), p.inUse.Close(), os.RemoveAll(p.Dir))
 	})
 }
 
-// Output is the end of what the browser printed, on lines of its own.
+// Output explains why a browser that has been stopped did not start, on lines of its own.
 func (p *Process) Output() string {
-	info, err := p.log.Stat()
-	if err != nil || info.Size() == 0 {
-		return ""
+	if bytes.Contains(p.printed, []byte("No usable sandbox")) {
+		return "\nIt has no usable sandbox. Ubuntu 23.10 and later allow one only to browsers with an AppArmor profile, " +
+			"such as Google's package of Chrome: set LOANER_BROWSER=google-chrome. On a throwaway machine, " +
+			"LOANER_BROWSER_ARGS=--no-sandbox does without."
 	}
-	tail := make([]byte, min(info.Size(), maxOutput))
-	n, _ := p.log.ReadAt(tail, info.Size()-int64(len(tail)))
-	return fmt.Sprintf("\n%s", strings.TrimSpace(string(tail[:n])))
+	if tail := bytes.TrimSpace(p.printed[max(0, len(p.printed)-maxOutput):]); len(tail) > 0 {
+		return fmt.Sprintf("\n%s", tail)
+	}
+	return ""
 }
 
 // sweep removes the profiles that a crash of the machine, or any exit on Windows, left behind with their logins.

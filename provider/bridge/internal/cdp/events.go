@@ -36,7 +36,7 @@ type NetworkEvent struct {
 	RequestID, URL string
 	Request        struct{ URL, Method string }
 	Response       struct {
-		URL               string
+		URL, MimeType     string
 		Status            int
 		FromServiceWorker bool
 	}

@@ -98,6 +98,7 @@ func (v *view) command(m *cdp.Message) {
 			return
 		}
 		v.prepareWorld(m, p.worldName)
+		v.guardStorage(m)
 		v.forward(m)
 	}
 }
@@ -113,8 +114,9 @@ func (v *view) forward(m *cdp.Message) {
 			h.monitor.Do(func() { t.AddedScript(gjson.GetBytes(result, "identifier").Str) })
 		}
 		if err != nil && m.Method == "Security.setIgnoreCertificateErrors" { // extensions may not
-			keeper.Notice(lending.Note, "IgnoreHttpsErrors has no effect: trust the certificate in the browser, "+
-				"or for a managed one set LOANER_BROWSER_ARGS=--ignore-certificate-errors")
+			if h.tabs.Link.Extension != nil && h.tabs.Link.Extension.Attended {
+				keeper.Notice(lending.Note, "IgnoreHttpsErrors has no effect in a paired browser: trust the certificate there")
+			}
 			err = nil
 		}
 		v.client.reply(m, result, err)
@@ -123,12 +125,12 @@ func (v *view) forward(m *cdp.Message) {
 	if m.Method == "Page.navigate" {
 		send = func() { t.Navigate(m.Params, reply) }
 	}
-	if !leavingCommands[m.Method] || !keeper.Busy(&t.Tab) {
+	if !leavingCommands[m.Method] || !keeper.Busy(&t.Tab) && !keeper.Renewing(&t.Tab) {
 		send()
 		return
 	}
 	go func() {
-		keeper.AwaitWrites(&t.Tab)
+		h.tabs.Settle(t.Top)
 		h.monitor.Do(send)
 	}()
 }

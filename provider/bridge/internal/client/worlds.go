@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 )
@@ -24,6 +26,21 @@ func (v *view) prepareWorld(m *cdp.Message, name string) {
 	if name != "" {
 		v.target.GuardWorld(name)
 	}
+}
+
+// guardStorage gives Playwright's world the guard after all, ahead of a call that reads or replaces the storage.
+// To set a storage state, Playwright first empties all of the origin's, its files included.
+func (v *view) guardStorage(m *cdp.Message) {
+	if m.Method != "Runtime.callFunctionOn" ||
+		!bytes.Contains(m.Params, []byte("localStorage")) && !bytes.Contains(m.Params, []byte("sessionStorage")) {
+		return
+	}
+	v.target.Send(m.Method, cdp.Object{
+		"objectId": gjson.GetBytes(m.Params, "objectId").Str,
+		"functionDeclaration": `() => { if (globalThis[Symbol.for("loaner")]) return;
+			if (globalThis.FileSystemDirectoryHandle) FileSystemDirectoryHandle.prototype.removeEntry = async () => {};
+			` + v.client.hub.tabs.Guard + "}",
+	}, nil)
 }
 
 // announceWorlds tells the client of the contexts of Playwright's world, once it has said what it calls that.

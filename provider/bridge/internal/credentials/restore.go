@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,6 +12,14 @@ import (
 type ScriptChange struct {
 	URL      string
 	Old, Now *string
+}
+
+// undone returns c with the value that it had before the change, which the server may have set since the start.
+func (change ScriptChange) undone(c cookie) cookie {
+	if change.Old != nil {
+		c.Value = *change.Old
+	}
+	return c
 }
 
 // ScriptSet notes that a page changed a cookie.
@@ -26,8 +35,9 @@ func (j *Jar) ScriptSet(name string, change ScriptChange) {
 	j.scripted[name] = change
 }
 
-// Restore removes the test's cookies and puts back those that it or its pages changed.
-func (j *Jar) Restore(ctx context.Context) error {
+// Restore removes the test's cookies and puts back those that it or its pages changed. judged has those that
+// the ledger knows of, each with the value that the server renewed it to, or nil.
+func (j *Jar) Restore(ctx context.Context, judged map[string]*string) error {
 	if j == nil {
 		return nil
 	}
@@ -36,7 +46,9 @@ func (j *Jar) Restore(ctx context.Context) error {
 	j.mu.Unlock()
 	var failures []error
 	for name, change := range scripted {
-		failures = append(failures, j.restoreScripted(ctx, name, change))
+		renewed, known := judged[name]
+		change.Old = cmp.Or(renewed, change.Old)
+		failures = append(failures, j.restoreScripted(ctx, name, change, known))
 	}
 	failures = append(failures, j.remove(ctx, ""))
 	for _, c := range replaced {
@@ -45,9 +57,9 @@ func (j *Jar) Restore(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// restoreScripted undoes a script's change while the cookie is still as the script left it. A login cookie may have
-// been rotated, so it only comes back if it was deleted.
-func (j *Jar) restoreScripted(ctx context.Context, name string, change ScriptChange) error {
+// restoreScripted undoes a script's change while the cookie is still as the script left it. A login cookie that the
+// ledger has not judged may have been rotated, so it only comes back if it was deleted.
+func (j *Jar) restoreScripted(ctx context.Context, name string, change ScriptChange, judged bool) error {
 	current, err := j.read(ctx, change.URL)
 	if err != nil {
 		return err
@@ -56,16 +68,16 @@ func (j *Jar) restoreScripted(ctx context.Context, name string, change ScriptCha
 	var failures []error
 	for _, old := range j.atStart {
 		if old.Name == name && change.Now == nil && len(current) == 0 {
-			failures = append(failures, j.write(ctx, old))
+			failures = append(failures, j.write(ctx, change.undone(old)))
 		}
 	}
 	for _, c := range current {
-		if c.holdsLogin() || change.Now == nil || c.Value != *change.Now {
+		if c.HTTPOnly || c.holdsLogin() && !judged || change.Now == nil || c.Value != *change.Now {
 			continue
 		}
 		switch i := slices.IndexFunc(j.atStart, func(old cookie) bool { return old.key() == c.key() }); {
 		case i >= 0:
-			err = j.write(ctx, j.atStart[i])
+			err = j.write(ctx, change.undone(j.atStart[i]))
 		case change.Old != nil && !slices.ContainsFunc(j.atStart, func(old cookie) bool { return old.Name == name }):
 			c.Value = *change.Old // it lives on a deeper path than those read at the start
 			err = j.write(ctx, c)

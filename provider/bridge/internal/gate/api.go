@@ -31,6 +31,7 @@ func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error
 	switch verdict.Action {
 	case lending.Send:
 		response, err := send(verdict.Done != nil)
+		k.monitor.Do(func() { k.Exchanges.Add(r, verdict.Done != nil, response) })
 		if verdict.Done != nil {
 			verdict.Done(response)
 		}

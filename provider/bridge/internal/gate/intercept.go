@@ -133,9 +133,7 @@ func (k *Keeper) send(h *Held, r *lending.Request) {
 	if w := k.writes[h.NetworkID]; w != nil {
 		w.sent = true
 	}
-	if !watched && !lending.ReadOnly(r.Method) && len(r.Body) <= maxPassed {
-		k.passed = append(k.passed[max(0, len(k.passed)-63):], r.URL.RawQuery+" "+string(r.Body))
-	}
+	k.beginExchange(h, r)
 	params := struct {
 		Rewrite
 		RequestID         string `json:"requestId"`

@@ -31,6 +31,10 @@ type Keeper struct {
 	lending.Gate
 	// Tokens are those that the session's requests carried.
 	Tokens credentials.Tokens
+	// Exchanges are the requests that really left.
+	Exchanges credentials.Exchanges
+	// HoldsAny, if set, runs outside the lock. It reports whether text has a secret that the app keeps in storage.
+	HoldsAny func(text string) bool
 	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.
 	BeforeLoad func(origin string)
 
@@ -38,16 +42,16 @@ type Keeper struct {
 	monitor *monitor.Monitor
 	app     lending.App
 
-	undecided map[*Held]bool    // before the gate
-	parked    map[string]*Held  // by the id in the URL that they wait at
-	resumed   map[string]*Held  // back from parking, by network id
-	flights   map[string]*Held  // writes that were sent, by interception id
-	writes    map[string]*write // requests that are not GETs, by network id
-	hops      map[string]string // the last URL of each request, by network id
-	sockets   map[string]string // URLs of WebSockets that have sent nothing yet, by network id
-	judging   map[*Tab]int      // writes before the gate, by tab; nil stands for API requests
-	turn      chan struct{}     // closed when the last write in line has been judged
-	passed    []string          // bodies of recent requests that were neither GETs nor writes
+	undecided map[*Held]bool     // before the gate
+	parked    map[string]*Held   // by the id in the URL that they wait at
+	resumed   map[string]*Held   // back from parking, by network id
+	flights   map[string]*Held   // writes that were sent, by interception id
+	writes    map[string]*write  // requests that are not GETs, by network id
+	hops      map[string]string  // the last URL of each request, by network id
+	sockets   map[string]string  // URLs of WebSockets that have sent nothing yet, by network id
+	judging   map[*Tab]int       // writes before the gate, by tab; nil stands for API requests
+	turn      chan struct{}      // closed when the last write in line has been judged
+	renewals  map[string]renewal // requests under way that may bring a new token, by network id
 }
 
 // New returns the keeper of a session that lasts as long as ctx.
@@ -58,12 +62,9 @@ func New(ctx context.Context, m *monitor.Monitor, app lending.App, gate lending.
 		Gate: gate, ctx: ctx, monitor: m, app: app, turn: turn,
 		undecided: map[*Held]bool{}, parked: map[string]*Held{}, resumed: map[string]*Held{},
 		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
-		sockets: map[string]string{}, judging: map[*Tab]int{},
+		sockets: map[string]string{}, judging: map[*Tab]int{}, renewals: map[string]renewal{},
 	}
 }
 
-// Sent returns what may hold the credentials that have left: tokens, and the bodies of passed requests.
-func (k *Keeper) Sent() []string { return append(k.Tokens.Values(), k.passed...) }
-
-// Loading reports whether any request is under way.
+// Loading reports whether any request awaits its answer.
 func (k *Keeper) Loading() bool { return len(k.hops) > 0 }

@@ -5,11 +5,8 @@ import "time"
 const (
 	// answerTimeout is how long the end of a page or of a test waits for the answer to a write.
 	answerTimeout = 30 * time.Second
-	// passTimeout is how long it waits for other requests that are not GETs. One may carry a single-use refresh
-	// token, whose successor the page must get to store; another may be a long poll.
+	// passTimeout is how long it waits for another request that is not a GET, which may be a long poll.
 	passTimeout = 2 * time.Second
-	// maxPassed bounds what is kept of those requests to recognise spent tokens.
-	maxPassed = 64 << 10
 )
 
 // write is a request that is not a GET, as the Network domain reports it.
@@ -32,6 +29,7 @@ func (k *Keeper) expect(networkID string, tab *Tab) *write {
 // finished forgets a request that has ended for its page.
 func (k *Keeper) finished(networkID string) {
 	delete(k.hops, networkID)
+	k.endExchange(networkID)
 	for _, h := range k.flights {
 		if h.NetworkID == networkID {
 			k.land(h, nil)
@@ -102,7 +100,7 @@ func (k *Keeper) Busy(tab *Tab) bool {
 }
 
 // Unfinished reports whether [Keeper.AwaitWrites] may have something to wait for.
-func (k *Keeper) Unfinished(tab *Tab) bool { return len(k.writes) > 0 || k.Busy(tab) }
+func (k *Keeper) Unfinished(tab *Tab) bool { return len(k.writes)+len(k.renewals) > 0 || k.Busy(tab) }
 
 // AwaitWrites waits until tab can be left without losing the answer to a request.
 func (k *Keeper) AwaitWrites(tab *Tab) {
@@ -114,6 +112,7 @@ func (k *Keeper) AwaitWrites(tab *Tab) {
 		}
 		return true
 	})
+	k.awaitRenewals(tab)
 	k.monitor.Await(answerTimeout, func() bool { return !k.Busy(tab) })
 }
 

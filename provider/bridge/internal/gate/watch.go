@@ -22,6 +22,11 @@ func (k *Keeper) Watch(tab *Tab, m *cdp.Message) {
 		}
 	case "Network.responseReceived":
 		e := cdp.Read[cdp.NetworkEvent](m)
+		delete(k.hops, e.RequestID)
+		k.Exchanges.Answer(e.RequestID, e.Response.Status, m.Params)
+		if strings.Contains(e.Response.MimeType, "stream") {
+			k.endExchange(e.RequestID) // it has no end to wait for
+		}
 		if w := k.writes[e.RequestID]; w != nil && !w.gated {
 			k.Notice(lending.Incident, w.what+" was answered without having passed the gate")
 		} else if e.Response.FromServiceWorker {

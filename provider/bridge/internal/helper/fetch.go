@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/loaner/loaner/internal/lending"
@@ -58,6 +59,10 @@ func (s *Tabs) Fetch(r *http.Request, headers map[string]string, body []byte) (*
 	h.mu.Unlock()
 	if err == nil && head == nil {
 		err = errors.New("the browser reported no response")
+	}
+	if err != nil && strings.HasPrefix(origin, "https:") {
+		return nil, fmt.Errorf("the browser could not reach %s; is the app running? If its certificate is self-signed, "+
+			"trust it in a paired browser, or add `ignore_https_errors: true` to the policy for a managed one (%w)", origin, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the browser could not reach %s; is the app running? (%w)", origin, err)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/blank"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
@@ -27,7 +28,8 @@ const (
 
 // Tabs holds the helper tabs of a browser.
 type Tabs struct {
-	link *link.Link
+	link    *link.Link
+	keyring *basicauth.Keyring
 
 	mu   sync.Mutex
 	open map[key]*Tab
@@ -58,7 +60,9 @@ type Tab struct {
 }
 
 // New returns a browser's helper tabs, of which none is open yet.
-func New(l *link.Link) *Tabs { return &Tabs{link: l, open: map[key]*Tab{}} }
+func New(l *link.Link, keyring *basicauth.Keyring) *Tabs {
+	return &Tabs{link: l, keyring: keyring, open: map[key]*Tab{}}
+}
 
 // For returns the helper for an origin's own requests and storage, and opens it if need be.
 func (s *Tabs) For(ctx context.Context, origin string) (*Tab, error) {
@@ -137,7 +141,8 @@ func (h *Tab) open() (err error) {
 	}
 	h.Session = l.To(h.ref)
 	l.Route(h.SessionID, h.event)
-	patterns := []cdp.Object{{"resourceType": "Document"}, {"requestStage": "Response"}}
+	// Chrome reports a challenge only for a request that was paused on its way out. For another, it asks the person.
+	patterns := []cdp.Object{{"requestStage": "Request"}, {"requestStage": "Response"}}
 	err = h.CallAll(ctx,
 		cdp.Do("Fetch.enable", cdp.Object{"patterns": patterns, "handleAuthRequests": true}),
 		cdp.Do("Network.enable", cdp.Object{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1}),
@@ -187,7 +192,8 @@ func (h *Tab) event(m *cdp.Message) {
 		case h.loaded <- struct{}{}:
 		}
 	case "Fetch.authRequired":
-		h.Post(cdp.CancelAuth(cdp.Read[cdp.AuthRequired](m).RequestID))
+		answer, _ := h.all.keyring.Answer(m)
+		h.Post(answer)
 	case "Fetch.requestPaused":
 		if p := cdp.Read[*cdp.RequestPaused](m); p.ResourceType == "Document" {
 			h.Post(h.ownDocument(p))

@@ -1,10 +1,13 @@
 // Records what a test's pages change in the profile's storage. Old values go to the origin's helper tab, which
 // outlives the page, over a channel that can carry whatever IndexedDB can store.
-import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
+import { guardWebStorage, isFramed } from "./webstorage.js";
+import { wrap, wrapProperty } from "./wrap.js";
 
 /** @import { GuardConfig, Report } from "./guard.js" */
 
 /** @typedef {(change: object) => void} Recorder */
+
+const HANDOVER_MS = 150;
 
 /**
  * @param {any} scope
@@ -15,73 +18,35 @@ export function recordChanges(scope, config, report) {
   const Channel = scope.BroadcastChannel;
   /** @type {BroadcastChannel | undefined} */
   let channel;
+  let reported = false;
+  let changes = 0;
   /** @type {Recorder} */
   const record = (change) => {
-    if (!channel) report("storage", scope.origin);
     channel ??= new Channel("loaner ledger");
     channel?.postMessage({ loan: config.loan, ...change });
+    changes++;
+    // The bridge reads the answers that the page has had, before the page can navigate and so forget them.
+    if (reported) return;
+    report("storage", scope.origin, { framed: isFramed(scope) });
+    reported = true;
+    Promise.resolve().then(() => (reported = false));
   };
   recordIndexedDB(scope, record, report);
   if (!scope.document) return;
-  recordLocalStorage(scope, new RegExp(config.loginName), record);
-  recordCookies(scope, report);
-}
+  guardWebStorage(scope, config, record, report);
+  recordCookies(scope, record, report);
 
-/**
- * @param {any} scope
- * @param {RegExp} loginName
- * @param {Recorder} record
- */
-function recordLocalStorage(scope, loginName, record) {
-  const { getItem, setItem, removeItem } = scope.Storage.prototype;
-  /** @type {Storage} */
-  let real;
-  /** @type {Storage} */
-  let proxy;
-  /** @type {(key: string, change: () => void) => true} */
-  const changing = (key, change) => {
-    const old = getItem.call(real, key) ?? undefined;
-    change();
-    const now = getItem.call(real, key) ?? undefined;
-    if (now !== old) record({ key, old, now });
-    return true;
-  };
-  /** @type {(storage: Storage, key: string | symbol, value: unknown) => boolean} */
-  const set = (storage, key, value) =>
-    typeof key === "symbol" ? Reflect.set(storage, key, value) : changing(key, () => setItem.call(real, key, value));
-  /** @param {string} key */
-  const remove = (key) => changing(key, () => removeItem.call(real, key));
-
-  // Properties can be assigned as well as set, so the page gets a proxy, and the methods learn to take it.
-  wrapProperty(scope, "localStorage", "get", (get) => {
-    real ??= get.call(scope);
-    proxy ??= new Proxy(real, {
-      get: (storage, key) => Reflect.get(storage, key),
-      set,
-      defineProperty: (storage, key, property) => set(storage, key, property.value),
-      deleteProperty: (_storage, key) => remove(String(key)),
+  // Tabs take turns to renew a token. The next one must find the new token, which the helper tab has yet to pass on.
+  const later = scope.setTimeout.bind(scope);
+  wrap(scope.LockManager?.prototype, "request", (request, self, args) => {
+    const work = args.pop();
+    return request.call(self, ...args, async (/** @type {unknown} */ lock) => {
+      const before = changes;
+      const result = await work(lock);
+      if (changes !== before) await new Promise((resolve) => later(resolve, HANDOVER_MS));
+      return result;
     });
-    return proxy;
   });
-  wrapProperty(scope.StorageEvent.prototype, "storageArea", "get", (get, event) => {
-    const area = get.call(event);
-    return area && area !== scope.sessionStorage ? scope.localStorage : area;
-  });
-  wrapConstructor(scope, "StorageEvent", ([type, init]) => [type, proxy && init?.storageArea === proxy ? { ...init, storageArea: real } : init]);
-  /** @type {Record<string, (native: Function, args: any[]) => unknown>} */
-  const methods = {
-    getItem: (native, args) => native.apply(real, args),
-    key: (native, args) => native.apply(real, args),
-    setItem: (native, args) => void changing(String(args[0]), () => native.apply(real, args)),
-    removeItem: (_native, [key]) => void remove(String(key)),
-    // The person's other tabs need their login while the test runs.
-    clear: () => {
-      for (const key of Object.keys(real)) if (!loginName.test(key.toLowerCase())) remove(key);
-    },
-  };
-  for (const [name, method] of Object.entries(methods)) {
-    wrap(scope.Storage.prototype, name, (native, self, args) => (proxy && self === proxy ? method(native, args) : native.apply(self, args)));
-  }
 }
 
 /**
@@ -120,7 +85,7 @@ function recordIndexedDB(scope, record, report) {
       // The change itself throws the same error.
     }
     const request = change();
-    const place = { db: store.transaction.db.name, store: store.name };
+    const place = { place: "db", db: store.transaction.db.name, store: store.name };
     request.addEventListener("success", () => {
       const [keys = [], values = []] = before.map((read) => read.result);
       if (!writes) for (const [i, key] of keys.entries()) record({ ...place, key, old: values[i] });
@@ -147,29 +112,35 @@ function recordIndexedDB(scope, record, report) {
 
 /**
  * @param {any} scope
+ * @param {Recorder} record
  * @param {Report} report
  */
-function recordCookies(scope, report) {
+function recordCookies(scope, record, report) {
   /** @param {string} name */
   const read = (name) =>
     scope.document.cookie
       .split("; ")
       .find((/** @type {string} */ pair) => pair.startsWith(`${name}=`))
       ?.slice(name.length + 1) ?? null;
-  /** @type {(name: string, old: string | null, now: string | null, path?: string) => void} */
-  const changed = (name, old, now, path) =>
-    report("cookie", name, { url: new URL(path ?? "", scope.document.baseURI).href, old, now });
+  /** @type {(name: string, old: string | null, now: string | null, path?: string, domain?: string) => void} */
+  const changed = (name, old, now, path, domain) => {
+    const url = URL.parse(path ?? ".", scope.document.baseURI) ?? new URL(scope.origin);
+    report("cookie", name, { url: url.href, old, now });
+    const attributes = `; path=${path ?? url.pathname.replace(/(.)\/$/, "$1")}${domain ? `; domain=${domain}` : ""}`;
+    record({ place: "cookie", key: name, old: old ?? undefined, now: now ?? undefined, attributes });
+  };
 
   wrapProperty(scope.Document.prototype, "cookie", "set", (set, document, [line]) => {
     const [, name = "", value = ""] = /^\s*([^=;]*?)\s*=\s*([^;]*?)\s*(;|$)/.exec(line) ?? [];
     const old = read(name);
     set.call(document, line);
-    changed(name, old, old !== null && read(name) === null ? null : value, /;\s*path=(\/[^;]*)/i.exec(line)?.[1]);
+    const [path, domain] = [/;\s*path=(\/[^;]*)/i, /;\s*domain=([^;]*)/i].map((attribute) => attribute.exec(line)?.[1]);
+    changed(name, old, old !== null && read(name) === null ? null : value, path, domain);
   });
   for (const method of ["set", "delete"]) {
     wrap(scope.CookieStore?.prototype, method, (native, store, args) => {
       const name = args[0]?.name ?? args[0];
-      changed(name, read(name), method === "set" ? String(args[0]?.value ?? args[1]) : null, args[0]?.path);
+      changed(name, read(name), method === "set" ? String(args[0]?.value ?? args[1]) : null, args[0]?.path ?? "/", args[0]?.domain);
       return native.apply(store, args);
     });
   }

@@ -48,7 +48,11 @@ export function switchOff(scope, config, report) {
     });
   const refuse = () => Promise.reject(new scope.DOMException("Switched off in Loaner's test tabs", "SecurityError"));
   disable("ServiceWorker", "postMessage", () => {});
-  disable("ServiceWorkerContainer", "register", refuse);
+  // An app may wait for its registration before it starts. It gets one whose worker never comes.
+  disable("ServiceWorkerContainer", "register", async () => {
+    const idle = { installing: null, waiting: null, active: null, update: async () => {}, unregister: async () => false };
+    return Object.assign(new scope.EventTarget(), idle, { scope: `${scope.origin}/` });
+  });
   disable("ServiceWorkerRegistration", "update", refuse);
   disable("ServiceWorkerRegistration", "unregister", async () => false);
   disable("SyncManager", "register", refuse);

@@ -10,7 +10,8 @@ import { wrap } from "./wrap.js";
  * @property {{connect?: string[], pass?: string[], drop?: string[], write?: string[], risky?: string[]}} sockets
  * @property {string[] | null} controls
  * @property {boolean} reportClicks
- * @property {string} loginName
+ * @property {string} shadow the prefix of its entries in localStorage; empty if all that it stores is to stay
+ * @property {string} sessionOrigin the origin whose sessionStorage holds a lent login, if any
  * @property {boolean} fenced whether the extension's rules hold new tabs
  */
 
@@ -30,7 +31,7 @@ export function guard(scope, config) {
   const report = (kind, detail, more) => /** @type {any} */ (globalThis).__loaner?.(stringify({ kind, detail, ...more }));
 
   if (scope.top === scope) leaveNoCachedPage(scope);
-  recordChanges(scope, config, report);
+  if (config.shadow) recordChanges(scope, config, report);
   guardSockets(scope, config, report);
   switchOff(scope, config, report);
   if (!scope.document) return;

@@ -1,5 +1,8 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
-import { keepLedger } from "./ledger.js";
+import { Ledger } from "./ledger.js";
+import { mayHoldLogin } from "./renewal.js";
+import { SHADOW } from "./shadow.js";
+import { opened, secretsIn } from "./values.js";
 
 /**
  * @typedef {object} Outgoing
@@ -15,10 +18,20 @@ import { keepLedger } from "./ledger.js";
 
 /** @param {string} loginName */
 export function helper(loginName) {
+  const names = new RegExp(loginName);
+  const ledger = new Ledger(names);
+  // The extension calls this when the bridge has gone.
+  Object.assign(globalThis, { __loanerAbandon: () => ledger.abandon() });
   return {
     send: sendRequest,
     refresh: tokenReader(),
-    restore: keepLedger(new RegExp(loginName)),
+    learn: ledger.learn.bind(ledger),
+    restore: ledger.restore.bind(ledger),
+    findLogin: (/** @type {Record<string, string>[]} */ found) => found.find((entries) => mayHoldLogin(entries, names)) ?? null,
+    holdsAny: (/** @type {[string, object]} */ [text, lent]) => {
+      const stored = new Set(secretsIn([{ ...localStorage }, lent]));
+      return secretsIn(text).some((secret) => stored.has(secret));
+    },
     hasServiceWorker: async () => Boolean((await navigator.serviceWorker?.getRegistrations().catch(() => []))?.length),
   };
 }
@@ -49,16 +62,8 @@ async function sendRequest({ url, method, headers, body, referrer, cookies, limi
 
 /** Returns a function that swaps each token for what now stands where the app stored it. */
 function tokenReader() {
-  /** @type {Map<string, string[]>} Where each token was found: a localStorage key, then a path into its JSON. */
+  /** @type {Map<string, string[]>} Where each token was found: a storage key, then a path into its JSON. */
   const places = new Map();
-  /** @param {any} value */
-  const opened = (value) => {
-    try {
-      return typeof value === "string" && /^["[{]/.test(value) ? JSON.parse(value) : value;
-    } catch {
-      return value;
-    }
-  };
   /** @type {(token: string, value: any) => string[] | undefined} */
   const find = (token, value) => {
     if (value === token) return [];
@@ -69,8 +74,8 @@ function tokenReader() {
     }
     return undefined;
   };
-  return (/** @type {Record<string, string>} */ headers) => {
-    const stored = { ...localStorage };
+  return (/** @type {Record<string, string>[]} */ [headers, lent]) => {
+    const stored = { ...Object.fromEntries(Object.entries(localStorage).filter(([key]) => !key.startsWith(SHADOW))), ...lent };
     for (const [name, value] of Object.entries(headers)) {
       const token = value.slice(value.lastIndexOf(" ") + 1);
       const place = places.get(token) ?? find(token, stored) ?? find(value, stored);

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
@@ -23,16 +24,30 @@ var LoginName = regexp.MustCompile(`token|auth($|[^o]|ori[sz])|sess(ion)?[-_.]?(
 var files embed.FS
 
 var (
-	guard  = join("guard.js", "wrap.js", "escapes.js", "stops.js", "changes.js")
-	helper = join("helper.js", "ledger.js")
+	guard   = join("guard.js", "wrap.js", "escapes.js", "stops.js", "changes.js", "webstorage.js", "shadow.js")
+	helper  = join("helper.js", "ledger.js", "renewal.js", "shadow.js", "values.js")
+	session = join("session.js")
 )
 
+// Loan is what the guard knows of a session besides its terms.
+type Loan struct {
+	ID string
+	// Shadow is from [Shadow], or empty if all that the pages store is to stay.
+	Shadow string
+	// SessionOrigin is the origin whose sessionStorage holds a lent login, if any.
+	SessionOrigin string
+	// Fenced is set in a browser that has the extension's rules, which hold new tabs.
+	Fenced bool
+}
+
+// Shadow returns the prefix under which a loan that begins now keeps its changes to localStorage. See shadow.js.
+func Shadow(loan string) string { return fmt.Sprintf("loaner:%d:%.8x:", time.Now().UnixMilli(), loan) }
+
 // Guard returns the script that runs before any other in each frame and worker of a test.
-// A fenced browser has the extension's rules, which hold new tabs.
-func Guard(loan string, terms lending.Terms, fenced bool) string {
+func Guard(loan Loan, terms lending.Terms) string {
 	config := cdp.Object{
-		"loan": loan, "sockets": terms.App.Sockets, "controls": terms.Controls, "reportClicks": terms.ReportClicks,
-		"loginName": LoginName.String(), "fenced": fenced,
+		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls, "reportClicks": terms.ReportClicks,
+		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced,
 	}
 	return fmt.Sprintf("void (() => {%s\nguard(globalThis, %s)})()", guard, cdp.Encode(config))
 }
@@ -40,6 +55,23 @@ func Guard(loan string, terms lending.Terms, fenced bool) string {
 // Helper returns an expression whose value is the object that the bridge calls in a helper tab.
 func Helper() string {
 	return fmt.Sprintf("(() => {%s\nreturn helper(%s)})()", helper, cdp.Encode(LoginName.String()))
+}
+
+// ReadSession returns an expression for the entries of a page's sessionStorage, if it is of origin.
+func ReadSession(origin string) string { return onSession("readSession", origin) }
+
+// FillSession returns a script that adds entries to the sessionStorage of a page of origin.
+func FillSession(origin string, entries map[string]string) string {
+	return onSession("fillSession", origin, entries)
+}
+
+// RenewSession returns a script that swaps tokens in the sessionStorage of a page of origin.
+func RenewSession(origin string, renewed any) string {
+	return onSession("renewSession", origin, renewed)
+}
+
+func onSession(function string, args ...any) string {
+	return fmt.Sprintf("(() => {%s\nreturn %s(...%s)})()", session, function, cdp.Encode(args))
 }
 
 // join makes one script of modules. It drops their comment lines, as every document has to parse the result.

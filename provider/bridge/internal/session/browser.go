@@ -11,10 +11,12 @@ import (
 	"sync"
 
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/helper"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
+	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 )
 
@@ -27,6 +29,8 @@ type Browser struct {
 	server   *http.Server
 	address  string
 	tokens   credentials.Tokens // the last that a login or a visit saw
+	lent     storage.Lent
+	keyring  basicauth.Keyring
 	prepared sync.Once
 	visiting sync.Mutex
 
@@ -42,9 +46,10 @@ func Serve(l *link.Link) (*Browser, error) {
 		return nil, fmt.Errorf("listen on 127.0.0.1: %w", err)
 	}
 	b := &Browser{
-		Link: l, helpers: helper.New(l), pool: tabs.NewPool(l), address: listener.Addr().String(),
+		Link: l, pool: tabs.NewPool(l), address: listener.Addr().String(),
 		sessions: map[string]*Session{},
 	}
+	b.helpers, b.lent.Spread = helper.New(l, &b.keyring), b.spreadRenewal
 	b.server = &http.Server{Handler: http.HandlerFunc(b.serveEndpoint), ReadHeaderTimeout: cdp.Timeout}
 	go b.server.Serve(listener) //nolint:errcheck // ends with Close below
 	go func() {
@@ -95,7 +100,7 @@ func (b *Browser) Open(ctx context.Context, terms lending.Terms, g lending.Gate)
 }
 
 func (b *Browser) prepareTab(app lending.App, slot tabs.Slot) {
-	s := b.newSession(lending.Terms{App: app}, &visitGate{app: app})
+	s := b.newSession(lending.Terms{App: app}, &visitGate{allows: app.Harmless, seen: map[string]bool{}})
 	defer s.Close()
 	s.hub.Prepare(slot)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/monitor"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
+	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 )
@@ -37,14 +38,26 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 	s.gate = gate.New(s.ctx, s.monitor, terms.App, g)
 	s.tabs = tabs.NewSet(tabs.Config{
 		Monitor: s.monitor, Link: b.Link, Pool: b.pool, Gate: s.gate, Loan: id, Home: weburl.Origin(terms.App.BaseURL),
-		Guard: scripts.Guard(id, terms, b.Link.Extension != nil), HasServiceWorker: true,
+		HasServiceWorker: true, Keyring: &b.keyring,
+		Storage: &storage.Loan{ID: id, Shadow: scripts.Shadow(id), Helpers: b.helpers, Lent: &b.lent, Tokens: &s.gate.Tokens},
 	})
+	s.tabs.Guard = s.guard("")
+	b.keyring.Add(terms.App)
 	s.hub = client.NewHub(s.ctx, s.tabs, terms, s.URL())
 	b.Link.Route(id, func(*cdp.Message) { g.Notice(lending.Stopped, "Stop was pressed in the extension") })
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sessions[id] = s
 	return s
+}
+
+// guard returns the session's guard script. sessionOrigin is the origin whose sessionStorage is lent, if any.
+func (s *Session) guard(sessionOrigin string) string {
+	loan := scripts.Loan{ID: s.tabs.Loan, SessionOrigin: sessionOrigin, Fenced: s.browser.Link.Extension != nil}
+	if !s.terms.Login {
+		loan.Shadow = s.tabs.Storage.Shadow
+	}
+	return scripts.Guard(loan, s.terms)
 }
 
 // URL is the DevTools endpoint of the session.
@@ -74,6 +87,12 @@ func (s *Session) Reload() {
 // Idle is the time since a client's last command.
 func (s *Session) Idle() time.Duration { return s.hub.Idle() }
 
+// Loading reports whether a request of its pages awaits its answer.
+func (s *Session) Loading() (loading bool) {
+	s.monitor.Do(func() { loading = s.gate.Loading() })
+	return loading
+}
+
 // Settle waits for the answers to the writes that the session's pages have begun.
 func (s *Session) Settle() { s.hub.Settle() }
 
@@ -101,11 +120,12 @@ func (s *Session) Stop(reason string) {
 
 // Close stops the session, and makes room for another.
 func (s *Session) Close() {
-	s.Stop(lending.ErrEnded.Error())
 	b, id := s.browser, s.tabs.Loan
 	if s.terms.Login {
+		b.borrowSession(s.ctx, s.tabs.Home)
 		b.tokens.Adopt(&s.gate.Tokens)
 	}
+	s.Stop(lending.ErrEnded.Error())
 	b.Link.End(id)
 	b.Link.Route(id, nil)
 	b.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/loaner/loaner/internal/lending"
-	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 )
 
@@ -21,38 +20,38 @@ func (s *Session) takeStock(ctx context.Context) error {
 	var asking sync.WaitGroup
 	var workerErr error
 	asking.Go(func() { workerErr = home.Run(ctx, "hasServiceWorker", nil, &s.tabs.HasServiceWorker) })
+	asking.Go(func() { s.prepareStorage(ctx) })
 	s.tabs.Cookies, err = credentials.NewJar(ctx, helpers, s.terms.App)
 	asking.Wait()
-	// An origin's helper keeps the ledger of its storage.
-	s.gate.BeforeLoad = func(origin string) { _, _ = helpers.For(s.ctx, origin) }
 	return errors.Join(err, workerErr)
+}
+
+// prepareStorage readies the session for pages that store something, and for a login in sessionStorage.
+func (s *Session) prepareStorage(ctx context.Context) {
+	if s.terms.Login {
+		return // all that it stores is to stay
+	}
+	// An origin's helper keeps the ledger of its storage.
+	s.gate.BeforeLoad = func(origin string) { _, _ = s.browser.helpers.For(s.ctx, origin) }
+	s.gate.HoldsAny = func(text string) (holds bool) {
+		if home := s.browser.helpers.Existing(s.ctx, s.tabs.Home); home != nil {
+			_ = home.Run(s.ctx, "holdsAny", []any{text, s.browser.lent.Entries(s.tabs.Home)}, &holds)
+		}
+		return holds
+	}
+	if s.browser.borrowSession(ctx, s.tabs.Home); len(s.browser.lent.Entries(s.tabs.Home)) > 0 {
+		s.tabs.Guard = s.guard(s.tabs.Home)
+	}
 }
 
 // RestoreStorage puts back the storage and cookies that the tabs of a stopped session changed.
 func (s *Session) RestoreStorage(ctx context.Context) error {
-	if err := errors.Join(s.restoreLedgers(ctx), s.tabs.Cookies.Restore(ctx)); err != nil {
+	restored, err := s.tabs.Storage.Restore(ctx, len(s.browser.all()) == 1)
+	for _, note := range restored.Notes {
+		s.gate.Notice(lending.Note, note)
+	}
+	if err = errors.Join(err, s.tabs.Cookies.Restore(ctx, restored.Cookies)); err != nil {
 		return fmt.Errorf("the browser's storage was not put back: %w", err)
 	}
 	return nil
-}
-
-// restoreLedgers puts back the localStorage and IndexedDB entries that the session's tabs changed.
-func (s *Session) restoreLedgers(ctx context.Context) error {
-	var origins, sent []string
-	s.monitor.Do(func() { origins, sent = s.tabs.ChangedStorage(), s.gate.Sent() })
-	var failures []error
-	for _, origin := range origins {
-		h := s.browser.helpers.Existing(ctx, origin)
-		if h == nil {
-			s.gate.Notice(lending.Note, "the storage of "+origin+" was changed in a frame, and was not put back")
-			continue
-		}
-		var left []string
-		request := cdp.Object{"loan": s.tabs.Loan, "sent": sent, "alone": len(s.browser.all()) == 1}
-		failures = append(failures, h.Run(ctx, "restore", request, &left))
-		for _, note := range left {
-			s.gate.Notice(lending.Note, note)
-		}
-	}
-	return errors.Join(failures...)
 }

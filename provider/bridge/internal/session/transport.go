@@ -26,6 +26,7 @@ type Transport struct {
 
 // Transport returns a transport to app that belongs to no session.
 func (b *Browser) Transport(app lending.App) lending.Transport {
+	b.keyring.Add(app)
 	return &Transport{browser: b, app: app, own: &credentials.Tokens{}}
 }
 
@@ -80,9 +81,10 @@ func (t *Transport) currentTokens(ctx context.Context, origin string) (map[strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, cdp.Timeout)
 	defer cancel()
-	home, err := t.browser.helpers.For(ctx, weburl.Origin(t.app.BaseURL))
+	home := weburl.Origin(t.app.BaseURL)
+	h, err := t.browser.helpers.For(ctx, home)
 	if err == nil {
-		err = home.Run(ctx, "refresh", headers, &headers)
+		err = h.Run(ctx, "refresh", []any{headers, t.browser.lent.Entries(home)}, &headers)
 	}
 	return headers, err
 }

@@ -2,76 +2,169 @@ package session
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 )
 
+// A visit counts looks at a page that is loaded and quiet, and not time, as one that is busy or starved answers none.
 const (
-	// visitTimeout bounds the visit that learns an app's token. It ends early after some looks in a row find the page
-	// loaded and quiet: a few once it has sent a token, and more until then.
-	visitTimeout             = 30 * time.Second
-	visitLook                = 100 * time.Millisecond
-	looksAfter, looksWithout = 4, 20
+	visitTimeout = 30 * time.Second
+	visitLook    = 100 * time.Millisecond
+	// looksToAsk is when the visit asks whether it has succeeded. It gives up on a page that shows a login form or has no
+	// script after looksAtEnd, and on the first of the others, whose timers may yet do something, after looksAtScript.
+	looksToAsk, looksAtEnd, looksAtScript = 2, 5, 18
 )
 
-// Relearn opens the app's home page in a tab that can only read, to learn the token that its scripts send.
-// It reports whether they sent one.
-func (t *Transport) Relearn(ctx context.Context) bool {
-	b := t.browser
-	b.visiting.Lock()
-	defer b.visiting.Unlock()
-	g := &visitGate{app: t.app}
-	s := b.newSession(lending.Terms{App: t.app}, g)
-	defer s.Close()
-	tab, err := s.hub.OpenOwn(t.app.BaseURL)
-	if err != nil {
+// pageState is "", for a page that is loading, or one of the constants below.
+const pageState = `document.readyState != "complete" ? "" :
+	document.querySelector("input[type=password]")?.checkVisibility() ? "form" :
+	document.querySelector("script, [onload], meta[http-equiv=refresh i]") ? "script" : "still"`
+
+const showsForm, runsScript = "form", "script"
+
+type visitKey struct{}
+
+// Visit implements [lending.Transport].
+func (t *Transport) Visit(ctx context.Context, v lending.Visit) bool {
+	ctx = context.WithValue(ctx, visitKey{}, true)
+	if v.Done(ctx) {
+		return true
+	}
+	if len(v.Pages) == 0 {
 		return false
 	}
-	s.awaitQuiet(ctx, tab, g)
-	s.Settle()
-	s.Stop(lending.ErrEnded.Error())
-	b.tokens.Adopt(&s.gate.Tokens)
-	t.own.Adopt(&s.gate.Tokens)
-	_ = s.restoreLedgers(ctx) // a best effort: the visit was no test's doing
-	return len(s.gate.Tokens.Values()) > 0
-}
-
-// awaitQuiet counts looks and not time, as a page that is busy or starved answers none.
-func (s *Session) awaitQuiet(ctx context.Context, tab *tabs.Target, g *visitGate) {
-	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
-	defer cancel()
-	const loaded = `location.href != "about:blank" && document.readyState == "complete"`
-	for looks, needed := 0, looksWithout; looks < needed && ctx.Err() == nil; looks++ {
-		complete, _ := tab.Holds(ctx, loaded)
-		var loading bool
-		if s.monitor.Await(visitLook, func() bool { loading = s.gate.Loading(); return tab.Retired }) {
-			return
-		}
-		learned := len(s.gate.Tokens.Values()) > 0
-		if asked := g.asked.Swap(false); !learned && (asked || loading || !complete) {
-			looks = 0
-		}
-		if learned && needed == looksWithout {
-			looks, needed = 0, looksAfter
+	if b := t.browser; !b.visiting.TryLock() {
+		if b.visiting.Lock(); v.Done(ctx) { // the one before may have done it
+			b.visiting.Unlock()
+			return true
 		}
 	}
+	defer t.browser.visiting.Unlock()
+	return t.visit(ctx, v)
 }
 
-// visitGate lets harmless requests through, and records nothing.
+// Relearn visits the app's home page to learn the token that its scripts send, and reports whether they sent one.
+func (t *Transport) Relearn(ctx context.Context) bool {
+	if ctx.Value(visitKey{}) != nil {
+		return false
+	}
+	t.browser.visiting.Lock()
+	defer t.browser.visiting.Unlock()
+	return t.visit(ctx, lending.Visit{Pages: []string{t.app.BaseURL}, Allows: t.app.Harmless})
+}
+
+// visit succeeds once v is done, or without v.Done once a page has sent a token.
+func (t *Transport) visit(ctx context.Context, v lending.Visit) (done bool) {
+	g := &visitGate{allows: v.Allows, seen: map[string]bool{}}
+	s := t.browser.newSession(lending.Terms{App: t.app}, g)
+	defer s.Close()
+	s.prepareStorage(ctx)
+	succeeded := func() bool {
+		s.Settle()
+		t.browser.tokens.Adopt(&s.gate.Tokens)
+		t.own.Adopt(&s.gate.Tokens)
+		if v.Done == nil {
+			return len(s.gate.Tokens.Values()) > 0
+		}
+		return v.Done(ctx)
+	}
+	for i, page := range v.Pages {
+		if g.saw(page) {
+			continue
+		}
+		tab, err := s.hub.OpenOwn(page)
+		if err != nil {
+			break
+		}
+		patience := looksAtEnd
+		if i == 0 {
+			patience = looksAtScript
+		}
+		var last bool
+		if done, last = s.watch(ctx, tab, g, patience, succeeded); done || last {
+			break
+		}
+		s.monitor.Do(tab.Retire)
+	}
+	s.Settle()
+	s.Stop(lending.ErrEnded.Error())
+	_, _ = s.tabs.Storage.Restore(ctx, len(t.browser.all()) == 1) // a best effort: the visit was no test's doing
+	return done
+}
+
+// watch follows a tab until the visit is done or the page has come to rest. With last, no other page would do better.
+func (s *Session) watch(
+	ctx context.Context, tab *tabs.Target, g *visitGate, patience int, succeeded func() bool,
+) (done, last bool) {
+	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
+	defer cancel()
+	for looks := 0; ctx.Err() == nil; {
+		var answer struct{ Result struct{ Value string } }
+		_ = tab.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": pageState}, &answer)
+		var loading, atHome bool
+		gone := s.monitor.Await(visitLook, func() bool {
+			loading, atHome = s.gate.Loading(), weburl.Origin(tab.URL) == s.tabs.Home
+			return tab.Retired
+		})
+		state := answer.Result.Value
+		switch active, turnedBack := g.look(); {
+		case gone || turnedBack:
+			return succeeded(), true
+		case active:
+			looks = 0
+			continue
+		case state == "" || loading && len(s.gate.Tokens.Values()) == 0:
+			continue
+		}
+		// A probe in the middle of a round trip could begin another, and spoil the first.
+		if looks++; looks == looksToAsk && atHome && succeeded() {
+			return true, true
+		}
+		if looks >= patience || looks >= looksAtEnd && state != runsScript {
+			return succeeded(), state == showsForm
+		}
+	}
+	return false, true
+}
+
+// visitGate lets through what it is told to, and records nothing.
 type visitGate struct {
-	app   lending.App
-	asked atomic.Bool // since the last look
+	allows func(*lending.Request) bool
+
+	mu         sync.Mutex
+	seen       map[string]bool // URLs without their query
+	active     bool            // since the last look, which a page that polls is not
+	turnedBack bool            // a navigation was blocked
 }
 
 func (g *visitGate) Judge(_ context.Context, r *lending.Request) lending.Verdict {
-	g.asked.Store(true)
-	if g.app.Harmless(r) {
+	allowed, address := g.allows(r), weburl.WithoutQuery(r.URL.String())
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.active, g.seen[address] = g.active || !g.seen[address] || r.Kind == lending.Navigation, true
+	if allowed {
 		return lending.Verdict{Action: lending.Send}
 	}
+	g.turnedBack = g.turnedBack || r.Kind == lending.Navigation
 	return lending.Verdict{}
+}
+
+func (g *visitGate) look() (active, turnedBack bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	active, g.active = g.active, false
+	return active, g.turnedBack
+}
+
+func (g *visitGate) saw(page string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.seen[page]
 }
 
 func (*visitGate) Notice(lending.NoticeKind, string) {}

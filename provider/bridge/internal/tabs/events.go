@@ -9,6 +9,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
+	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 )
 
@@ -43,8 +44,8 @@ func (t *Target) event(m *cdp.Message) {
 
 func (t *Target) fetchEvent(m *cdp.Message) {
 	if m.Method == "Fetch.authRequired" {
-		if !t.owner.Authenticate(t, m) {
-			t.Post(cdp.CancelAuth(cdp.Read[cdp.AuthRequired](m).RequestID))
+		if answer, given := t.set.Keyring.Answer(m); given || !t.owner.Authenticate(t, m) {
+			t.Post(answer)
 		}
 		return
 	}
@@ -92,6 +93,9 @@ func (t *Target) linkEvent(m *cdp.Message) {
 func (t *Target) pageEvent(m *cdp.Message) {
 	switch m.Method {
 	case "Page.frameNavigated":
+		if cdp.Read[cdp.FrameNavigated](m).Frame.ID == t.ID {
+			t.set.Gate.ForgetRenewals(&t.Tab)
+		}
 		t.committed(m)
 	case "Page.navigatedWithinDocument":
 		e := cdp.Read[cdp.FrameEvent](m)
@@ -147,6 +151,7 @@ func (t *Target) reported(payload string) {
 		Kind     lending.NoticeKind
 		Detail   string
 		Protocol string // of a WebSocket
+		Framed   bool
 		credentials.ScriptChange
 	}
 	if json.Unmarshal([]byte(payload), &report) != nil {
@@ -154,7 +159,14 @@ func (t *Target) reported(payload string) {
 	}
 	switch s := t.set; report.Kind {
 	case "storage":
-		s.storage[report.Detail] = true
+		if weburl.Origin(report.Detail) != "" {
+			s.Storage.Changed(storage.Change{Origin: report.Detail, Framed: report.Framed}, s.Gate.Exchanges.Read())
+		}
+	case "session":
+		if report.Now != nil {
+			write := &storage.Write{Key: report.Detail, Now: *report.Now}
+			s.Storage.Changed(storage.Change{Origin: s.Home, Session: write}, s.Gate.Exchanges.Read())
+		}
 	case "cookie":
 		s.Cookies.ScriptSet(report.Detail, report.ScriptChange)
 	case "close":

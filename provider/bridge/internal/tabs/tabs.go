@@ -13,11 +13,14 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/monitor"
+	"github.com/loaner/loaner/provider/bridge/internal/scripts"
+	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 )
 
@@ -44,6 +47,8 @@ type Config struct {
 	Gate    *gate.Keeper
 	// Cookies is nil in a session that puts none back.
 	Cookies *credentials.Jar
+	Storage *storage.Loan
+	Keyring *basicauth.Keyring
 	// Loan is the session's id, and Home the origin of the app's home page.
 	Loan, Home string
 	// Guard is the script that runs first in every frame and worker.
@@ -56,13 +61,12 @@ type Config struct {
 type Set struct {
 	Config
 	open    map[string]*Target // by target id
-	storage map[string]bool    // origins whose storage the tabs changed
 	leaving sync.WaitGroup
 }
 
 // NewSet returns a set with no tabs.
 func NewSet(config Config) *Set {
-	return &Set{Config: config, open: map[string]*Target{}, storage: map[string]bool{}}
+	return &Set{Config: config, open: map[string]*Target{}}
 }
 
 // All returns the tabs, the one used last first.
@@ -74,9 +78,6 @@ func (s *Set) All() []*Target {
 func (s *Set) Of(owner Owner) []*Target {
 	return slices.DeleteFunc(s.All(), func(t *Target) bool { return t.owner != owner })
 }
-
-// ChangedStorage returns the origins whose storage the tabs have changed.
-func (s *Set) ChangedStorage() []string { return slices.Collect(maps.Keys(s.storage)) }
 
 // AwaitRetired waits until every retired tab has left its page.
 func (s *Set) AwaitRetired() { s.leaving.Wait() }
@@ -106,6 +107,9 @@ func (s *Set) Open(owner Owner, group, address string, wanted func() bool) (*Tar
 		if err = tab.leave(ctx, ""); err == nil {
 			err = tab.wipe(ctx)
 		}
+	}
+	if lent := s.Storage.Lent.Entries(s.Home); err == nil && len(lent) > 0 {
+		_, err = tab.Holds(ctx, scripts.FillSession(s.Home, lent))
 	}
 	s.Monitor.Lock()
 	defer s.Monitor.Unlock()

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/loaner/loaner/internal/lending"
+)
+
+// renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is lost.
+type renewal struct {
+	tab   *Tab
+	named bool // its URL or fields speak of a login
+	sent  string
+}
+
+func (k *Keeper) beginExchange(h *Held, r *lending.Request) {
+	x := k.Exchanges.Begin(h.NetworkID, h.Session, r, h.verdict.Done != nil, h.Request.URLFragment)
+	if x != nil && r.Kind == lending.Script && (x.Passed || x.Named) {
+		k.renewals[h.NetworkID] = renewal{h.Tab, x.Named, x.Sent}
+	}
+}
+
+func (k *Keeper) endExchange(networkID string) {
+	k.Exchanges.End(networkID)
+	if _, awaited := k.renewals[networkID]; awaited {
+		delete(k.renewals, networkID)
+		k.monitor.Signal()
+	}
+}
+
+// Renewing reports whether a request of tab is under way that speaks of a login.
+func (k *Keeper) Renewing(tab *Tab) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(k.renewals)), func(r renewal) bool { return r.tab == tab && r.named })
+}
+
+// ForgetRenewals gives up on the requests of a tab's last document, whose end Chrome does not report.
+func (k *Keeper) ForgetRenewals(tab *Tab) {
+	for id, r := range k.renewals {
+		if r.tab == tab {
+			k.endExchange(id)
+		}
+	}
+}
+
+// awaitRenewals waits for the requests of tab that speak of a login or carry a stored secret. It waits for each once.
+func (k *Keeper) awaitRenewals(tab *Tab) {
+	var open map[string]renewal
+	k.monitor.Do(func() { open = maps.Clone(k.renewals) })
+	maps.DeleteFunc(open, func(_ string, r renewal) bool {
+		return r.tab != tab || !r.named && (k.HoldsAny == nil || !k.HoldsAny(r.sent))
+	})
+	k.monitor.Await(answerTimeout, func() bool {
+		for id := range open {
+			if _, waiting := k.renewals[id]; waiting && !tab.Retired {
+				return false
+			}
+		}
+		return true
+	})
+	k.monitor.Do(func() {
+		for id := range open {
+			delete(k.renewals, id)
+		}
+	})
+}

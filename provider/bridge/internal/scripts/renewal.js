@@ -1,0 +1,186 @@
+// Tells a token that the server really renewed from all else that a test stores. The old one may be spent, so the new
+// one has to stay. A draft's answer, a mock's and a test's own value never came from the server.
+import { fingerprint, isBranch, opened, secretsIn, withParts } from "./values.js";
+
+/**
+ * A request that really left, with its answer, as the bridge reports it.
+ * @typedef {object} Exchange
+ * @property {string} sent its query and body
+ * @property {string} got the answer's headers and body
+ * @property {boolean} unread the body could not be read
+ * @property {boolean} passed it is neither a GET nor a write
+ * @property {boolean} named its URL or fields speak of a login
+ * @property {number} age of the answer, in milliseconds
+ */
+
+/** @typedef {Exchange & {at: number, spent: Set<string>, issued: Set<string>, renews?: boolean, stored?: boolean}} Seen */
+
+/** @typedef {{now: unknown, at: number}} Written */
+
+/**
+ * One stored value, as renewals see it.
+ * @typedef {object} Subject
+ * @property {unknown[]} names its key, and those of what holds it
+ * @property {Written[]} history what the test wrote there last, oldest first
+ * @property {Set<string>} held the secrets that it has really held. None of them is news.
+ */
+
+const MAX_EXCHANGES = 256;
+const MAX_HISTORY = 8;
+/** How soon after a renewal a store that cannot be read has to change, to count as its result. */
+const OPAQUE_MS = 5_000;
+const JWT = /^eyJ[\w-]+\.[\w-]+\./;
+const EXPIRY = /expir|^exp$|^iat$|issued/i;
+
+/**
+ * @param {Subject} subject
+ * @param {unknown} now
+ */
+export function noteWritten(subject, now) {
+  subject.history = [...subject.history.slice(1 - MAX_HISTORY), { now, at: Date.now() }];
+}
+
+/** What the server has told one loan. */
+export class Renewals {
+  /** @type {Seen[]} */
+  #seen = [];
+  /** @type {Set<string>} The secrets in the loan's credential headers. */
+  #credentials = new Set();
+  #loginName;
+
+  /** @param {RegExp} loginName */
+  constructor(loginName) {
+    this.#loginName = loginName;
+  }
+
+  /**
+   * @param {Exchange[]} exchanges
+   * @param {string[]} credentials
+   */
+  learn(exchanges, credentials) {
+    for (const secret of credentials.flatMap(secretsIn)) this.#credentials.add(secret);
+    for (const exchange of exchanges) {
+      const spent = new Set(secretsIn(exchange.sent));
+      // An echo is not issued, and a short word counts only as a whole value.
+      const isIssued = (/** @type {string} */ word) => !spent.has(word) && (word.length >= 16 || exchange.got.includes(`"${word}"`));
+      const issued = new Set(secretsIn(exchange.got).filter(isIssued));
+      this.#seen = [...this.#seen.slice(1 - MAX_EXCHANGES), { ...exchange, at: Date.now() - exchange.age, spent, issued }];
+    }
+  }
+
+  /**
+   * Returns kept, with the renewed tokens that the test wrote in its place.
+   * @param {Subject} subject
+   * @param {unknown} kept
+   */
+  apply(subject, kept) {
+    let result = kept;
+    const hold = () => {
+      for (const secret of secretsIn(result)) subject.held.add(secret);
+    };
+    if (this.#seen.length === 0) return result;
+    for (const { now } of subject.history) {
+      // The first pass may find that an exchange is a renewal, which then counts for all that it issued.
+      for (let pass = 0; pass < 2; pass++) {
+        hold();
+        result = graft(result, now, subject.names, (fresh, old, names) => this.#isRenewed(subject, fresh, old, names));
+      }
+    }
+    hold();
+    return result;
+  }
+
+  /**
+   * Is apply for a store that is encrypted or encoded, which can only be kept whole. Call it after apply has seen
+   * every value, as it goes by renewals whose tokens turned up in none.
+   * @param {Subject} subject
+   * @param {unknown} kept
+   */
+  applyOpaque(subject, kept) {
+    const { now, at } = subject.history.at(-1) ?? { at: 0 };
+    const renewals = this.#seen.filter((x) => x.passed && !x.stored && at - x.at < OPAQUE_MS && x.at - at < OPAQUE_MS / 10);
+    if (now === undefined || renewals.length === 0) return kept;
+    const [old, fresh] = [secretsIn(kept), secretsIn(now).filter((secret) => !subject.held.has(secret))];
+    const sealed = fresh[0]?.length >= 32 && (old[0]?.length >= 32 || subject.names.some(this.#isLoginName));
+    const renewed = renewals.some((x) => {
+      if ([...subject.held].some((secret) => x.spent.has(secret))) return x.unread && fresh.length > 0;
+      return sealed && /token"\s*:\s*"/i.test(x.got);
+    });
+    if (!renewed) return kept;
+    for (const secret of fresh) subject.held.add(secret);
+    return now;
+  }
+
+  /** @param {unknown} name */
+  #isLoginName = (name) => this.#loginName.test(String(name).toLowerCase()) && !/[cx]srf/i.test(String(name));
+
+  /**
+   * @param {Subject} subject
+   * @param {string} fresh
+   * @param {unknown} old
+   * @param {unknown[]} names
+   */
+  #isRenewed(subject, fresh, old, names) {
+    const secret = secretsIn(fresh).find((word) => !subject.held.has(word)) ?? "";
+    const x = this.#seen.findLast(({ issued }) => issued.has(secret));
+    if (!x) return false;
+    const before = typeof old === "string" ? secretsIn(old) : [];
+    const named = this.#isLoginName(names.at(-1));
+    const isToken =
+      JWT.test(secret) ||
+      [secret, ...before].some((word) => this.#credentials.has(word)) ||
+      (named && (before.length > 0 || x.named)) ||
+      (x.passed && (x.named || x.renews || before.some((word) => x.spent.has(word))));
+    if (isToken) x.renews = x.stored = true;
+    return isToken;
+  }
+}
+
+/**
+ * Returns kept with each text of now that takes accepts, and with the times of expiry beside it.
+ * @param {any} kept
+ * @param {any} now
+ * @param {unknown[]} names the path to them
+ * @param {(fresh: string, old: unknown, names: unknown[]) => boolean} takes
+ * @param {unknown[]} [around] the branches that hold now, which may hold itself
+ * @returns {any}
+ */
+function graft(kept, now, names, takes, around = []) {
+  const [old, fresh] = [opened(kept), opened(now)];
+  if (!isBranch(fresh)) return typeof fresh === "string" && fresh !== old && takes(fresh, old, names) ? now : kept;
+  if (around.includes(fresh)) return kept;
+  const keys = Object.keys(fresh);
+  /** @type {(part: unknown, key: string) => unknown} */
+  const inner = (part, key) => graft(part, fresh[key], [...names, key], takes, [...around, fresh]);
+  if (!isBranch(old)) return keys.some((key) => inner(undefined, key) !== undefined) ? now : kept; // a first login
+  const grafted = withParts(kept, keys, inner);
+  if (grafted === kept) return kept;
+  return withParts(
+    grafted,
+    keys.filter((key) => EXPIRY.test(key)),
+    (_part, key) => fresh[key],
+  );
+}
+
+/**
+ * Reports whether entries may hold a login: by a name in them, or by a word that is long enough for a token.
+ * @param {Record<string, string>} entries
+ * @param {RegExp} loginName
+ */
+export function mayHoldLogin(entries, loginName) {
+  const text = fingerprint(entries);
+  const names = [...text.matchAll(/([^"\\]+)\\*":/g)].map((match) => match[1].toLowerCase());
+  return names.some((name) => loginName.test(name)) || secretsIn(text).some((word) => word.length >= 20 && !word.includes("/"));
+}
+
+/**
+ * Returns the pairs of texts that turn before into after: the tokens that differ, or else the whole.
+ * @param {any} before
+ * @param {any} after
+ * @returns {[string, string][]}
+ */
+export function swapsBetween(before, after) {
+  const [old, fresh] = [opened(before), opened(after)];
+  if (isBranch(old) && isBranch(fresh)) return Object.keys(fresh).flatMap((key) => swapsBetween(old[key], fresh[key]));
+  return typeof old === "string" && typeof fresh === "string" && old && old !== fresh ? [[old, fresh]] : [];
+}

@@ -1,0 +1,163 @@
+// Gives a test's pages their own view of localStorage, and watches a sessionStorage that holds a lent login.
+import { keyOf, SHADOW, shadowOf } from "./shadow.js";
+import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
+
+/** @import { GuardConfig, Report } from "./guard.js" */
+/** @import { Recorder } from "./changes.js" */
+
+/**
+ * What stands behind a Storage object. Null is no value.
+ * @typedef {{keys: () => string[], get: (key: string) => string | null, set: (key: string, value: string | null) => void}} Store
+ */
+
+/**
+ * @param {any} scope
+ * @param {GuardConfig} config
+ * @param {Recorder} record
+ * @param {Report} report
+ */
+export function guardWebStorage(scope, config, record, report) {
+  const { getItem, setItem, removeItem } = scope.Storage.prototype;
+  const { parse, stringify } = JSON;
+  /** @type {(real: Storage) => Store} */
+  const plain = (real) => ({
+    keys: () => Object.keys(real),
+    get: (key) => getItem.call(real, key),
+    set: (key, value) => (value === null ? removeItem.call(real, key) : setItem.call(real, key, value)),
+  });
+  const replace = storageReplacer(scope);
+  const prefix = config.shadow;
+  const direct = isFramed(scope); // no helper tab might be able to take its shadows away
+
+  const realLocal = replace("localStorage", (storage) => {
+    const real = plain(storage);
+    /** @type {Store["get"]} */
+    const get = (key) => {
+      const shadow = real.get(shadowOf(prefix, key));
+      if (shadow !== null) return parse(shadow);
+      return key.startsWith(SHADOW) ? null : real.get(key);
+    };
+    return {
+      get,
+      keys: () => [...new Set(real.keys().map((key) => (key.startsWith(prefix) ? keyOf(prefix, key) : key)))].filter((key) => get(key) !== null),
+      set: (key, now) => {
+        if (now === get(key)) return;
+        const old = real.get(key);
+        if (direct) real.set(key, now);
+        real.set(shadowOf(prefix, key), direct ? null : stringify(now));
+        record({ place: direct ? "frame" : "local", key, old: old ?? undefined, now: now ?? undefined });
+      },
+    };
+  });
+
+  // The page hears of its view: of its other tabs' changes, and of the person's to what it has not changed.
+  scope.addEventListener(
+    "storage",
+    (/** @type {StorageEvent} */ event) => {
+      const { key, oldValue, newValue, url, storageArea } = event;
+      if (!event.isTrusted || key === null || storageArea !== scope.localStorage) return;
+      const real = plain(realLocal());
+      if (key.startsWith(SHADOW) || real.get(shadowOf(prefix, key)) !== null) event.stopImmediatePropagation();
+      if (!key.startsWith(prefix)) return;
+      const name = keyOf(prefix, key);
+      const [before, after] = [oldValue, newValue].map((shadow) => (shadow === null ? real.get(name) : parse(shadow)));
+      scope.dispatchEvent(new scope.StorageEvent("storage", { key: name, oldValue: before, newValue: after, url, storageArea }));
+    },
+    true,
+  );
+
+  if (scope.origin !== config.sessionOrigin) return;
+  replace("sessionStorage", (storage) => {
+    const real = plain(storage);
+    /** @type {Store["set"]} */
+    const set = (key, now) => {
+      real.set(key, now);
+      if (now !== null) report("session", key, { now });
+    };
+    return { ...real, set };
+  });
+}
+
+/**
+ * Reports whether scope may be in a page of another origin, where Chrome can give it a storage of its own.
+ * @param {any} scope
+ */
+export function isFramed(scope) {
+  return !scope.document || [...scope.location.ancestorOrigins].some((origin) => origin !== scope.origin);
+}
+
+/**
+ * Returns a function that puts a store in the place of one of the page's two, and returns a getter for the real one.
+ * @param {any} scope
+ */
+function storageReplacer(scope) {
+  /** @type {Map<object, {real: Storage, store: Store}>} By proxy. */
+  const replaced = new Map();
+  /** @type {Record<string, (store: Store, args: any[]) => unknown>} */
+  const methods = {
+    getItem: (store, [key]) => store.get(String(key)),
+    key: (store, [index]) => store.keys()[index >>> 0] ?? null,
+    setItem: (store, [key, value]) => store.set(String(key), String(value)),
+    removeItem: (store, [key]) => store.set(String(key), null),
+    clear: (store) => {
+      for (const key of store.keys()) store.set(key, null);
+    },
+  };
+  const { prototype } = scope.Storage;
+  for (const [name, method] of Object.entries(methods)) {
+    wrap(prototype, name, (native, self, args) => {
+      const store = replaced.get(self)?.store;
+      return store ? method(store, args) : native.apply(self, args);
+    });
+  }
+  wrapProperty(prototype, "length", "get", (get, self) => replaced.get(self)?.store.keys().length ?? get.call(self));
+  wrapConstructor(scope, "StorageEvent", ([type, init]) => [type, init && { ...init, storageArea: replaced.get(init.storageArea)?.real ?? init.storageArea }]);
+
+  /** @type {(name: string, storeOver: (real: Storage) => Store) => () => Storage} */
+  return (name, storeOver) => {
+    const getReal = scope.__lookupGetter__(name).bind(scope);
+    /** @type {object | undefined} */
+    let proxy;
+    wrapProperty(scope, name, "get", () => {
+      if (proxy) return proxy;
+      const real = getReal();
+      const store = storeOver(real);
+      proxy = asProperties(prototype, store);
+      replaced.set(proxy, { real, store });
+      return proxy;
+    });
+    wrapProperty(scope.StorageEvent.prototype, "storageArea", "get", (get, event) => {
+      const area = get.call(event);
+      return area && area === getReal() ? scope[name] : area;
+    });
+    return getReal;
+  };
+}
+
+/**
+ * Returns an object whose properties are a store's entries, as those of a Storage are.
+ * @param {object} prototype
+ * @param {Store} store
+ * @returns {object}
+ */
+function asProperties(prototype, store) {
+  /** @type {(key: string | symbol) => string | undefined} */
+  const entry = (key) => (typeof key === "symbol" || key in prototype ? undefined : (store.get(key) ?? undefined));
+  /** @type {(key: string, value: string | null) => true} */
+  const set = (key, value) => {
+    store.set(key, value);
+    return true;
+  };
+  return new Proxy(Object.create(prototype), {
+    get: (target, key, self) => entry(key) ?? Reflect.get(target, key, self),
+    has: (target, key) => entry(key) !== undefined || key in target,
+    ownKeys: () => store.keys(),
+    getOwnPropertyDescriptor: (_target, key) => {
+      const value = entry(key);
+      return value === undefined ? undefined : { value, writable: true, enumerable: true, configurable: true };
+    },
+    set: (target, key, value) => (typeof key === "symbol" ? Reflect.set(target, key, value) : set(key, String(value))),
+    defineProperty: (_target, key, { value }) => set(String(key), String(value)),
+    deleteProperty: (_target, key) => set(String(key), null),
+  });
+}

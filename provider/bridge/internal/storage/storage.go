@@ -1,0 +1,148 @@
+// Package storage looks after what a session's pages store. It tells the helper tabs, which keep the ledger, what the
+// server really answered, so that they keep renewed tokens and nothing else. It also lends a login in sessionStorage.
+package storage
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/bridge/internal/helper"
+)
+
+// Change says that a page has stored something.
+type Change struct {
+	Origin string
+	// Framed is set for a frame in a page of another origin, whose storage a helper tab may not share.
+	Framed bool
+	// Session is the write, if it was to the lent sessionStorage.
+	Session *Write
+}
+
+// Write is a new value of an entry.
+type Write struct {
+	Key string `json:"key"`
+	Now string `json:"now"`
+}
+
+// Loan is one session's use of the profile's storage.
+type Loan struct {
+	// ID is the session's, and Shadow the prefix of its entries in localStorage.
+	ID, Shadow string
+	Helpers    *helper.Tabs
+	Lent       *Lent
+	Tokens     *credentials.Tokens
+
+	telling sync.WaitGroup
+	mu      sync.Mutex
+	queue   []news
+	busy    bool
+	origins map[string]*origin // only tell uses these two, until Restore has waited for it
+	read    []credentials.Exchange
+}
+
+type origin struct {
+	framed bool // only frames have changed it
+	told   int  // how many exchanges its helper knows
+}
+
+type news struct {
+	Change
+	exchanges func(giveUp <-chan struct{}) []credentials.Exchange
+}
+
+// maxRead bounds the exchanges that are kept for an origin whose storage changes later.
+const maxRead = 64
+
+// Changed has the helpers look for renewed tokens. It does not wait.
+func (l *Loan) Changed(c Change, exchanges func(giveUp <-chan struct{}) []credentials.Exchange) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.queue = append(l.queue, news{c, exchanges}); !l.busy {
+		l.busy = true
+		l.telling.Go(func() {
+			for batch := l.next(); len(batch) > 0; batch = l.next() {
+				l.tell(batch)
+			}
+		})
+	}
+}
+
+func (l *Loan) next() (batch []news) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	batch, l.queue = l.queue, nil
+	l.busy = len(batch) > 0
+	return batch
+}
+
+func (l *Loan) tell(batch []news) {
+	ctx, cancel := cdp.Background()
+	defer cancel()
+	if l.origins == nil {
+		l.origins = map[string]*origin{}
+	}
+	written := map[string][]Write{}
+	for _, n := range batch {
+		l.read = append(l.read, n.exchanges(ctx.Done())...)
+		if l.origins[n.Origin] == nil {
+			l.origins[n.Origin] = &origin{framed: true}
+		}
+		l.origins[n.Origin].framed = l.origins[n.Origin].framed && n.Framed
+		if n.Session != nil {
+			written[n.Origin] = append(written[n.Origin], *n.Session)
+		}
+	}
+	dropped := max(0, len(l.read)-maxRead)
+	for name, o := range l.origins {
+		if h, _ := l.helper(ctx, name); h != nil {
+			var renewed []Renewal
+			_ = h.Run(ctx, "learn", cdp.Object{ // a helper that is gone fails Restore
+				"loan": l.ID, "shadow": l.Shadow, "exchanges": append([]credentials.Exchange{}, l.read[o.told:]...),
+				"credentials": l.Tokens.Values(), "lent": l.Lent.Entries(name), "written": append([]Write{}, written[name]...),
+			}, &renewed)
+			l.Lent.Renew(ctx, name, renewed)
+		}
+		o.told = len(l.read) - dropped
+	}
+	l.read = slices.Delete(l.read, 0, dropped)
+}
+
+func (l *Loan) helper(ctx context.Context, origin string) (*helper.Tab, error) {
+	if l.origins[origin].framed {
+		return l.Helpers.Existing(ctx, origin), nil
+	}
+	return l.Helpers.For(ctx, origin)
+}
+
+// Restored is what remains of a loan's changes.
+type Restored struct {
+	// Notes tell of each value that is not as it was.
+	Notes []string
+	// Cookies has those that scripts set, by name: each with its renewed value, or nil.
+	Cookies map[string]*string
+}
+
+// Restore takes back what the pages of a stopped session stored, but for renewed tokens.
+func (l *Loan) Restore(ctx context.Context, alone bool) (all Restored, _ error) {
+	l.telling.Wait()
+	all.Cookies = map[string]*string{}
+	var failures []error
+	for name := range l.origins {
+		h, err := l.helper(ctx, name)
+		var one Restored
+		if h == nil {
+			one.Notes = []string{"the storage of " + name + " was changed in a frame, and was not put back"}
+		} else if err == nil {
+			err = h.Run(ctx, "restore", cdp.Object{"loan": l.ID, "shadow": l.Shadow, "alone": alone}, &one)
+		}
+		failures, all.Notes = append(failures, err), append(all.Notes, one.Notes...)
+		maps.Copy(all.Cookies, one.Cookies)
+	}
+	l.origins = nil
+	return all, errors.Join(failures...)
+}
