@@ -111,8 +111,15 @@ func KeepOnFailure() Option { return func(s *settings) { s.Scope.KeepOnFailure =
 func Trace() Option { return func(s *settings) { s.trace = true } }
 
 // ContextOptions sets the viewport, locale, device and so on of [Session.Context].
+// HttpCredentials and IgnoreHttpsErrors also hold for the login, the snapshots and the rollback.
 func ContextOptions(options playwright.BrowserNewContextOptions) Option {
-	return func(s *settings) { s.context = options }
+	return func(s *settings) {
+		s.context, s.BasicAuth = options, nil
+		s.IgnoreHTTPSErrors = options.IgnoreHttpsErrors != nil && *options.IgnoreHttpsErrors
+		if given := options.HttpCredentials; given != nil {
+			s.BasicAuth = &sandbox.BasicAuth{Username: given.Username, Password: given.Password}
+		}
+	}
 }
 
 // Policy replaces loaner.yaml.

@@ -86,5 +86,8 @@ func (s *Sandbox) newMasker() *secret.Masker {
 		m.Remember(account.Password)
 		m.Remember(account.TOTP)
 	}
+	if auth := s.policy.BasicAuth; auth != nil {
+		m.Remember(auth.Password)
+	}
 	return m
 }

@@ -38,8 +38,8 @@ func (s *Sandbox) identify(ctx context.Context, b Browser) (string, error) {
 	return cmp.Or(s.renamedByJournal(ctx, name), name), nil
 }
 
-// shownName reads the identity probe.
-func (s *Sandbox) shownName(ctx context.Context, b Browser) (string, error) {
+// probeName reads the identity probe.
+func (s *Sandbox) probeName(ctx context.Context, b Browser) (string, error) {
 	found, status, err := (&reads{app: s.app, browser: b}).probe(ctx, probe.Probe(s.policy.Identity))
 	from := s.URL(s.policy.Identity.From)
 	unreadable := new(gate.Unreadable)

@@ -36,7 +36,7 @@ func FindPolicy(dir string) (string, error) {
 }
 
 // Only a managed browser logs in, so a laptop needs none of these values.
-var loginSecret = regexp.MustCompile(`^(login\.(fill|then)\.|accounts\.\d+\.(password|totp)$)`)
+var loginSecret = regexp.MustCompile(`^(login\.(fill|then)\.|basic_auth\.|accounts\.\d+\.(password|totp)$)`)
 
 // LoadPolicy reads and checks a policy file. Errors give the file and the line.
 func LoadPolicy(path string) (*Policy, error) {

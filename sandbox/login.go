@@ -46,6 +46,11 @@ func (s *Sandbox) LoginSteps(account string) (page string, steps []LoginStep, er
 		_, err := s.Accounts(account, "")
 		return "", nil, errors.Join(err, fmt.Errorf("cannot log in as %q", account))
 	}
+	for _, key := range []string{"basic_auth.username", "basic_auth.password"} {
+		if source := s.policy.source; source != nil && source.Unset[key] != nil {
+			return "", nil, source.Unset[key]
+		}
+	}
 	login := s.policy.Login
 	for n, step := range append([]LoginStep{{login.Fill, login.Click}}, login.Then...) {
 		if len(step.Fill) == 0 && step.Click == "" {

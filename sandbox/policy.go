@@ -21,6 +21,10 @@ type Policy struct {
 	Accounts []Account `yaml:"accounts"`
 	// Login says where the login page is, and how a managed browser logs in.
 	Login Login `yaml:"login"`
+	// BasicAuth answers the HTTP challenges of the application's origins.
+	BasicAuth *BasicAuth `yaml:"basic_auth"`
+	// IgnoreHTTPSErrors has a managed browser accept any certificate.
+	IgnoreHTTPSErrors bool `yaml:"ignore_https_errors"`
 	// CSRF says where an undo finds its token, when that is not found unaided.
 	CSRF *Probe `yaml:"csrf"`
 	// Pass holds patterns for requests that are not GETs, yet change no test data.
@@ -50,6 +54,12 @@ type Account struct {
 	Password string `yaml:"password"`
 	// TOTP is the base32 secret whose current code replaces {totp} in Login.
 	TOTP string `yaml:"totp"`
+}
+
+// BasicAuth is the name and password that a server in front of the application asks for.
+type BasicAuth struct {
+	Username string `yaml:"username"`
+	Password string `yaml:"password"`
 }
 
 // Login describes the login page. Only a managed browser uses more than Page.

@@ -32,7 +32,10 @@ type launch struct {
 	err     error
 }
 
-type launchKey struct{ provider, app, account string }
+type launchKey struct {
+	provider, app, account string
+	anyCertificate         bool
+}
 
 func (l *launch) ended() bool { return isClosed(l.ready) && l.err == nil && isClosed(l.browser.Done()) }
 
@@ -47,7 +50,7 @@ func isClosed(c <-chan struct{}) bool {
 
 // take returns the browser of account, which it launches and logs in the first time. Give it back after use.
 func (s *launches) take(ctx context.Context, d *Lender, account string) (*bridge.Browser, error) {
-	key := launchKey{fmt.Sprintf("%#v", d.Provider), d.App.BaseURL + fmt.Sprint(d.App.Origins), account}
+	key := launchKey{fmt.Sprintf("%#v", d.Provider), d.App.BaseURL + fmt.Sprint(d.App.Origins), account, d.App.IgnoreHTTPSErrors}
 	if pointer := fmt.Sprintf("%p", d.Provider); pointer[0] == '0' {
 		key.provider = pointer // what it points to may change
 	}

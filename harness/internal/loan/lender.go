@@ -25,6 +25,8 @@ type Lender struct {
 
 	config Config
 	home   string
+	// justLoggedOut holds, by browser, an answer for Identify to give once. It spares a second round trip.
+	justLoggedOut sync.Map
 }
 
 // login is one app in one browser.
@@ -64,6 +66,7 @@ func NewLender(config Config) (*Lender, error) {
 		BaseURL: d.Sandbox.URL(""), Origins: d.Sandbox.Origins(),
 		Harmless: func(r *lending.Request) bool { return d.Sandbox.Harmless(toSandbox(r)) },
 	}
+	d.App.BasicAuth, d.App.IgnoreHTTPSErrors = d.basicAuth(), config.IgnoreHTTPSErrors || d.Policy.IgnoreHTTPSErrors
 	d.App.Sockets.Connect, d.App.Sockets.Pass, d.App.Sockets.Drop = d.Sandbox.Sockets()
 	d.App.Sockets.Write, d.App.Sockets.Risky = backstage.WritingSockets(d.Sandbox, config.Scope)
 	return d, nil
@@ -159,18 +162,21 @@ func (d *Lender) identifyAll(ctx context.Context, browsers []*bridge.Browser) (f
 
 // Identify returns who is logged in to the app in b, whether or not that is a listed account.
 func (d *Lender) Identify(ctx context.Context, b *bridge.Browser) (string, error) {
-	transport := lending.Of(b).Transport(d.App)
-	who, err := d.Sandbox.Identify(ctx, transport)
-	// An API may answer a request without its bearer token as it would a visitor's.
-	if errors.Is(err, sandbox.ErrLoggedOut) && d.Policy.Identity.JSON != "" && transport.Relearn(ctx) {
-		who, err = d.Sandbox.Identify(ctx, transport)
+	if err, known := d.justLoggedOut.LoadAndDelete(b); known {
+		return "", err.(error)
 	}
+	who, err := d.Sandbox.Identify(ctx, d.Reach(b))
 	identities.Store(login{b, d.App.BaseURL}, who)
 	return who, err
 }
 
-// changed reports whether b is no longer logged in as account.
-func (d *Lender) changed(ctx context.Context, b *bridge.Browser, account string) bool {
+// changed reports whether b is no longer logged in as account. cause is why its loan did not begin.
+func (d *Lender) changed(ctx context.Context, b *bridge.Browser, account string, cause error) bool {
+	if errors.Is(cause, sandbox.ErrLoggedOut) {
+		identities.Delete(login{b, d.App.BaseURL})
+		d.justLoggedOut.Store(b, cause)
+		return true
+	}
 	who, _ := d.Identify(ctx, b)
 	return who != account
 }

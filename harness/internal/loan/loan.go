@@ -42,6 +42,9 @@ type Config struct {
 	Provider provider.Provider
 	// Login replaces the policy's login steps.
 	Login func(page playwright.Page, account string) error
+	// BasicAuth replaces the policy's, and IgnoreHTTPSErrors sets it.
+	BasicAuth         *sandbox.BasicAuth
+	IgnoreHTTPSErrors bool
 	// Account and Role narrow the policy's accounts.
 	Account, Role string
 	Scope         sandbox.Scope
@@ -163,8 +166,9 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 		return nil, err
 	}
 	speaking := backstage.ContinueAfterRefusals(remedy.In(ctx, config.Dialect), config.OnRefusal)
-	if l.Guard, err = l.Sandbox.Begin(backstage.ToTeach(speaking, config.Teach), l.lease, l.session.Transport(), config.Scope); err != nil {
-		if offer.remembered && lender.changed(ctx, l.browser, l.Account) {
+	speaking = backstage.ToTeach(speaking, config.Teach)
+	if l.Guard, err = l.Sandbox.Begin(speaking, l.lease, visitor{Transport: l.session.Transport()}, config.Scope); err != nil {
+		if offer.remembered && lender.changed(ctx, l.browser, l.Account, err) {
 			return nil, errors.Join(errStale, err)
 		}
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mxschmitt/playwright-go"
@@ -20,6 +21,9 @@ const (
 	// stepTimeout bounds each field and click of a login, and the wait for its result.
 	stepTimeout  = 15 * time.Second
 	identityPoll = 100 * time.Millisecond
+	// A login whose page has sent nothing for visitAfter gets a visit to the home page, which may be the first to send
+	// its token. After failAfter, it has failed.
+	visitAfter, failAfter = 500 * time.Millisecond, 3 * time.Second
 )
 
 // loginFunc returns how to log account in, or nil if the policy has no steps.
@@ -41,8 +45,8 @@ func (d *Lender) followSteps(page playwright.Page, account string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := page.Goto(address); err != nil {
-		return fmt.Errorf("open %s: %w; is the app running?", address, err)
+	if err := openLoginPage(page, address); err != nil {
+		return err
 	}
 	for i := range steps {
 		_, steps, _ = d.Sandbox.LoginSteps(account) // anew, as a TOTP code ages
@@ -65,6 +69,22 @@ func (d *Lender) followSteps(page playwright.Page, account string) error {
 	return nil
 }
 
+func openLoginPage(page playwright.Page, address string) error {
+	const challenged = "it asks for HTTP authentication; check basic_auth in the policy"
+	response, err := page.Goto(address)
+	switch {
+	case err == nil && response != nil && strings.HasPrefix(response.Headers()["www-authenticate"], "Basic"):
+		return fmt.Errorf("open %s: %s", address, challenged)
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), "ERR_CERT_"):
+		return fmt.Errorf("open %s: %w; to accept that certificate, add `ignore_https_errors: true` to the policy", address, err)
+	case strings.Contains(err.Error(), "AUTH_"):
+		return fmt.Errorf("open %s: %w; %s", address, err, challenged)
+	}
+	return fmt.Errorf("open %s: %w; is the app running?", address, err)
+}
+
 func withoutQuery(address string) string {
 	path, _, _ := strings.Cut(address, "?")
 	return path
@@ -72,7 +92,8 @@ func withoutQuery(address string) string {
 
 // logIn runs steps in a tab without limits, since a login may pass through any identity provider.
 func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error) error {
-	session, err := lending.Of(b).Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, openGate{})
+	g := &openGate{}
+	session, err := lending.Of(b).Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, g)
 	if err != nil {
 		return err
 	}
@@ -89,25 +110,44 @@ func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, s
 	if err := steps(page); err != nil {
 		return err
 	}
+	g.touch()
+	var visited bool
+	var outcome error
 	for deadline := time.Now().Add(stepTimeout); ; time.Sleep(identityPoll) {
 		// A probe that overtook the login could replace its cookie with a visitor's.
 		session.Settle()
 		_ = page.WaitForLoadState()
-		last := time.Now().After(deadline) // a slow probe tells of the time when it began
-		who, err := d.Sandbox.Identify(ctx, session.Transport())
+		if session.Loading() {
+			g.touch()
+		}
+		quiet := g.quiet() // a slow probe tells of the time when it began
+		last := time.Now().After(deadline) || visited && quiet > failAfter
+		visit := !visited && (last || quiet > visitAfter)
+		visited = visited || visit
+		who, err := d.Sandbox.Identify(ctx, visitor{Transport: session.Transport(), stays: !visit})
 		if err == nil && who != "" {
 			return nil // the loan checks who
 		}
-		if last || !errors.Is(err, sandbox.ErrLoggedOut) {
-			return fmt.Errorf("the steps ended on %s, and %w; check the password and the policy's login and identity", withoutQuery(page.URL()), err)
+		loggedOut := errors.Is(err, sandbox.ErrLoggedOut)
+		if visit || !loggedOut {
+			outcome = err // a visit's names what was blocked
+		}
+		if last || !loggedOut {
+			return fmt.Errorf("the steps ended on %s, and %w; check the password and the policy's login and identity",
+				withoutQuery(page.URL()), outcome)
 		}
 	}
 }
 
-// openGate lets everything through.
-type openGate struct{}
+// openGate lets everything through, and knows when it last did.
+type openGate struct{ last atomic.Pointer[time.Time] }
 
-func (openGate) Judge(_ context.Context, r *lending.Request) lending.Verdict {
+func (g *openGate) touch() { g.last.Store(new(time.Now())) }
+
+func (g *openGate) quiet() time.Duration { return time.Since(*g.last.Load()) }
+
+func (g *openGate) Judge(_ context.Context, r *lending.Request) lending.Verdict {
+	g.touch()
 	verdict := lending.Verdict{Action: lending.Send}
 	if r.Method == http.MethodPost && r.Kind == lending.Navigation {
 		verdict.Done = func(*lending.Response) {} // so that Settle waits for it however long it takes
@@ -115,6 +155,6 @@ func (openGate) Judge(_ context.Context, r *lending.Request) lending.Verdict {
 	return verdict
 }
 
-func (openGate) Notice(lending.NoticeKind, string) {}
+func (*openGate) Notice(lending.NoticeKind, string) {}
 
-func (openGate) AllowsDownload(string) bool { return false }
+func (*openGate) AllowsDownload(string) bool { return false }

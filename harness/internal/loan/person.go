@@ -134,7 +134,8 @@ func (l *Loan) handOverForRollback(ctx context.Context) {
 	if !l.config.Handover || !l.writes() || !attended(l.browser) || l.lender.halted(l.browser) != nil {
 		return
 	}
-	if _, err := l.Sandbox.Identify(ctx, l.session.Transport()); errors.Is(err, sandbox.ErrLoggedOut) {
+	_, err := l.Sandbox.Identify(ctx, visitor{Transport: l.session.Transport()})
+	if errors.Is(err, sandbox.ErrLoggedOut) {
 		askToDealWith(ctx, l.browser, sandbox.StopLogin, l.Account, l.lender.App.BaseURL)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -200,7 +199,7 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJ
 	if err != nil {
 		return false, err
 	}
-	evidence, err := lender.Sandbox.Recover(ctx, j.ID, lending.Of(browser).Transport(lender.App))
+	evidence, err := lender.Sandbox.Recover(ctx, j.ID, lender.Reach(browser))
 	if evidence == nil {
 		if _, stillErr := pending(ctx, []string{j.ID}); errors.Is(stillErr, errNotPending) {
 			return false, nil // another process has taken it, and reports on it
