@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps bench faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser test demo lint cross apps logins bench faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ cross: ## Compile for macOS and Windows, without optimising
 bench: setup ## Compare Loaner with plain Playwright, and time the sandbox
 	go test -count=1 -v -timeout 30m -tags bench ./harness/bench
 	go test -p 1 -run '^$$' -bench . ./sandbox/...
+
+logins: setup ## Try every kind of login in a paired and a managed browser, and a real OpenID provider
+	go test -count=1 -v -timeout 30m -parallel 1 ./harness/logins -timed
 
 faults: setup ## Kill a writing test 200 times, at every step of its rollback
 	$(SOAK) TestKilledAtEveryStep
