@@ -99,7 +99,7 @@ func (h *history) isStampedList(d jsondoc.Change) bool {
 	return stamped
 }
 
-// renumbered reports whether two lists are as long as each other, and have no id in common.
+// renumbered reports whether two lists have items, and no id in common.
 func renumbered(a, b any, key string) bool {
 	old, _ := a.([]any)
 	next, _ := b.([]any)
@@ -107,7 +107,7 @@ func renumbered(a, b any, key string) bool {
 	for _, item := range old {
 		ids[jsondoc.ID(item, key)] = true
 	}
-	return len(old) == len(next) && !slices.ContainsFunc(next, func(item any) bool { return ids[jsondoc.ID(item, key)] })
+	return len(old) > 0 && len(next) > 0 && !slices.ContainsFunc(next, func(item any) bool { return ids[jsondoc.ID(item, key)] })
 }
 
 func sameButIDs(a, b any, key string) bool {

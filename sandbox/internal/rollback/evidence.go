@@ -1,6 +1,7 @@
 package rollback
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
@@ -159,11 +160,25 @@ func (t *trial) isTests(d judge.Difference) bool {
 	return own != nil && (d.ByUndo || jsondoc.Equal(own.New, d.New))
 }
 
-// traces reports whether the first read showed that the write took effect. A value that an older
-// write asked for does not: a queue may not have got any further.
+// traces reports whether the first read showed that the write took effect.
 func (t *trial) traces() bool {
 	if len(t.own) > 0 || len(t.conflicts) == 0 {
 		return len(t.own) > 0
+	}
+	older := jsondoc.PlacesOf(t.queuedBehind()...)
+	for _, d := range t.conflicts {
+		if !older.Touches(*d) && (t.write.Accepted() || !judge.MovesOn(d.Old, d.New) || len(t.job.Step.Changes()) < 2) {
+			return true
+		}
+	}
+	return false
+}
+
+// queuedBehind returns the places that the write set, and that have an older write's value by now.
+// A queue has got that far, and no further.
+func (t *trial) queuedBehind() (behind []jsondoc.Change) {
+	if len(t.conflicts) == 0 {
+		return nil
 	}
 	var older jsondoc.Places
 	for _, w := range t.Writes {
@@ -173,12 +188,12 @@ func (t *trial) traces() bool {
 			}
 		}
 	}
-	for _, d := range t.conflicts {
-		if !older.Touches(*d) && (t.write.Accepted() || !judge.MovesOn(d.Old, d.New) || len(t.job.Step.Changes()) < 2) {
-			return true
+	for _, place := range slices.Sorted(maps.Keys(t.conflicts)) {
+		if older.Touches(*t.conflicts[place]) {
+			behind = append(behind, *t.conflicts[place])
 		}
 	}
-	return false
+	return behind
 }
 
 // ownFields counts the top-level fields that have a value of the test's.

@@ -48,6 +48,10 @@ func (a *attempt) unseen(ctx context.Context) (all []undo.Unseen) {
 		if t.unreadable != nil || declaredTraces && t.job.Step.Kind().Declared() {
 			continue
 		}
+		for _, d := range t.queuedBehind() {
+			left := t.job.Step.Describe(t.job, t.now.State, d)
+			all = append(all, undo.Unseen{Field: left.Field, Old: left.Old, Sent: left.Now})
+		}
 		for _, u := range t.job.Step.Unseen(ctx, t.job, t.now) {
 			if t.sighted(u.Field) {
 				u.Visibility = undo.Readable
