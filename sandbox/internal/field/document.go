@@ -18,9 +18,10 @@ func StoredJSON(sent, served any) bool {
 		served, ok := served.(jsondoc.Object)
 		shared := 0
 		for key, value := range sent {
-			if other, has := served[key]; has && !IsLock(key) {
+			if other, has := served[key]; has && StoredJSON(value, other) {
 				shared++
-				ok = ok && StoredJSON(value, other)
+			} else if has && !IsLock(key) {
+				return false
 			}
 		}
 		return ok && shared > 0

@@ -55,7 +55,10 @@ func (t *trial) gather(fresh bool) {
 		}
 		switch claim {
 		case undo.Unasked:
-			continue
+			// With no sighting of the write, nothing says that it was not the one to empty a value.
+			if step.Shown != nil || step.Creates() || t.write.Rejected() || !isWipe(d) {
+				continue
+			}
 		case undo.Other:
 			t.conflicts[d.Place()] = &d
 		default:
@@ -63,6 +66,10 @@ func (t *trial) gather(fresh bool) {
 		}
 		t.sent.Add(d)
 	}
+}
+
+func isWipe(d jsondoc.Change) bool {
+	return jsondoc.Empty(d.New) && !jsondoc.Empty(d.Old) && !d.Element()
 }
 
 // sightingOf returns what was seen at a difference's place. A key that an answer merely lacks was not seen to change.
@@ -147,7 +154,8 @@ func ownIn(j *undo.Job, state any) (own jsondoc.Places) {
 	}
 	differences := jsondoc.Diff(j.Step.Before, state)
 	for i, claim := range j.Step.Claim(j, state, differences) {
-		if _, _, same := sightingOf(sighting, differences[i]); same || claim != undo.Unasked && claim != undo.Other {
+		if _, _, same := sightingOf(sighting, differences[i]); same && j.Step.Shown.In != undo.InLaterRead ||
+			claim != undo.Unasked && claim != undo.Other {
 			own.Add(differences[i])
 		}
 	}
@@ -160,10 +168,12 @@ func (t *trial) isTests(d judge.Difference) bool {
 	return own != nil && (d.ByUndo || jsondoc.Equal(own.New, d.New))
 }
 
+func (t *trial) holdsOwn() bool { return len(t.own) > 0 }
+
 // traces reports whether the first read showed that the write took effect.
 func (t *trial) traces() bool {
-	if len(t.own) > 0 || len(t.conflicts) == 0 {
-		return len(t.own) > 0
+	if t.holdsOwn() {
+		return true
 	}
 	older := jsondoc.PlacesOf(t.queuedBehind()...)
 	for _, d := range t.conflicts {
@@ -180,20 +190,36 @@ func (t *trial) queuedBehind() (behind []jsondoc.Change) {
 	if len(t.conflicts) == 0 {
 		return nil
 	}
-	var older jsondoc.Places
-	for _, w := range t.Writes {
-		for _, s := range w.Steps {
-			if w.N < t.write.N && s.Subject(w) == t.subject {
-				older.AddAll(ownIn(&undo.Job{Client: t.Client, Write: w, Step: s}, t.now.State))
-			}
-		}
-	}
+	older := t.ownOfOlder()
 	for _, place := range slices.Sorted(maps.Keys(t.conflicts)) {
 		if older.Touches(*t.conflicts[place]) {
 			behind = append(behind, *t.conflicts[place])
 		}
 	}
 	return behind
+}
+
+// ownOfOlder returns the places that hold what an older write put there.
+func (t *trial) ownOfOlder() (older jsondoc.Places) {
+	for _, w := range t.Writes {
+		for _, s := range w.Steps {
+			if w.N < t.write.N && s.Subject(w) == t.subject && !s.Creates() {
+				older.AddAll(ownIn(&undo.Job{Client: t.Client, Write: w, Step: s}, t.now.State))
+			}
+		}
+	}
+	return older
+}
+
+// ownsAlone reports whether a value is this write's, and cannot be an older one's.
+func (t *trial) ownsAlone() bool {
+	older := t.ownOfOlder()
+	for _, d := range t.own {
+		if !older.Touches(*d) {
+			return true
+		}
+	}
+	return false
 }
 
 // ownFields counts the top-level fields that have a value of the test's.

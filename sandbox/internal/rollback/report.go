@@ -59,7 +59,7 @@ func (t *trial) report() (left []undo.Leftover, excuses []undo.Excuse) {
 // judge has since found the value from before that one, or found it to be no data. The older write has the last word.
 func (t *trial) overruled() (places jsondoc.Places) {
 	for _, older := range t.trialsOf(t.subject) {
-		if older.write.N >= t.write.N || older.unreadable != nil {
+		if older.write.N >= t.write.N || older.unreadable != nil || t.job.Step.Creates() {
 			continue
 		}
 		handed := older.ownIn(t.job.Step.Before)
@@ -75,7 +75,8 @@ func (t *trial) overruled() (places jsondoc.Places) {
 			}
 		}
 		for _, d := range t.verdict.Left {
-			if handed.Touches(d.Change) && !open.Touches(d.Change) {
+			alike := (&jsondoc.Doc{Root: older.job.Step.Before}).At(d.Change).Equal((&jsondoc.Doc{Root: t.job.Step.Before}).At(d.Change))
+			if (alike || handed.Touches(d.Change)) && !open.Touches(d.Change) {
 				places.Add(d.Change)
 			}
 		}

@@ -26,9 +26,14 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 		}
 		a.traced = slices.ContainsFunc(a.trials, (*trial).traces)
 		unseen := a.unseen(ctx)
+		if len(unseen) > 0 && !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) {
+			a.traced = false // all that differs may be a token that the page sent back
+		}
 		patience, harmless := a.expectation(unseen)
 		wait := min(time.Until(since.Add(patience)), patience)
-		if a.traced || len(unseen) == 0 || wait <= 0 {
+		// A write that may yet commit has not shown up while all that looks like it may be an older one's doing.
+		mayFollow := w.Unsettled() && !w.Undoing && !slices.ContainsFunc(a.trials, (*trial).ownsAlone)
+		if !mayFollow && (a.traced || len(unseen) == 0) || wait <= 0 {
 			a.weigh(unseen, harmless)
 			return nil
 		}

@@ -24,7 +24,7 @@ type Request struct {
 	Page *Answer
 	// Repeats says that it asks for the same action as the write did.
 	Repeats bool
-	// Given names the fields whose values a rule chose. They are sent as they are.
+	// Given names the fields whose values a rule chose, or that are data. They are sent as they are.
 	Given []string
 }
 

@@ -52,6 +52,10 @@ func (c *claimer) claim(d jsondoc.Change) undo.Claim {
 		d.Kind == jsondoc.Added && d.Element() && c.takeAppended(d.Path.Parent(), d.New) {
 		return undo.Own
 	}
+	if envelope, _ := c.Body.Doc.(jsondoc.Object); d.Kind == jsondoc.Added && len(d.Path) == 1 &&
+		d.New != nil && jsondoc.Equal(envelope[d.Path[0].Key], d.New) {
+		return undo.Own // it was taken for a token, and is stored
+	}
 	a, incidental := c.incidental.Over(d)
 	shown, wasShown := c.shown.Over(d)
 	switch {
@@ -145,6 +149,8 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 		}
 		visibility := undo.Readable
 		switch {
+		case a.Kind == jsondoc.Added && a.New == false: // many servers leave out what is false
+			visibility = undo.WriteOnly
 		case a.Kind == jsondoc.Added, a.Kind == jsondoc.Appended, jsondoc.Empty(a.Old) && secret.IsName(name):
 			visibility = undo.Hidden
 		case j.Write.Verb == http.MethodPost && len(u.Asked) == 1:

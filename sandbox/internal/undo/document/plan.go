@@ -41,6 +41,11 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 		return nil, nil
 	}
 	q := j.Write.AsHeld(a.Now.Answer.URL, u.body(j, a.Now.State, back, way, raised))
+	// What the resource itself has needs no fresh token in its place, whatever it is called.
+	for _, state := range []any{j.Step.Before, a.Now.State} {
+		resource, _ := state.(jsondoc.Object)
+		q.Given = append(q.Given, jsondoc.Keys(resource)...)
+	}
 	u.apply(q.Header, a.Now)
 	plan, err := j.Sending(ctx, q, back)
 	if err == nil {
@@ -161,7 +166,9 @@ func (u *Undoer) trim(j *undo.Job, fields jsondoc.Object, back []jsondoc.Change)
 	patches := j.Write.Verb == http.MethodPatch
 	maps.DeleteFunc(fields, func(key string, value any) bool {
 		changed := !jsondoc.Equal(before[key], value) && !jsondoc.Empty(value)
-		return !keep[key] && (patches || !changed || field.IsBookkeeping(key) && judge.MovesOn(before[key], value))
+		// The write left such a value out too, and it is still there.
+		stamped := field.IsBookkeeping(key) && !jsondoc.Empty(before[key]) && judge.MovesOn(before[key], value)
+		return !keep[key] && (patches || !changed || stamped)
 	})
 	if patches {
 		trimAttributes(fields, u.Incidental, back)

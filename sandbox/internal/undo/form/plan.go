@@ -46,7 +46,7 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 		}
 	}
 	q := j.Write.AsHeld(u.target(j.Write, form), u.body(form.Form, set))
-	q.Page = form.page
+	q.Page, q.Given = form.page, slices.Collect(maps.Keys(set))
 	return j.Sending(ctx, q, back)
 }
 

@@ -31,7 +31,7 @@ func (u *Undoer) Claim(j *undo.Job, state any, differences []jsondoc.Change) []u
 			claim = undo.Own
 		case w.Field != "":
 			claim = w.compare(w.textsIn(state))
-		case u.fetchesToken(w), d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
+		case u.fetchesToken(w), u.wasSpared(j, w), d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
 			claim = undo.Unasked
 		case d.Kind != jsondoc.Added && (u.uses("new", w) || u.Creates()) && (len(w.Old.Values) != 1 || len(w.textsIn(state)) != 1):
 			claim = undo.Unasked // pushed off the page, or removed by someone else
@@ -43,6 +43,13 @@ func (u *Undoer) Claim(j *undo.Job, state any, differences []jsondoc.Change) []u
 		}
 	}
 	return claims
+}
+
+// wasSpared reports whether a write that sets other watched values was seen to leave this one as it was.
+func (u *Undoer) wasSpared(j *undo.Job, w *Watch) bool {
+	shown := j.Step.Shown
+	return shown != nil && u.SetsFields() && !u.uses("new", w) &&
+		!slices.ContainsFunc(shown.Changes, func(c jsondoc.Change) bool { return c.Path[0].Key == w.Name })
 }
 
 // fetchesToken reports whether a watch is there to give the undo its anti-forgery token.

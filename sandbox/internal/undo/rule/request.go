@@ -27,7 +27,9 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars probe.Vars) (q u
 				set[w.Field] = vars["old."+w.Name]
 			}
 		}
-		return u.replay(write, write.Target(), set), nil
+		q = u.replay(write, write.Target(), set)
+		q.Given = jsondoc.Keys(set)
+		return q, nil
 	}
 	for key, template := range u.Rule.Set {
 		name, err := vars.Text(key)

@@ -59,7 +59,7 @@ func (u *Undoer) Subject(w *undo.Write) string {
 // Changes lists the watched values that the request sets.
 func (u *Undoer) Changes() (changes []change.Change) {
 	for _, w := range u.Watches {
-		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) {
+		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) && change.IsData(w.Field, undo.List(w.Sent)) {
 			changes = append(changes, change.Change{Field: w.Field, Old: undo.List(w.Old.Values), New: undo.List(w.Sent), Values: w.Sent})
 		}
 	}

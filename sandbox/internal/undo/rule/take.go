@@ -138,13 +138,34 @@ func (u *Undoer) tie(w *Watch, req *payload.Request) {
 	if len(names) == 0 {
 		names = req.Resolve(field.Leaf(name))
 	}
+	if len(names) == 0 {
+		names = slices.DeleteFunc(emptyLists("", req.Body.Doc), func(full string) bool { return !field.Is(name, full) })
+	}
 	switch {
-	case field.IsCSRF(name): // the watch fetches a token for the undo
+	case field.IsCSRF(name) && u.Rule != nil: // the watch fetches a token for the undo
 	case len(names) == 1:
 		w.Field, w.Sent = names[0], req.Lookup(names[0])
 	case w.isSwitch() && req.Body.IsForm():
 		w.Field = name
 	}
+}
+
+// emptyLists returns the dotted names of the empty lists in a JSON body, which are no fields of its request.
+func emptyLists(name string, v any) (names []string) {
+	switch v := v.(type) {
+	case jsondoc.Object:
+		for _, key := range jsondoc.Keys(v) {
+			names = append(names, emptyLists(strings.TrimPrefix(name+"."+key, "."), v[key])...)
+		}
+	case []any:
+		for i, item := range v {
+			names = append(names, emptyLists(strings.TrimPrefix(fmt.Sprint(name, ".", i), "."), item)...)
+		}
+		if len(v) == 0 {
+			return []string{name}
+		}
+	}
+	return names
 }
 
 func (u *Undoer) check(h *undo.Held) error {
