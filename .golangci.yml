@@ -30,6 +30,16 @@ linters:
             - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
             - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
             - {pkg: github.com/mxschmitt/playwright-go, desc: the sandbox knows no browser}
+        judge:
+          files: ["${base-path}/sandbox/internal/{judge,jsondoc}/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/loaner/loaner/sandbox/internal/jsondoc]
+          deny: [{pkg: github.com/loaner/loaner, desc: "no word list, and nothing else, may reach the judge"}]
+        undoers:
+          files: ["${base-path}/sandbox/internal/undo/**"]
+          deny:
+            - {pkg: github.com/loaner/loaner/sandbox/internal/rollback, desc: it runs the undoers}
+            - {pkg: github.com/loaner/loaner/sandbox/internal/journal, desc: it stores the undoers}
         provider:
           files: ["${base-path}/provider/**", "!$test"]
           deny:

@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps logins bench faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser test demo lint cross apps logins bench proof faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,9 @@ faults: setup ## Kill a writing test 200 times, at every step of its rollback
 
 shards: setup ## Run 200 writing tests in 4 processes, through kills and a PostgreSQL restart
 	$(SOAK) TestShards
+
+proof: ## Undo the edits of 50,000 generated servers, and hold each rollback to its properties
+	go test -count=1 -v -timeout 2h ./sandbox -run TestRestoredIsTrue -cases 50000
 
 databases: setup ## Undo 900 random schemas' edits, and survive 600 kills, in SQLite, PostgreSQL and MariaDB
 	go test -count=1 -v -timeout 1h ./sandbox/database -full -run 'Kills|Random'

@@ -14,9 +14,6 @@ import (
 // Masked stands in for a secret value.
 const Masked = jsondoc.Masked
 
-// JWT matches a JSON Web Token, which is a credential under any name.
-var JWT = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
-
 // Words splits a name such as "user[apiKey]" into lower-case words.
 func Words(name string) []string {
 	var words []string
@@ -51,14 +48,6 @@ func IsCSRF(name string) bool {
 	s := squeezed(name)
 	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken", "antiforgery", "formtoken", "requesttoken") ||
 		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
-}
-
-// IsSecret reports whether a field, header or parameter holds a credential or the like.
-func IsSecret(name string) bool {
-	return IsCSRF(name) ||
-		containsAny(squeezed(name), "password", "passwd", "passphrase", "passcode", "apikey", "privatekey", "accesskey",
-			"authorization", "credential", "cardnumber", "creditcard", "sessionid", "recoverycode", "clientsecret", "accesstoken", "authtoken") ||
-		HasWord(name, "secret token pwd pass pin otp totp cvv cvc ssn jwt cookie auth bearer")
 }
 
 // IsLock reports whether a field is a version or a timestamp that guards against lost updates.
