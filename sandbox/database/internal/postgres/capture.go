@@ -79,15 +79,11 @@ func (d *dialect) Prepare(ctx context.Context) error {
 		"SET "+strings.Join(formats, " SET "), schema.Enclose("'", log)))
 }
 
-// byTable runs each script in a transaction of its own, so that Loaner never holds one table and waits for another.
-// If one fails, the error names its table.
+// byTable runs a script for each table, and never holds one table while it waits for another. So it tries them all at
+// once without waiting, and then each in a transaction of its own. If one fails, the error names its table.
 func (d *dialect) byTable(ctx context.Context, tables, scripts []string) error {
-	inTransaction := func(script string) string { return "BEGIN; " + script + "; COMMIT;" }
-	if len(scripts) == 0 || d.Exec(ctx, schema.Join(scripts, "", inTransaction)) == nil {
+	if len(scripts) == 0 || d.Exec(ctx, "SET LOCAL lock_timeout = 1;"+strings.Join(scripts, ";")) == nil {
 		return nil
-	}
-	if err := d.Exec(ctx, "ROLLBACK"); err != nil {
-		return err
 	}
 	for i, script := range scripts {
 		if err := d.Exec(ctx, pastVacuum(tables[i])+script); err != nil && !hasCode(err, duplicateObject) {

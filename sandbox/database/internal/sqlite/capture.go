@@ -55,9 +55,12 @@ func (d *dialect) editSchema(ctx context.Context, edit func() error) error {
 	if err := d.SQL.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version); err != nil {
 		return err
 	}
-	err := d.Exec(ctx, fmt.Sprint("PRAGMA writable_schema = ON; PRAGMA schema_version = ", version+1))
+	err := d.Exec(ctx, "PRAGMA writable_schema = ON")
 	if err == nil {
 		err = edit()
+	}
+	if err == nil { // any earlier, and the edit would read the old schema once more
+		err = d.Exec(ctx, fmt.Sprint("PRAGMA schema_version = ", version+1))
 	}
 	return errors.Join(err, d.Exec(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master"))
 }

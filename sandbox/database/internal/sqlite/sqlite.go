@@ -45,7 +45,17 @@ func Open(path string) func(context.Context) (schema.Dialect, error) {
 		if err != nil {
 			return nil, errors.Join(err, pool.Close())
 		}
-		return &dialect{Conn: schema.Conn{SQL: conn}, pool: pool, path: path, locks: map[string]*flock.Flock{}}, nil
+		d := &dialect{Conn: schema.Conn{SQL: conn}, pool: pool, path: path, locks: map[string]*flock.Flock{}}
+		// A write-ahead log loses only its newest commits in a power cut, which leaves what a kill would.
+		mode, err := d.Strings(ctx, "PRAGMA journal_mode")
+		if err == nil && mode[0] == "wal" {
+			err = d.Exec(ctx, "PRAGMA synchronous = NORMAL")
+		}
+		if err != nil {
+			d.Close()
+			return nil, err
+		}
+		return d, nil
 	}
 }
 

@@ -1,0 +1,35 @@
+package database_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+)
+
+// BenchmarkOneEdit times all that the database adds to a test: the triggers on 100 tables, the undo, and their removal.
+func BenchmarkOneEdit(b *testing.B) {
+	for _, kind := range dbtest.Kinds {
+		b.Run(kind, func(b *testing.B) {
+			db := dbtest.New(b, kind)
+			if kind == sqlite {
+				db.Run("PRAGMA journal_mode = WAL")
+			}
+			for i := range 100 {
+				db.Run(fmt.Sprintf("CREATE TABLE t%d (id INTEGER PRIMARY KEY, title VARCHAR(40), amount INTEGER)", i))
+			}
+			db.Run("INSERT INTO t0 VALUES (1, 'seeded', 1)")
+			d, err := rows.Open(rows.Config{URL: db.URL})
+			require.NoError(b, err)
+			for b.Loop() {
+				capture, _, err := d.Begin(b.Context(), writer)
+				require.NoError(b, err)
+				db.Run("UPDATE t0 SET title = 'edited'")
+				require.Equal(b, rows.Restored, capture.End(b.Context(), atOnce).State)
+			}
+		})
+	}
+}
