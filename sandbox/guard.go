@@ -144,6 +144,10 @@ func (g *Guard) Incident(detail string) { g.log.Incident(detail) }
 // Note adds a line to the evidence, once.
 func (g *Guard) Note(detail string) { g.log.Note(detail) }
 
+func init() {
+	backstage.Notice = func(guard any, detail string) { guard.(*Guard).log.Notice(detail) }
+}
+
 // Drafts returns the writes that were kept as drafts, oldest first.
 func (g *Guard) Drafts() []Write {
 	g.mu.Lock()

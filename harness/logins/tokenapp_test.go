@@ -111,10 +111,10 @@ func (a *tokenApp) loggedIn(t *testing.T) *tokenApp {
 	return a
 }
 
-// test runs script in a passing test, once the page has started.
-func (a *tokenApp) test(t *testing.T, script string, opts ...harness.Option) {
+// test runs script in a passing test, once the page has started, and returns what that printed.
+func (a *tokenApp) test(t *testing.T, script string, opts ...harness.Option) string {
 	t.Helper()
-	passes(t, func(t testing.TB) { eval(t, a.open(t, a.policy, opts...), "await ready;"+script) })
+	return passes(t, func(t testing.TB) { eval(t, a.open(t, a.policy, opts...), "await ready;"+script) })
 }
 
 // requireLoginAsItWas checks that the browser has the server's current tokens, and nothing else of a test's.

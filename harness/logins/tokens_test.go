@@ -21,7 +21,7 @@ func TestTokens(t *testing.T) {
 	t.Parallel()
 	scenarios := map[string]func(*testing.T, browser){
 		"emptied storage": emptiedStorage, "slow renewal": slowRenewal, "a test's view": viewOfStorage,
-		"a renewal elsewhere": renewalElsewhere, "an encoded store": encodedStore,
+		"a renewal elsewhere": renewalElsewhere, "an encoded store": encodedStore, "what stays is printed": printed,
 	}
 	for _, store := range []string{"localStorage", "sessionStorage", "IndexedDB", "cookie"} {
 		scenarios["in "+store] = func(t *testing.T, b browser) { onlyRenewalsStay(t, newTokenApp(t, b, store).loggedIn(t)) }
@@ -48,7 +48,18 @@ func onlyRenewalsStay(t *testing.T, a *tokenApp) {
 		await change({a: "an-expired-token-0123456789", r: "an-invalid-token-0123456789"})`, harness.Writes("note"))
 	a.requireLoginAsItWas(t)
 
-	a.test(t, `await renew(); location.replace("/?away")`)
+	a.test(t, `await change({theme: "light"}); await renew(); location.replace("/?away")`)
+	a.requireLoginAsItWas(t)
+}
+
+func printed(t *testing.T, b browser) {
+	a := newTokenApp(t, b, "localStorage").loggedIn(t)
+	assert.NotContains(t, a.test(t, `await change({theme: "light"})`), "localStorage")
+	output := a.test(t, `await renew(); indexedDB.deleteDatabase("mail")`)
+	assert.Contains(t, output, `localStorage "state" keeps a token that the server renewed`)
+	assert.Contains(t, output, `"mail" was not deleted`)
+	refresh, _ := a.state()
+	assert.NotContains(t, output, refresh)
 	a.requireLoginAsItWas(t)
 }
 
@@ -100,6 +111,12 @@ func viewOfStorage(t *testing.T, b browser) {
 		heard, err := second.Evaluate(`heard`)
 		require.NoError(t, err)
 		assert.Equal(t, "é😀,,1,true", heard)
+		_, err = second.Evaluate(`heard = new Promise(resolve => others.onmessage = e => resolve(others.name + e.data)), 0`)
+		require.NoError(t, err)
+		eval(t, s, `others.postMessage("!")`)
+		heard, err = second.Evaluate(`heard`)
+		require.NoError(t, err)
+		assert.Equal(t, "login!", heard)
 		assert.Equal(t, "state", eval(t, neighbour, `return Object.keys(localStorage).join()`))
 	})
 	a.requireLoginAsItWas(t)

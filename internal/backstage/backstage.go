@@ -17,6 +17,9 @@ var WritingSockets func(box, scope any) (write, risky []string)
 // back its operations and as little else as can be.
 var DropPatterns func(box, request any) []string
 
+// Notice adds a line to the evidence of a *sandbox.Guard that is printed even if its test passes.
+var Notice func(guard any, detail string)
+
 type recovering struct{}
 
 // ToRecover returns a context under which the sandbox knows an account by the name that this journal's test gave it.

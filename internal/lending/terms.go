@@ -88,6 +88,7 @@ type NoticeKind string
 // The kinds of notice.
 const (
 	Note       NoticeKind = "note"       // something was switched off or left alone
+	Kept       NoticeKind = "kept"       // something of the test's stays in the browser, on purpose
 	Incident   NoticeKind = "incident"   // a write was seen past the gate
 	Captcha    NoticeKind = "captcha"    // a page shows a captcha
 	Permission NoticeKind = "permission" // a page asked for the named permission, and was denied

@@ -79,6 +79,8 @@ func (g *gate) Notice(kind lending.NoticeKind, detail string) {
 	switch kind {
 	case lending.Note:
 		guard.Note(detail)
+	case lending.Kept:
+		backstage.Notice(guard, detail)
 	case lending.Incident:
 		guard.Incident(detail)
 	case lending.Activated:

@@ -36,12 +36,12 @@ type Exchange struct {
 	// Passed is set if it is neither a GET nor a write, and Named if its URL or fields speak of a login.
 	Passed bool `json:"passed"`
 	Named  bool `json:"named"`
-	// Age is that of the answer, in milliseconds.
-	Age int64 `json:"age"`
+	// At is when the answer came, by the browser's clock, in milliseconds since 1970.
+	At int64 `json:"at"`
 
-	id       string
-	from     cdp.Session // whose page has the body
-	answered time.Time
+	id    string
+	from  cdp.Session // whose page has the body
+	early bool        // it was read before its body was whole
 }
 
 // Exchanges follows a session's requests, under its lock. Bodies are only read once a page has stored something.
@@ -87,11 +87,17 @@ func (e *Exchanges) Answer(id string, status int, event json.RawMessage) {
 		return
 	}
 	x.Got += " " + gjson.GetBytes(event, "response.headers").Raw
+	x.At = gjson.GetBytes(event, "response.responseTime").Int()
 	e.keep(x)
 }
 
-// End forgets a request that has ended.
-func (e *Exchanges) End(id string) { delete(e.open, id) }
+// End forgets a request that has ended, and reports whether it has to be read again. A page can store what it was
+// sent before Chrome reports the end of that.
+func (e *Exchanges) End(id string) (again bool) {
+	x := e.open[id]
+	delete(e.open, id)
+	return x != nil && x.early
+}
 
 // Add notes a request that no page made, with its answer.
 func (e *Exchanges) Add(r *lending.Request, write bool, response *lending.Response) {
@@ -103,7 +109,7 @@ func (e *Exchanges) Add(r *lending.Request, write bool, response *lending.Respon
 }
 
 func (e *Exchanges) keep(x *Exchange) {
-	x.answered = time.Now()
+	x.At = cmp.Or(x.At, time.Now().UnixMilli())
 	e.unread = append(e.unread, x)
 	alike := 0
 	for i, other := range slices.Backward(e.unread) {
@@ -122,7 +128,7 @@ func (e *Exchanges) Read() (wait func(giveUp <-chan struct{}) []Exchange) {
 	var bodies []chan Exchange
 	var arriving []*Exchange
 	for _, x := range e.unread {
-		if e.open[x.id] == x { // its body is not whole yet, so it is read again next time
+		if x.early = e.open[x.id] == x; x.early {
 			arriving = append(arriving, x)
 		}
 		body := make(chan Exchange, 1)
@@ -143,7 +149,6 @@ func (e *Exchanges) Read() (wait func(giveUp <-chan struct{}) []Exchange) {
 }
 
 func (x Exchange) read(done chan<- Exchange) {
-	x.Age = time.Since(x.answered).Milliseconds()
 	if x.id == "" {
 		done <- x
 		return
@@ -154,7 +159,7 @@ func (x Exchange) read(done chan<- Exchange) {
 			decoded, _ := base64.StdEncoding.DecodeString(body)
 			body = cmp.Or(string(decoded), body)
 		}
-		x.Got, x.Unread = x.Got+" "+body[:min(len(body), maxText)], err != nil
+		x.Got, x.Unread = x.Got+" "+body[:min(len(body), maxText)], err != nil && !x.early
 		done <- x
 	})
 }

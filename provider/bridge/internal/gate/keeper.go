@@ -33,6 +33,8 @@ type Keeper struct {
 	Tokens credentials.Tokens
 	// Exchanges are the requests that really left.
 	Exchanges credentials.Exchanges
+	// ReadAgain, if set, runs under the lock when one that was read too early has ended.
+	ReadAgain func()
 	// HoldsAny, if set, runs outside the lock. It reports whether text has a secret that the app keeps in storage.
 	HoldsAny func(text string) bool
 	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.

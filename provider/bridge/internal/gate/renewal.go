@@ -22,7 +22,9 @@ func (k *Keeper) beginExchange(h *Held, r *lending.Request) {
 }
 
 func (k *Keeper) endExchange(networkID string) {
-	k.Exchanges.End(networkID)
+	if k.Exchanges.End(networkID) && k.ReadAgain != nil {
+		k.ReadAgain()
+	}
 	if _, awaited := k.renewals[networkID]; awaited {
 		delete(k.renewals, networkID)
 		k.monitor.Signal()

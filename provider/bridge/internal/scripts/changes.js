@@ -67,7 +67,7 @@ function recordIndexedDB(scope, record, report) {
   });
   wrap(scope.IDBFactory.prototype, "deleteDatabase", (remove, self, [name]) => {
     if (created.has(String(name))) return remove.call(self, name);
-    report("note", `the IndexedDB database "${name}" was not deleted, as it could not be put back`);
+    report("kept", `the IndexedDB database "${name}" was not deleted, as it could not be put back`);
     return remove.call(self, "loaner: no such database");
   });
 

@@ -10,10 +10,10 @@ import { fingerprint, isBranch, opened, secretsIn, withParts } from "./values.js
  * @property {boolean} unread the body could not be read
  * @property {boolean} passed it is neither a GET nor a write
  * @property {boolean} named its URL or fields speak of a login
- * @property {number} age of the answer, in milliseconds
+ * @property {number} at when the answer came
  */
 
-/** @typedef {Exchange & {at: number, spent: Set<string>, issued: Set<string>, renews?: boolean, stored?: boolean}} Seen */
+/** @typedef {Exchange & {spent: Set<string>, issued: Set<string>, renews?: boolean, stored?: boolean}} Seen */
 
 /** @typedef {{now: unknown, at: number}} Written */
 
@@ -64,7 +64,7 @@ export class Renewals {
       // An echo is not issued, and a short word counts only as a whole value.
       const isIssued = (/** @type {string} */ word) => !spent.has(word) && (word.length >= 16 || exchange.got.includes(`"${word}"`));
       const issued = new Set(secretsIn(exchange.got).filter(isIssued));
-      this.#seen = [...this.#seen.slice(1 - MAX_EXCHANGES), { ...exchange, at: Date.now() - exchange.age, spent, issued }];
+      this.#seen = [...this.#seen.slice(1 - MAX_EXCHANGES), { ...exchange, spent, issued }];
     }
   }
 
@@ -91,8 +91,8 @@ export class Renewals {
   }
 
   /**
-   * Is apply for a store that is encrypted or encoded, which can only be kept whole. Call it after apply has seen
-   * every value, as it goes by renewals whose tokens turned up in none.
+   * Is apply for an answer that could not be read, and for an encrypted or encoded store, which is kept whole.
+   * Call it after apply has seen every value, as it goes by renewals whose tokens turned up in none.
    * @param {Subject} subject
    * @param {unknown} kept
    */
@@ -102,13 +102,18 @@ export class Renewals {
     if (now === undefined || renewals.length === 0) return kept;
     const [old, fresh] = [secretsIn(kept), secretsIn(now).filter((secret) => !subject.held.has(secret))];
     const sealed = fresh[0]?.length >= 32 && (old[0]?.length >= 32 || subject.names.some(this.#isLoginName));
-    const renewed = renewals.some((x) => {
-      if ([...subject.held].some((secret) => x.spent.has(secret))) return x.unread && fresh.length > 0;
-      return sealed && /token"\s*:\s*"/i.test(x.got);
-    });
-    if (!renewed) return kept;
-    for (const secret of fresh) subject.held.add(secret);
-    return now;
+    const spends = (/** @type {Seen} */ x) => [...subject.held].some((secret) => x.spent.has(secret));
+    let result = kept;
+    if (renewals.some((x) => x.unread && spends(x))) {
+      /** @type {(text: string, before: unknown) => boolean} */
+      const replacesSecret = (text, before) =>
+        secretsIn(before).length > 0 && secretsIn(text).some((secret) => fresh.includes(secret));
+      result = graft(kept, now, subject.names, replacesSecret);
+    } else if (sealed && renewals.some((x) => !spends(x) && /token"\s*:\s*"/i.test(x.got))) {
+      result = now;
+    }
+    for (const secret of secretsIn(result)) subject.held.add(secret);
+    return result;
   }
 
   /** @param {unknown} name */

@@ -8,6 +8,7 @@ import (
 
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/bridge/internal/storage"
 )
 
 // takeStock notes the cookies and service workers that the app has before the session's first tab.
@@ -33,6 +34,7 @@ func (s *Session) prepareStorage(ctx context.Context) {
 	}
 	// An origin's helper keeps the ledger of its storage.
 	s.gate.BeforeLoad = func(origin string) { _, _ = s.browser.helpers.For(s.ctx, origin) }
+	s.gate.ReadAgain = func() { s.tabs.Storage.Changed(storage.Change{}, s.gate.Exchanges.Read()) }
 	s.gate.HoldsAny = func(text string) (holds bool) {
 		if home := s.browser.helpers.Existing(s.ctx, s.tabs.Home); home != nil {
 			_ = home.Run(s.ctx, "holdsAny", []any{text, s.browser.lent.Entries(s.tabs.Home)}, &holds)
@@ -48,7 +50,7 @@ func (s *Session) prepareStorage(ctx context.Context) {
 func (s *Session) RestoreStorage(ctx context.Context) error {
 	restored, err := s.tabs.Storage.Restore(ctx, len(s.browser.all()) == 1)
 	for _, note := range restored.Notes {
-		s.gate.Notice(lending.Note, note)
+		s.gate.Notice(lending.Kept, note)
 	}
 	if err = errors.Join(err, s.tabs.Cookies.Restore(ctx, restored.Cookies)); err != nil {
 		return fmt.Errorf("the browser's storage was not put back: %w", err)

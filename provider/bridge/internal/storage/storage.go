@@ -14,7 +14,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/helper"
 )
 
-// Change says that a page has stored something.
+// Change says that a page has stored something. The zero value only brings exchanges.
 type Change struct {
 	Origin string
 	// Framed is set for a frame in a page of another origin, whose storage a helper tab may not share.
@@ -89,6 +89,9 @@ func (l *Loan) tell(batch []news) {
 	written := map[string][]Write{}
 	for _, n := range batch {
 		l.read = append(l.read, n.exchanges(ctx.Done())...)
+		if n.Origin == "" {
+			continue
+		}
 		if l.origins[n.Origin] == nil {
 			l.origins[n.Origin] = &origin{framed: true}
 		}

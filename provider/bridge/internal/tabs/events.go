@@ -176,7 +176,7 @@ func (t *Target) reported(payload string) {
 		}()
 	case "socket":
 		s.Gate.JudgeSocket(&t.Tab, report.Detail, report.Protocol)
-	case lending.Note, lending.Captcha, lending.Permission, lending.Control, lending.Activated:
+	case lending.Note, lending.Kept, lending.Captcha, lending.Permission, lending.Control, lending.Activated:
 		if !t.Retired {
 			s.Gate.Notice(report.Kind, report.Detail)
 		}
