@@ -151,3 +151,11 @@ func TestALostConnectionLosesNothing(t *testing.T) {
 	a.is(rows.Restored, capture.End(t.Context(), atOnce))
 	require.Equal(t, before, a.Dump())
 }
+
+func TestWhatVersion1LeftIsRecovered(t *testing.T) {
+	script, err := os.ReadFile("testdata/version1.sql")
+	require.NoError(t, err)
+	a := newApp(t, sqlite, string(script))
+	a.is(rows.Restored, a.recover(a.status().Tests[0].ID))
+	require.Equal(t, newApp(t, sqlite, notes).Dump(), a.Dump())
+}
