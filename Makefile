@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps logins bench proof faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser test demo lint cross apps logins upstream bench proof faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,9 @@ lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and 
 cross: ## Compile for macOS and Windows, without optimising
 	GOOS=darwin GOARCH=arm64 go build -race=false -gcflags='all=-N -l' ./...
 	GOOS=windows GOARCH=amd64 go build -race=false -gcflags='all=-N -l' ./...
+
+upstream: browser ## Run playwright-go's own tests in a lent browser
+	harness/testdata/upstream/run
 
 bench: setup ## Compare Loaner with plain Playwright, and time the sandbox
 	go test -count=1 -v -timeout 30m -tags bench ./harness/bench
