@@ -29,18 +29,19 @@ var kinds = [][2]string{
 // readCPU returns what this process and its descendants have used so far. Only Linux tells.
 func readCPU() cpuUse {
 	use := cpuUse{}
-	use.addTree(strconv.Itoa(os.Getpid()))
+	use.addTree(strconv.Itoa(os.Getpid()), "Go")
 	return use
 }
 
-func (u cpuUse) addTree(pid string) {
+// addTree adds a process and its descendants. One of no known kind, or that has just ended, is of its parent's.
+func (u cpuUse) addTree(pid, kind string) {
 	stat, err := os.ReadFile("/proc/" + pid + "/stat")
 	if err != nil {
 		return
 	}
 	command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
-	kind := "Go"
-	if i := slices.IndexFunc(kinds, func(k [2]string) bool { return strings.Contains(string(command), k[0]) }); i >= 0 {
+	named := func(k [2]string) bool { return strings.Contains(string(command), k[0]) }
+	if i := slices.IndexFunc(kinds, named); i >= 0 {
 		kind = kinds[i][1]
 	}
 	// User and system time, of the process and of its children that have ended.
@@ -52,7 +53,7 @@ func (u cpuUse) addTree(pid string) {
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for _, child := range strings.Fields(string(children)) {
-			u.addTree(child)
+			u.addTree(child, kind)
 		}
 	}
 }
