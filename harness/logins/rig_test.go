@@ -2,6 +2,7 @@ package logins
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,12 +52,13 @@ func hostRules(rules ...string) []string {
 
 func paired(t *testing.T, flags ...string) browser {
 	person, home := harnesstest.NewPerson(t, flags...), t.TempDir()
-	person.Pair(home, "work", "http://127.0.0.1:*", "https://127.0.0.1:*", "http://localhost:*", publicOrigin)
+	person.Pair(home, "work", "http://127.0.0.1:*", "https://127.0.0.1:*", "http://localhost:*", publicOrigin, secondOrigin)
 	return browser{provider.Paired{Home: home}, person}
 }
 
-// inBoth runs each scenario in a person's browser and in a managed one.
-func inBoth(t *testing.T, scenarios map[string]func(*testing.T, browser)) {
+// inBoth runs each scenario in a person's browser and in a managed one. With -short, the managed one gets only
+// those that are named, for which it has code of its own.
+func inBoth(t *testing.T, scenarios map[string]func(*testing.T, browser), short ...string) {
 	for kind, start := range map[string]func(*testing.T) browser{
 		"paired":  func(t *testing.T) browser { return paired(t) },
 		"managed": func(*testing.T) browser { return browser{provider: provider.Managed{}} },
@@ -64,7 +66,9 @@ func inBoth(t *testing.T, scenarios map[string]func(*testing.T, browser)) {
 		t.Run(kind, func(t *testing.T) {
 			b := start(t)
 			for name, scenario := range scenarios {
-				t.Run(name, func(t *testing.T) { scenario(t, b.in(t)) })
+				if !testing.Short() || b.person != nil || slices.Contains(short, name) {
+					t.Run(name, func(t *testing.T) { scenario(t, b.in(t)) })
+				}
 			}
 		})
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/loaner/loaner/sandbox"
 )
 
-// publicOrigin has a name that Chrome takes for a public one. hostRules keeps it on this machine.
-const publicOrigin = "http://staging.example.com"
+// These have names that Chrome takes for public ones. hostRules keeps them on this machine.
+const publicOrigin, secondOrigin = "http://staging.example.com", "http://files.example.com"
 
 func TestServers(t *testing.T) {
 	t.Parallel()
@@ -32,9 +32,13 @@ func TestServers(t *testing.T) {
 }
 
 // guarded serves app behind a server that asks for a password.
-func guarded(t *testing.T, app *site, start func(*httptest.Server)) {
+func guarded(t *testing.T, app *site, start func(*httptest.Server)) (wrongTries *atomic.Int32) {
+	wrongTries = &atomic.Int32{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != "staging" || password != "s3same" {
+		if user, password, tried := r.BasicAuth(); user != "staging" || password != "s3same" {
+			if tried {
+				wrongTries.Add(1)
+			}
 			w.Header().Set("WWW-Authenticate", `Basic realm="staging"`)
 			http.Error(w, "who?", http.StatusUnauthorized)
 			return
@@ -45,6 +49,7 @@ func guarded(t *testing.T, app *site, start func(*httptest.Server)) {
 	start(server)
 	t.Cleanup(server.Close)
 	app.policy.BaseURL = server.URL
+	return wrongTries
 }
 
 func behindBasicAuth(t *testing.T, b browser) {
@@ -56,9 +61,11 @@ func behindBasicAuth(t *testing.T, b browser) {
 	app.policy.BasicAuth = &sandbox.BasicAuth{Username: "staging", Password: "s3same"}
 	app.requireUndone(t, app.edit(t, func() {}))
 
-	guarded(t, app, (*httptest.Server).Start)
+	wrongTries := guarded(t, app, (*httptest.Server).Start)
 	app.policy.BasicAuth.Password = "wrong"
 	failsSoon(t, b, app.policy, map[bool]string{true: "basic_auth", false: "401"}[b.person == nil])
+	assert.EqualValues(t, 1, wrongTries.Load(), "more could lock the account")
+	app.requirePersonLoggedIn(t)
 }
 
 func TestASelfSignedCertificate(t *testing.T) {
@@ -129,11 +136,11 @@ func TestPlainHTTPOnPort80(t *testing.T) {
 	for _, kind := range []string{"paired", "managed"} {
 		t.Run(kind, func(t *testing.T) {
 			app := newSite(browser{}).withForm().serve(t)
-			flags := hostRules("MAP staging.example.com " + strings.TrimPrefix(app.policy.BaseURL, "http://"))
+			flags := hostRules("MAP *.example.com " + strings.TrimPrefix(app.policy.BaseURL, "http://"))
 			if app.provider = (provider.Managed{Args: flags}); kind == "paired" {
 				app.browser = paired(t, flags...)
 			}
-			app.policy.BaseURL = publicOrigin
+			app.policy.BaseURL, app.policy.Origins = publicOrigin, []string{secondOrigin}
 			if app.person != nil { // a login from an earlier day, so Chrome has not just learned that HTTPS fails
 				header := httptest.NewRecorder()
 				app.begin(header, "qa-alice")
@@ -143,6 +150,12 @@ func TestPlainHTTPOnPort80(t *testing.T) {
 				}})
 			}
 			result := app.edit(t, func() {})
+			passes(t, func(t testing.TB) {
+				s := app.open(t, app.policy)
+				_, err := s.Page.Goto(secondOrigin)
+				require.NoError(t, err)
+				assert.Equal(t, secondOrigin, eval(t, s, "return origin"))
+			})
 			if app.person != nil {
 				app.own = app.person.Open(publicOrigin)
 			}
@@ -153,6 +166,9 @@ func TestPlainHTTPOnPort80(t *testing.T) {
 
 // The two apps differ in who draws the login, and run in turn, so their ratio holds on a busy machine too.
 func TestAManagedLoginIsAsQuickAsItsPage(t *testing.T) {
+	if !*timed {
+		t.Skip("make logins runs it")
+	}
 	b := browser{provider: provider.Managed{}}
 	took := func(policy *sandbox.Policy) time.Duration {
 		start := time.Now()

@@ -17,14 +17,14 @@ import (
 	"github.com/loaner/loaner/sandbox"
 )
 
-var timed = flag.Bool("timed", false, "also check how long a failure takes, which needs an idle machine")
+var timed = flag.Bool("timed", false, "also check how long things take, which needs an idle machine")
 
 func TestSignOn(t *testing.T) {
 	t.Parallel()
 	inBoth(t, map[string]func(*testing.T, browser){
 		"back by a form post": byFormPost, "back by the home page": byHomePage, "what stands in the way": obstacles,
 		"another account": anotherAccount, "nobody is logged in": nobody,
-	})
+	}, "back by a form post")
 }
 
 // signOn returns an app that logs in at an identity provider, which posts a field of this name back to it.
@@ -130,6 +130,14 @@ func nobody(t *testing.T, b browser) {
 		return policy
 	}
 	failsSoon(t, b, wrong(newTokenApp(t, b, "localStorage").policy), "nobody is logged in")
+
+	// This login page holds a long poll.
+	polling := newSite(b).withForm().serve(t)
+	polling.HandleFunc("/news", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	polling.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		page(w, loginForm+`<script>fetch("/news")</script>`)
+	})
+	failsSoon(t, b, wrong(polling.policy), "nobody is logged in")
 
 	// This page never rests, and tries to write.
 	var writes atomic.Int32

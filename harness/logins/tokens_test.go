@@ -26,7 +26,7 @@ func TestTokens(t *testing.T) {
 	for _, store := range []string{"localStorage", "sessionStorage", "IndexedDB", "cookie"} {
 		scenarios["in "+store] = func(t *testing.T, b browser) { onlyRenewalsStay(t, newTokenApp(t, b, store).loggedIn(t)) }
 	}
-	inBoth(t, scenarios)
+	inBoth(t, scenarios, "in sessionStorage")
 }
 
 func onlyRenewalsStay(t *testing.T, a *tokenApp) {
@@ -147,9 +147,11 @@ func slowRenewal(t *testing.T, b browser) {
 	a.test(t, `renew("?takes=4s")`)
 	a.requireLoginAsItWas(t)
 
-	start := time.Now()
-	a.test(t, `call("/poll", "POST", {since: 1})`)
-	assert.Less(t, time.Since(start), 20*time.Second, "a long poll is not waited for")
+	if *timed {
+		start := time.Now()
+		a.test(t, `call("/poll", "POST", {since: 1})`)
+		assert.Less(t, time.Since(start), 10*time.Second, "a long poll is not waited for")
+	}
 }
 
 func TestAKilledTestLeavesOnlyItsRenewal(t *testing.T) {

@@ -141,7 +141,9 @@ func (b *Browser) Open(ctx context.Context, terms Terms, gate Gate) (*Session, e
 // Transport returns a transport to app that belongs to no session.
 //
 // Deprecated: only Loaner itself has a use for this.
-func (b *Browser) Transport(app App) *Transport { return &Transport{b.shared.Transport(withDefaults(app))} }
+func (b *Browser) Transport(app App) *Transport {
+	return &Transport{b.shared.Transport(withDefaults(app))}
+}
 
 // withDefaults takes no request for harmless, unless the caller has said which are.
 func withDefaults(app App) App {

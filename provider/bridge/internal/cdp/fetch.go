@@ -51,6 +51,9 @@ func (p *RequestPaused) Fail(reason string) Command {
 	return Do("Fetch.failRequest", Object{"requestId": p.RequestID, "errorReason": reason})
 }
 
+// DeclineUpgrade fails Chrome's try of HTTPS for a public-style host, after which it loads the page over HTTP.
+func (p *RequestPaused) DeclineUpgrade() Command { return p.Fail("ConnectionRefused") }
+
 // Fulfill answers the request without sending it.
 func (p *RequestPaused) Fulfill(status int, body string, headers ...Header) Command {
 	return Do("Fetch.fulfillRequest", Object{

@@ -210,6 +210,8 @@ func (h *Tab) ownDocument(p *cdp.RequestPaused) cdp.Command {
 	switch to := weburl.Origin(next); {
 	case h.isReady():
 		return p.Fail("Aborted")
+	case weburl.Origin(p.Request.URL) != h.origin:
+		return p.DeclineUpgrade()
 	case !h.served: // isolation gives it a process of its own, which a test's page cannot hold up
 		return blank.MadeUp(p, helperPage, cdp.Header{Name: "Cross-Origin-Opener-Policy", Value: "same-origin"},
 			cdp.Header{Name: "Cross-Origin-Embedder-Policy", Value: "require-corp"})

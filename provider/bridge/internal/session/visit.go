@@ -112,13 +112,13 @@ func (s *Session) watch(
 			return tab.Retired
 		})
 		state := answer.Result.Value
-		switch active, turnedBack := g.look(); {
+		switch active, polls, turnedBack := g.look(); {
 		case gone || turnedBack:
 			return succeeded(), true
 		case active:
 			looks = 0
 			continue
-		case state == "" || loading && len(s.gate.Tokens.Values()) == 0:
+		case state == "", loading && !polls && state != showsForm && len(s.gate.Tokens.Values()) == 0:
 			continue
 		}
 		// A probe in the middle of a round trip could begin another, and spoil the first.
@@ -139,6 +139,7 @@ type visitGate struct {
 	mu         sync.Mutex
 	seen       map[string]bool // URLs without their query
 	active     bool            // since the last look, which a page that polls is not
+	polls      bool            // it has asked for something again since then
 	turnedBack bool            // a navigation was blocked
 }
 
@@ -146,6 +147,7 @@ func (g *visitGate) Judge(_ context.Context, r *lending.Request) lending.Verdict
 	allowed, address := g.allows(r), weburl.WithoutQuery(r.URL.String())
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.polls = g.polls || g.seen[address]
 	g.active, g.seen[address] = g.active || !g.seen[address] || r.Kind == lending.Navigation, true
 	if allowed {
 		return lending.Verdict{Action: lending.Send}
@@ -154,11 +156,11 @@ func (g *visitGate) Judge(_ context.Context, r *lending.Request) lending.Verdict
 	return lending.Verdict{}
 }
 
-func (g *visitGate) look() (active, turnedBack bool) {
+func (g *visitGate) look() (active, polls, turnedBack bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	active, g.active = g.active, false
-	return active, g.turnedBack
+	active, polls, g.active, g.polls = g.active, g.polls, false, false
+	return active, polls, g.turnedBack
 }
 
 func (g *visitGate) saw(page string) bool {

@@ -54,6 +54,9 @@ func (t *Target) fetchEvent(m *cdp.Message) {
 	case err != nil:
 		h.Drop()
 		return
+	case h.Upgraded():
+		t.Post(h.DeclineUpgrade())
+		return
 	case t.ownPage(h):
 		t.nextPlain = false
 		return
