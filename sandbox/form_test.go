@@ -263,6 +263,18 @@ func TestRowsGoByTheirID(t *testing.T) {
 	require.Equal(t, []row{{"9", "5"}, {"8", "1"}}, *rows)
 }
 
+func TestRowWhoseIDIsTheBlankRowsNumber(t *testing.T) {
+	s := newSite(t, "records: {rows: {match: POST /rows}}")
+	rows := s.rowsForm()
+	*rows = []row{{"1", "4"}}
+	r := s.begin(writes("rows")).open("/rows")
+	r.refused(r.post("/rows", "form-0-id=1&form-0-qty=4&form-1-id=&form-1-qty=3"), "new row")
+	r = s.begin(writes("rows")).open("/rows")
+	r.sent(r.post("/rows", "form-0-id=1&form-0-qty=5&form-1-id=&form-1-qty="))
+	r.restored()
+	require.Equal(t, []row{{"1", "4"}}, *rows)
+}
+
 func TestFormsThatShareAnAction(t *testing.T) {
 	s := newSite(t, "records: {item: {match: POST /save}}")
 	values := map[string]string{"1": "one", "2": "two"}

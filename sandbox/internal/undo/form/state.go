@@ -85,9 +85,11 @@ func rowIDs(form *htmlform.Form) map[string]payload.Field {
 	}
 	count := map[string]int{}
 	for _, id := range rows {
-		count[keyOf(id.Name, id)]++
+		if id.Value != "" {
+			count[keyOf(id.Name, id)]++
+		}
 	}
-	maps.DeleteFunc(rows, func(_ string, id payload.Field) bool { return count[keyOf(id.Name, id)] > 1 })
+	maps.DeleteFunc(rows, func(_ string, id payload.Field) bool { return id.Value != "" && count[keyOf(id.Name, id)] > 1 })
 	return rows
 }
 
