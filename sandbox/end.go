@@ -9,8 +9,11 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/identity"
 )
 
-// suggestWait bounds the reads for a test's suggestions.
-const suggestWait = 20 * time.Second
+// These bound the reads for a test's suggestions, and for those of a run whose purpose they are.
+const (
+	suggestWait = 20 * time.Second
+	learnWait   = 3 * time.Minute
+)
 
 // End finishes the test, whose pages must have been stopped. It waits for
 // writes in flight, checks the identity, undoes the writes newest first, reads
@@ -67,7 +70,11 @@ func (g *Guard) suggestions(ctx context.Context, state evidence.State) []Suggest
 	if !g.scope.Learn && !state.Failed {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, suggestWait)
+	wait := suggestWait
+	if g.scope.Learn {
+		wait = learnWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if state.Stopped {
 		cancel() // after a stop, nothing is read either

@@ -8,13 +8,18 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 )
 
-// maxSources bounds the reads that are made again for one write.
-const maxSources = 16
+// maxSources bounds the reads that are made again for one write, and maxReading those that are made at once.
+const (
+	maxSources = 16
+	maxReading = 4
+)
 
 // Source is a read that a probe could make too.
 type Source struct {
@@ -110,12 +115,20 @@ func (t *Trail) path(u *url.URL) string {
 
 // ReadAll returns those of the sources that can be read.
 func ReadAll(ctx context.Context, read Reader, sources []Source, like http.Header) (documents []*Document) {
-	for _, s := range sources {
-		if body, err := read(ctx, s, like); err == nil {
-			documents = append(documents, &Document{Source: s, Body: body})
-		}
+	documents = make([]*Document, len(sources))
+	var reading errgroup.Group
+	reading.SetLimit(maxReading)
+	for i, s := range sources {
+		reading.Go(func() error {
+			body, err := read(ctx, s, like)
+			if err == nil {
+				documents[i] = &Document{Source: s, Body: body}
+			}
+			return err
+		})
 	}
-	return documents
+	_ = reading.Wait() // what cannot be read holds nothing
+	return slices.DeleteFunc(documents, func(d *Document) bool { return d == nil })
 }
 
 // template returns the source as a probe has it. An id that the write does not have ties a probe to this run.

@@ -1,6 +1,7 @@
 package teach
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -53,6 +54,9 @@ type difference struct {
 // compare lists the differences between two states, in the sources that both have.
 func compare(edited, restored state, page string, ids locate.IDs) (differences []difference) {
 	for _, d := range edited.second {
+		if other := find(restored.second, d.Source); other != nil && bytes.Equal(d.Body, other.Body) {
+			continue
+		}
 		with, ok := edited.table(d.Source, page, ids)
 		without, found := restored.table(d.Source, page, ids)
 		if !ok || !found {
