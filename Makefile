@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps logins upstream bench proof faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser test demo lint cross apps rules logins upstream bench proof faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +30,9 @@ demo: browser ## Make one edit on the test site and watch it roll back
 apps: browser ## Install Django, Gitea, Node-RED and Next.js, and run their example suites
 	examples/apps/run
 	go test -tags apps -count=1 -timeout 20m ./examples/apps/apptest
+
+rules: browser ## Let init, learn and teach write the policy of three applications, and count the edits that it undoes
+	examples/apps/run nextjs-rules django-rules gitea-rules
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
 	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./sandbox/database/testdata/dbtest ./harness/soak/testdata/suite
