@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -124,6 +125,22 @@ func TestLearnAdvisesNoRecordThatCouldNotUndo(t *testing.T) {
 	}, got)
 }
 
+func TestLearnDoubtsAFormThatShowsNothing(t *testing.T) {
+	for control, form := range map[string]string{"Comment": "text=Hello", "Close": "text=&status=close"} {
+		b := newBoard(t, "")
+		b.HandleFunc("GET /posts/7", func(w http.ResponseWriter, _ *http.Request) {
+			page(w, `<form method=post action=/posts/7/comments><textarea name=text></textarea>
+				<button>Comment</button><button name=status value=close>Close</button></form>`)
+		})
+		lines := b.learn(func(r *run) {
+			req := r.open("/posts/7").request("POST", "/posts/7/comments", "application/x-www-form-urlencoded", form)
+			req.Control = control
+			r.do(req)
+		})
+		require.False(t, lines[0].Undoable, control)
+	}
+}
+
 func TestLearnWidensARecord(t *testing.T) {
 	b := newBoard(t, `records:
   title:
@@ -171,4 +188,31 @@ func TestALessonDeletesOnlyWhatItMade(t *testing.T) {
 	require.Contains(t, b.titles, 7)
 	require.False(t, e.Suggestions[0].Undoable)
 	require.Contains(t, strings.Join(e.Notes, "\n"), "Shown")
+}
+
+func TestAnUndoClicksTheButtonOfItsObject(t *testing.T) {
+	b := newBoard(t, `records:
+  post:
+    match: POST /ajax.php action=create
+    watch: {id: {from: /list, css: li, attr: data-id}}
+    undo: {submit: /list, click: "li[data-id='{new.id}'] button[value=bin]"}
+`)
+	b.HandleFunc("GET /list", func(w http.ResponseWriter, _ *http.Request) {
+		rows := ""
+		for _, id := range b.order {
+			rows += fmt.Sprintf(`<li data-id=%d><form method=post><input type=hidden name=id value=%[1]d>
+				<button name=do value=keep>Keep</button><button name=do value=bin>Bin</button></form></li>`, id)
+		}
+		page(w, rows)
+	})
+	b.HandleFunc("POST /list", func(_ http.ResponseWriter, r *http.Request) {
+		if id, _ := strconv.Atoi(r.FormValue("id")); r.FormValue("do") == "bin" {
+			delete(b.titles, id)
+			b.order = slices.DeleteFunc(b.order, func(other int) bool { return other == id })
+		}
+	})
+	before, r := b.dump(), opened(b.begin(writes("post")))
+	r.sent(r.ajax("create", `{"title":"Ten"}`))
+	r.restored()
+	require.Equal(t, before, b.dump())
 }

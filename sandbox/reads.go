@@ -81,7 +81,8 @@ func (r *reads) trial(req *payload.Request, scope Scope) func(context.Context) (
 		if err != nil {
 			return nil, err
 		}
-		return &suggest.Trial{Plan: w.Plan(), Creates: w.Step(undo.Create) != nil, Changes: w.Changes()}, nil
+		creates, compared := w.Step(undo.Create) != nil, w.Step(undo.Form, undo.Document) != nil
+		return &suggest.Trial{Plan: w.Plan(), Creates: creates, Changes: w.Changes(), Compared: compared}, nil
 	}
 }
 

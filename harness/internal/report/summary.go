@@ -23,7 +23,7 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
 	case e.Recovery.State == sandbox.RecoveryRestored,
-		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent):
+		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil: // no lesson
 		lines = append(lines, writes+" left nothing to undo")
 	}
 	var excused []string

@@ -80,6 +80,9 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 		trial, err = m.Try(ctx)
 	}
 	if err == nil {
+		err = trial.Doubt(req)
+	}
+	if err == nil {
 		d.limit(trial)
 		return undoable("it can be undone as it is: " + trial.Plan), d
 	}
@@ -90,7 +93,7 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 	why, watchErr := a.watch(ctx, m, d, vars)
 	if watchErr == nil {
 		return undoable(why), d
-	} else if !errors.Is(watchErr, errNoObject) {
+	} else if !errors.Is(watchErr, errNoObject) || req.Operation != nil {
 		err = watchErr
 	}
 	d.anyField = true

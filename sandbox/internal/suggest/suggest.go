@@ -10,6 +10,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/locate"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
@@ -28,6 +29,19 @@ type Trial struct {
 	Changes []change.Change
 	// Compared says that the write was compared with a form or a document.
 	Compared bool
+}
+
+// Doubt says why a write may do more than its form shows, or returns nil.
+func (t *Trial) Doubt(req *payload.Request) error {
+	replaces := slices.ContainsFunc(t.Changes, func(c change.Change) bool { return c.Old != "" })
+	switch {
+	case t.Creates || !t.Compared || replaces:
+	case mayCreate(req):
+		return errMayCreate
+	case len(t.Changes) == 0 && req.Control != "" && !field.HasWord(req.Control, "save update submit apply ok"):
+		return fmt.Errorf("it changes no field, so nothing shows what %q does", req.Control)
+	}
+	return nil
 }
 
 // Missed is a request that the policy may lack a line for. It was not sent.

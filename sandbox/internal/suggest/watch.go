@@ -19,13 +19,16 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
-var errNoObject = errors.New("nothing that the page has read holds its object")
+var (
+	errNoObject  = errors.New("nothing that the page has read holds its object")
+	errMayCreate = errors.New("it seems to add something, and only a delete takes that back")
+)
 
 // cover finds where the page has read the object that a write updates.
 func (a *adviser) cover(ctx context.Context, m Missed, vars map[string]string) (locate.Cover, error) {
 	req := m.Request
 	if mayCreate(req) {
-		return locate.Cover{}, errNoObject
+		return locate.Cover{}, errMayCreate
 	}
 	page, _ := a.Trail.Page(req.Page)
 	cover, found := locate.CoverOf(req, locate.IDsOf(req, vars), page.Path, a.read(ctx, m, m.Sources))

@@ -70,6 +70,9 @@ func (a *adviser) lacking(ctx context.Context, m Missed, match record.Match) (*d
 	}
 	match.Record = &wider
 	trial, err := a.TryWith(ctx, m.Request, []record.Match{match})
+	if err == nil && len(wider.Watch) == 0 {
+		err = trial.Doubt(m.Request)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/locate"
+	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policytext"
 	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/suggest"
 )
 
 // derivation turns one edit and its undo into a record.
@@ -51,10 +54,10 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 		page: page.Path, ids: locate.IDsOf(edit.Request, vars),
 		record: policytext.Record{Match: []string{match}, Watch: map[string]probe.Probe{}},
 	}
-	if t := edit.Trial; t != nil && (t.Creates && d.undo.Verb == http.MethodDelete || !t.Creates && d.sameOperation()) {
-		return d.record, "it needs no rule: " + t.Plan, nil
+	if d.needsNoRule(edit.Trial) {
+		return d.record, "it needs no rule: " + edit.Trial.Plan, nil
 	}
-	d.differences = compare(d.edited, d.restored, d.page, d.ids)
+	d.differences = d.reverted(edit.before)
 	if len(d.differences) == 0 {
 		return d.record, "", errors.New("nothing that the pages have read shows the edit, so no undo could be checked; " +
 			"open a page that shows it before you put it back")
@@ -64,6 +67,36 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 		d.addProof()
 	}
 	return d.record, why, errors.Join(d.errs...)
+}
+
+// needsNoRule reports whether the person undid the edit as a rollback would by itself.
+func (d *derivation) needsNoRule(t *suggest.Trial) bool {
+	switch {
+	case t == nil || t.Doubt(d.edit) != nil:
+		return false
+	case t.Creates:
+		return d.undo.Verb == http.MethodDelete
+	}
+	return d.sameOperation() && len(t.Changes) > 0
+}
+
+// reverted returns what the edit changed and its undo changed back, where another run could read that too.
+// A history or a time of modification does not come back, and so could never prove an undo.
+func (d *derivation) reverted(before state) []difference {
+	lasting := map[probe.Probe]bool{}
+	for _, c := range compare(d.restored, before, d.page, d.ids) {
+		lasting[c.Probe] = true
+	}
+	return slices.DeleteFunc(compare(d.edited, d.restored, d.page, d.ids), func(c difference) bool {
+		ofThisRun := false
+		if !slices.ContainsFunc(before.second, func(known *locate.Document) bool { return known.Path == c.edited.Path() }) {
+			locate.MapURL(c.From, func(_, value string) string {
+				ofThisRun = ofThisRun || object.LooksLikeID(value)
+				return value
+			})
+		}
+		return lasting[c.Probe] || ofThisRun
+	})
 }
 
 func (d *derivation) fail(format string, args ...any) {
@@ -139,6 +172,12 @@ func (d *derivation) addProof() {
 		}
 		if !d.isAboutEdit(c.edited) {
 			n += 15
+		}
+		if !locate.SharesWord(c.edited.Name, d.edit.Purpose()+" "+path.Base(d.edit.URL.Path)) {
+			n += 6
+		}
+		if c.edited.Object != "" && c.edited.Kind != locate.Switch && min(len(c.edited.Values), len(c.restored.Values)) == 0 {
+			n += 6 // something else may have come and gone under the same number
 		}
 		if c.edited.Kind == locate.Text && strings.Trim(changed, "0123456789 ") == "" {
 			n += 10 // a count, which other people move too

@@ -2,6 +2,7 @@ package teach
 
 import (
 	"encoding/json"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -97,7 +98,7 @@ func (d *derivation) value(name, value string) string {
 	if known && picks && (name == "" && strings.Count(d.undo.URL.Path+"/", "/"+value+"/") <= strings.Count(d.edit.URL.Path+"/", "/"+value+"/") || name != "") {
 		return id.Template()
 	}
-	if name == "" && !object.LooksLikeID(value) && strings.Contains(d.edit.URL.Path+"/", "/"+value+"/") {
+	if name == "" && !object.LooksLikeID(value) && !d.mayVary(value) {
 		return value
 	}
 	for _, f := range d.edit.Arguments() {
@@ -129,6 +130,22 @@ func (d *derivation) value(name, value string) string {
 }
 
 var opaque = regexp.MustCompile(`^[\w+/=\\-]{10,}$`)
+
+// mayVary reports whether a word in the undo's path could be another next time: a name made from what the edit sent,
+// or an action that has taken the place of the edit's.
+func (d *derivation) mayVary(segment string) bool {
+	if strings.Contains(d.edit.URL.Path+"/", "/"+segment+"/") {
+		return false
+	}
+	squeezed := func(text string) string { return strings.Join(field.Words(text), "") }
+	named := slices.ContainsFunc(d.edit.Arguments(), func(f payload.Field) bool {
+		return squeezed(f.Value) != "" && strings.HasPrefix(squeezed(segment), squeezed(f.Value))
+	})
+	replaces := slices.ContainsFunc(d.differences, func(c difference) bool {
+		return slices.Contains(c.vanished(), d.edit.URL.Path) && slices.Contains(c.appeared(), d.undo.URL.Path)
+	})
+	return named || replaces && path.Base(d.undo.URL.Path) == segment || strings.ContainsAny(segment, "0123456789")
+}
 
 // key returns the template for a field's name, which for a new row of a form has that row's number.
 func (d *derivation) key(name string) string {
@@ -177,7 +194,10 @@ func (d *derivation) fresh(name, value string) (template string, ok bool) {
 		if p.Regex != "" {
 			n += 2
 		}
-		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr != "" && c.Attr != "class"
+		if object.LooksLikeID(value) && len(c.vanished()) > 0 {
+			n += 20
+		}
+		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr == "value" || p.Regex != ""
 		return n, suits && (plain || !object.LooksLikeID(value) && name != "") &&
 			slices.Equal(slices.Compact(minus(c.edited.Read(p, d.ids), c.restored.Read(p, d.ids))), []string{value})
 	})
