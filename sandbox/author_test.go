@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -106,6 +107,33 @@ func TestLearnWritesTheWatch(t *testing.T) {
 			require.Contains(t, lines[0].YAML, "match: POST /ajax.php action="+action+"\n")
 			requireUndoes(t, lines[0], action, bodies[1])
 		})
+	}
+}
+
+func TestLearnWatchesABoxForATruthValue(t *testing.T) {
+	done := map[int]bool{1: false, 2: true}
+	tasks := func(policy string) *board {
+		b := newBoard(t, policy)
+		b.HandleFunc("GET /tasks", func(w http.ResponseWriter, _ *http.Request) {
+			const row = `<li data-id=%d><input type=checkbox name=done %s></li>`
+			checked := map[bool]string{true: "checked"}
+			page(w, row+row, 1, checked[done[1]], 2, checked[done[2]])
+		})
+		b.HandleFunc("POST /tasks", func(_ http.ResponseWriter, r *http.Request) {
+			var id int
+			var value bool
+			require.NoError(t, json.NewDecoder(r.Body).Decode(&[]any{&id, &value}))
+			done[id] = value
+		})
+		return b
+	}
+	line := tasks("").learn(func(r *run) { r.do(r.open("/tasks").action("a1", "Done", `[1,true]`)) })[0]
+	for _, arguments := range []string{`[1,true]`, `[2,false]`} {
+		r := tasks(line.YAML).begin(writes(line.Name)).open("/tasks")
+		r.sent(r.do(r.action("a1", "Done", arguments)))
+		require.Equal(t, done[1], done[2])
+		r.restored()
+		require.Equal(t, map[int]bool{1: false, 2: true}, done)
 	}
 }
 

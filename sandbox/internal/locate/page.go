@@ -160,8 +160,10 @@ func controlReading(n *html.Node) (r reading, ok bool) {
 		if r.kind, r.suffix = Switch, ":checked"; kind == "radio" {
 			r.kind = Chosen
 		}
-		if has(n, "checked") {
+		if has(n, "checked") && has(n, "value") {
 			r.values = []string{attr(n, "value")}
+		} else if has(n, "checked") {
+			r.values = []string{"on"}
 		}
 	default:
 		if r.values = []string{attr(n, "value")}; kind == "hidden" {

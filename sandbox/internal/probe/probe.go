@@ -128,6 +128,8 @@ func (p Probe) pickCSS(body []byte) (Result, error) {
 			if value, ok := element.Attr(p.Attr); ok || p.Attr == "value" {
 				r.Values = append(r.Values, value)
 			}
+		case element.Is("input[type=checkbox], input[type=radio]"):
+			r.Values = append(r.Values, element.AttrOr("value", "on")) // as a browser sends it
 		case element.Is("input"):
 			r.Values = append(r.Values, element.AttrOr("value", ""))
 		case element.Is("textarea"):

@@ -197,6 +197,9 @@ func (d *derivation) fresh(name, value string) (template string, ok bool) {
 		if object.LooksLikeID(value) && len(c.vanished()) > 0 {
 			n += 20
 		}
+		if slices.ContainsFunc(c.appeared(), func(link string) bool { return strings.Contains(link, d.undo.URL.Path) }) {
+			n -= 10 // the page offers this undo for just the objects of this kind
+		}
 		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr == "value" || p.Regex != ""
 		return n, suits && (plain || !object.LooksLikeID(value) && name != "") &&
 			slices.Equal(slices.Compact(minus(c.edited.Read(p, d.ids), c.restored.Read(p, d.ids))), []string{value})

@@ -194,7 +194,10 @@ func typedLike(like, value any) any {
 	items, isList := value.([]any)
 	_, isText := value.(string)
 	text, likeText := like.(string)
+	_, likeTruth := like.(bool)
 	switch {
+	case likeTruth && isList && len(items) == 0: // no box is checked
+		return false
 	case isList && likeText:
 		return undo.List(spelledLike([]string{text}, value))
 	case like == nil || !isText && !isList || slices.ContainsFunc(items, func(item any) bool { _, ok := item.(string); return !ok }):
