@@ -22,6 +22,21 @@ function nameOf({ titlePath: [file, ...titles], project, retry }) {
 }
 
 /**
+ * Fails a test that expects `storageState` to choose its user, which would otherwise run as someone else unawares.
+ * @param {PlaywrightTestOptions["storageState"]} own What the test has set.
+ * @param {TestInfo} info
+ */
+function checkStorageState(own, { project }) {
+  const state = own ?? project.use.storageState;
+  if (typeof state === "object" && !state.cookies?.length && !state.origins?.length) {
+    throw new LoanerError('a lent browser is always logged in; import a logged-out test from "@playwright/test"');
+  }
+  if (typeof own === "string") {
+    throw new LoanerError('storageState cannot choose the user; use test.use({ loaner: { account: "name" } })');
+  }
+}
+
+/**
  * Those with `timeout: 0` have a clock of their own, so a login, a wait for an account and a rollback do not use up the
  * test's time. The command bounds each of them.
  * @type {Fixtures<
@@ -57,7 +72,8 @@ const fixtures = {
   ],
 
   loan: [
-    async ({ _lender: lender, _causeFirst, loaner: options }, use, info) => {
+    async ({ _lender: lender, _causeFirst, loaner: options, storageState }, use, info) => {
+      checkStorageState(storageState, info);
       checkEarlierAttempts(info);
       const { url, account } = await lender.start({ ...nameOf(info), options });
       try {

@@ -65,3 +65,10 @@ test.describe(() => {
   test.use({ loaner: { write: ["profile"] } });
   test("has a misspelt option", () => {});
 });
+
+for (const [title, storageState] of Object.entries({ nobody: { cookies: [], origins: [] }, admin: "admin.json" })) {
+  test.describe(() => {
+    test.use({ storageState });
+    test(`would be ${title}`, () => {});
+  });
+}
