@@ -78,7 +78,9 @@ class Lender {
       return await this.#command.call("end", outcome);
     } finally {
       delete process.env.LOANER_CDP_URL;
-      await this.#browser?.close();
+      // The loan's end closes the connection. A call of close would fail, and show as an error in the test's trace.
+      const browser = this.#browser;
+      if (browser?.isConnected()) await new Promise((resolve) => browser.once("disconnected", resolve));
       this.#browser = undefined;
     }
   }

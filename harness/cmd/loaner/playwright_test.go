@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -51,10 +53,10 @@ func TestPlaywrightTestInManagedBrowsers(t *testing.T) {
 
 func TestPlaywrightTest(t *testing.T) {
 	p, _ := pairedProject(t)
-	p = withPlaywrightTest(t, p, "trouble.spec.js")
+	p = withPlaywrightTest(t, p, "trouble.spec.js", "ui.js")
 
 	t.Run("each failure is its test's alone", func(t *testing.T) {
-		tests := p.playwright(t, 1, "--grep", "refused|times out|kills its worker|comes last|misspelt")
+		tests := p.playwright(t, 1, "--grep", "refused|times out|kills its worker|comes last|misspelt|would be")
 		p.requireRestored(t)
 		assert.Equal(t, "expected", tests["comes last"].Status)
 		assert.Len(t, p.site.Requests(), 4, "the edits of a test that timed out and of a killed one, and their undos")
@@ -72,6 +74,8 @@ func TestPlaywrightTest(t *testing.T) {
 
 		assert.Contains(t, tests["refused, and hides the error"].Results[0].Error.Message, "loaner: refused DELETE")
 		assert.Contains(t, tests["has a misspelt option"].Results[0].Error.Message, `unknown field "write"; the options`)
+		assert.Contains(t, tests["would be nobody"].Results[0].Error.Message, "always logged in")
+		assert.Contains(t, tests["would be admin"].Results[0].Error.Message, "storageState cannot choose the user")
 		assert.Contains(t, string(tests["times out"].Results[0].attachment(t, "loaner-writes").Body), "restored")
 	})
 
@@ -119,6 +123,20 @@ func TestPlaywrightTest(t *testing.T) {
 		running.kill()
 		require.Eventually(t, func() bool { return p.site.Dump() == p.dump }, patience, 20*time.Millisecond)
 		p.run(t, 0, "exec", "--writes", "profile", "true") // waits until the account is given back
+	})
+
+	t.Run("the UI mode shows a test's steps and writes", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("it needs a further browser")
+		}
+		browser, err := provider.FindBrowser()
+		require.NoError(t, err)
+		// The JSON reporter would write into the folder that the UI watches.
+		ui := p.with("BROWSER=true").startPlaywright(t, "--reporter", "list", "--ui-host", "127.0.0.1", "--ui-port", "0")
+		ui.await("Listening on")
+		address := regexp.MustCompile(`http://\S+`).FindString(ui.out.String())
+		assert.Contains(t, p.startProgram(t, "node", "ui.js", browser, address).finish(0).out, `"Alice Tester" → "Edited"`)
+		p.requireRestored(t)
 	})
 
 	t.Run("the command is named in LOANER_BIN, or said to be missing", func(t *testing.T) {
