@@ -121,6 +121,13 @@ func (o openID) pageTokens(t *testing.T, b browser, store string) {
 	for range 3 {
 		passes(t, func(t testing.TB) {
 			s := app.open(t, app.policy)
+			if app.own != nil {
+				app.own.Eval(`users.signinSilent().then(() => 0)`)
+				harnesstest.Await(t, "the person's token to be shared", func() bool {
+					const stored = `JSON.stringify(Object.entries(localStorage).filter(([key]) => key.startsWith("oidc.user")))`
+					return app.own.Eval(stored).Str == eval(t, s, "return "+stored)
+				})
+			}
 			assert.Equal(t, "qa-alice", eval(t, s, renew))
 			assert.Equal(t, "qa-alice", eval(t, s, renew))
 			eval(t, s, `await users.removeUser()`)

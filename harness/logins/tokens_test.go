@@ -142,6 +142,23 @@ func renewalElsewhere(t *testing.T, b browser) {
 	}
 }
 
+// The person's tab tells nobody of a renewal in its sessionStorage.
+func TestACopyOfSessionStorageSpendsNoTokenTwice(t *testing.T) {
+	t.Parallel()
+	a := newTokenApp(t, paired(t), "sessionStorage").loggedIn(t)
+	passes(t, func(t testing.TB) {
+		s := a.open(t, a.policy)
+		eval(t, s, `await ready`)
+		for range 2 {
+			a.own.Eval(`renew()`)
+			assert.Equal(t, "qa-alice", eval(t, s, `await renew("?refresh"); await renew("?refresh"); return who()`))
+			refresh, _ := a.state()
+			a.own.Await(`(await load()).r == "` + refresh + `"`)
+		}
+	})
+	a.requireLoginAsItWas(t)
+}
+
 func slowRenewal(t *testing.T, b browser) {
 	a := newTokenApp(t, b, "localStorage").loggedIn(t)
 	a.test(t, `renew("?takes=4s")`)

@@ -24,7 +24,10 @@ export async function renewSessions(_link, { origin, renewed }) {
   const renew = (wanted, entries) => {
     for (const { key, swaps } of location.origin === wanted ? entries : []) {
       const old = sessionStorage.getItem(key) ?? "";
-      const now = swaps.reduce((text, [spent, fresh]) => (text.includes(fresh) ? text : text.replaceAll(spent, () => fresh)), old);
+      const now = swaps.reduce(
+        (text, [spent, fresh]) => (text.includes(fresh) ? text : text.replaceAll(spent, () => fresh)),
+        old,
+      );
       if (now !== old) sessionStorage.setItem(key, now);
     }
   };

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -60,6 +61,12 @@ func newExchange(r *lending.Request, write bool) *Exchange {
 	x.Named = scripts.LoginName.MatchString(name) || renewalWord.MatchString(name) ||
 		x.Passed && renewalWord.MatchString(strings.ToLower(x.Sent))
 	return x
+}
+
+// SpeaksOfLogin reports whether a request that is no write has a body that may spend a token.
+func SpeaksOfLogin(r *lending.Request) bool {
+	x := newExchange(r, false)
+	return x.Passed && x.Named && !r.Partial && len(r.Body) <= maxText && utf8.Valid(r.Body)
 }
 
 // Begin notes that a page's request is being sent, and returns its exchange if it could bring a token.

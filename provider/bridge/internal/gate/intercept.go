@@ -82,6 +82,7 @@ func (h *Held) Submit() {
 		if h.verdict.Action == lending.Send && r.Kind == lending.Navigation && k.BeforeLoad != nil {
 			k.BeforeLoad(weburl.Origin(r.URL.String()))
 		}
+		k.freshen(h, r)
 		k.monitor.Do(func() {
 			delete(k.undecided, h)
 			k.carryOut(h, r)

@@ -37,6 +37,8 @@ type Keeper struct {
 	ReadAgain func()
 	// HoldsAny, if set, runs outside the lock. It reports whether text has a secret that the app keeps in storage.
 	HoldsAny func(text string) bool
+	// Unspent, if set, runs outside the lock. It returns the body of a renewal with the tokens that are current.
+	Unspent func(body string) string
 	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.
 	BeforeLoad func(origin string)
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/internal/lending"
+	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 )
 
 // renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is lost.
@@ -12,6 +13,17 @@ type renewal struct {
 	tab   *Tab
 	named bool // its URL or fields speak of a login
 	sent  string
+}
+
+// freshen keeps a renewal from sending a token that another tab has spent, for which a server may end the login.
+func (k *Keeper) freshen(h *Held, r *lending.Request) {
+	if k.Unspent == nil || h.verdict.Action != lending.Send || h.verdict.Done != nil || !credentials.SpeaksOfLogin(r) {
+		return
+	}
+	if body := k.Unspent(string(r.Body)); body != string(r.Body) {
+		r.Body = []byte(body)
+		h.rewrite.PostData = &r.Body
+	}
 }
 
 func (k *Keeper) beginExchange(h *Held, r *lending.Request) {

@@ -89,23 +89,34 @@ function recordIndexedDB(scope, record, report) {
     request.addEventListener("success", () => {
       const [keys = [], values = []] = before.map((read) => read.result);
       if (!writes) for (const [i, key] of keys.entries()) record({ ...place, key, old: values[i] });
-      else store.get(request.result).onsuccess = ({ target }) => record({ ...place, key: request.result, old: values[0], now: /** @type {IDBRequest} */ (target).result });
+      else
+        store.get(request.result).onsuccess = ({ target }) =>
+          record({ ...place, key: request.result, old: values[0], now: /** @type {IDBRequest} */ (target).result });
     });
     return request;
   };
   /** @type {(value: any, path: string | string[] | null) => any} */
   const keyIn = (value, path) =>
-    Array.isArray(path) ? path.map((part) => keyIn(value, part)) : path?.split(".").reduce((inner, step) => (step ? inner?.[step] : inner), value);
+    Array.isArray(path)
+      ? path.map((part) => keyIn(value, part))
+      : path?.split(".").reduce((inner, step) => (step ? inner?.[step] : inner), value);
 
   const stores = scope.IDBObjectStore.prototype;
   for (const name of ["put", "add"]) {
-    wrap(stores, name, (native, store, args) => changing(store, args[1] ?? keyIn(args[0], store.keyPath), () => native.apply(store, args), true));
+    wrap(stores, name, (native, store, args) =>
+      changing(store, args[1] ?? keyIn(args[0], store.keyPath), () => native.apply(store, args), true),
+    );
   }
   wrap(stores, "delete", (native, store, args) => changing(store, args[0], () => native.apply(store, args), false));
   wrap(stores, "clear", (native, store) => changing(store, null, () => native.call(store), false));
   for (const name of ["update", "delete"]) {
     wrap(scope.IDBCursor.prototype, name, (native, cursor, args) =>
-      changing(cursor.source.objectStore ?? cursor.source, cursor.primaryKey, () => native.apply(cursor, args), name === "update"),
+      changing(
+        cursor.source.objectStore ?? cursor.source,
+        cursor.primaryKey,
+        () => native.apply(cursor, args),
+        name === "update",
+      ),
     );
   }
 }
@@ -140,7 +151,13 @@ function recordCookies(scope, record, report) {
   for (const method of ["set", "delete"]) {
     wrap(scope.CookieStore?.prototype, method, (native, store, args) => {
       const name = args[0]?.name ?? args[0];
-      changed(name, read(name), method === "set" ? String(args[0]?.value ?? args[1]) : null, args[0]?.path ?? "/", args[0]?.domain);
+      changed(
+        name,
+        read(name),
+        method === "set" ? String(args[0]?.value ?? args[1]) : null,
+        args[0]?.path ?? "/",
+        args[0]?.domain,
+      );
       return native.apply(store, args);
     });
   }

@@ -1,6 +1,6 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
 import { Ledger } from "./ledger.js";
-import { mayHoldLogin } from "./renewal.js";
+import { mayHoldLogin, unspent } from "./renewal.js";
 import { SHADOW } from "./shadow.js";
 import { opened, secretsIn } from "./values.js";
 
@@ -27,7 +27,9 @@ export function helper(loginName) {
     refresh: tokenReader(),
     learn: ledger.learn.bind(ledger),
     restore: ledger.restore.bind(ledger),
-    findLogin: (/** @type {Record<string, string>[]} */ found) => found.find((entries) => mayHoldLogin(entries, names)) ?? null,
+    unspent,
+    findLogin: (/** @type {Record<string, string>[]} */ found) =>
+      found.find((entries) => mayHoldLogin(entries, names)) ?? null,
     holdsAny: (/** @type {[string, object]} */ [text, lent]) => {
       const stored = new Set(secretsIn([{ ...localStorage }, lent]));
       return secretsIn(text).some((secret) => stored.has(secret));
@@ -56,7 +58,8 @@ async function sendRequest({ url, method, headers, body, referrer, cookies, limi
   const bytes = new Uint8Array(await response.arrayBuffer());
   if (bytes.length > limit) throw new Error(`the response is over the limit of ${limit >> 20} MB`);
   let text = "";
-  for (let i = 0; i < bytes.length; i += 8192) text += Reflect.apply(String.fromCharCode, null, bytes.subarray(i, i + 8192));
+  for (let i = 0; i < bytes.length; i += 8192)
+    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(i, i + 8192));
   return btoa(text);
 }
 
@@ -75,7 +78,10 @@ function tokenReader() {
     return undefined;
   };
   return (/** @type {Record<string, string>[]} */ [headers, lent]) => {
-    const stored = { ...Object.fromEntries(Object.entries(localStorage).filter(([key]) => !key.startsWith(SHADOW))), ...lent };
+    const stored = {
+      ...Object.fromEntries(Object.entries(localStorage).filter(([key]) => !key.startsWith(SHADOW))),
+      ...lent,
+    };
     for (const [name, value] of Object.entries(headers)) {
       const token = value.slice(value.lastIndexOf(" ") + 1);
       const place = places.get(token) ?? find(token, stored) ?? find(value, stored);

@@ -50,7 +50,11 @@ export class Ledger {
 
   /** @param {string} id */
   #loan(id) {
-    const loan = this.#loans.get(id) ?? { entries: new Map(), created: new Set(), renewals: new Renewals(this.#loginName) };
+    const loan = this.#loans.get(id) ?? {
+      entries: new Map(),
+      created: new Set(),
+      renewals: new Renewals(this.#loginName),
+    };
     this.#loans.set(id, loan);
     return /** @type {Loan} */ (loan);
   }
@@ -64,7 +68,13 @@ export class Ledger {
     }
     const { place, db, store, key } = stored;
     const name = fingerprint([place, db, store, key]);
-    const entry = loan.entries.get(name) ?? { ...stored, names: [db, store, key], history: [], held: new Set(), written: new Set() };
+    const entry = loan.entries.get(name) ?? {
+      ...stored,
+      names: [db, store, key],
+      history: [],
+      held: new Set(),
+      written: new Set(),
+    };
     loan.entries.set(name, entry);
     if (place === "db" || place === "frame") entry.written.add(fingerprint(now));
     noteWritten(entry, now);
@@ -96,7 +106,8 @@ export class Ledger {
     for (const loan of this.#loans.values()) {
       if (!loan.shadow || loan === cause) continue;
       const ours = JSON.parse(localStorage.getItem(shadowOf(loan.shadow, key)) ?? "null");
-      if (ours !== null) localStorage.setItem(shadowOf(loan.shadow, key), JSON.stringify(following(ours, before, after)));
+      if (ours !== null)
+        localStorage.setItem(shadowOf(loan.shadow, key), JSON.stringify(following(ours, before, after)));
       const entry = loan.entries.get(fingerprint(["local", undefined, undefined, key]));
       if (entry) for (const secret of secretsIn([before, after])) entry.held.add(secret);
     }
@@ -196,7 +207,8 @@ export class Ledger {
 
 /** @param {(shadow: string) => boolean} unwanted */
 function sweep(unwanted) {
-  for (const key of Object.keys(localStorage)) if (key.startsWith(SHADOW) && unwanted(key)) localStorage.removeItem(key);
+  for (const key of Object.keys(localStorage))
+    if (key.startsWith(SHADOW) && unwanted(key)) localStorage.removeItem(key);
 }
 
 /** @param {Entry} entry */
@@ -217,7 +229,8 @@ async function putBack(entry) {
     if (current === fingerprint(entry.old)) return true;
     if (!entry.written.has(current)) return false;
     await place.write(entry.old);
-    if (fingerprint(await place.read()) !== fingerprint(entry.old)) throw new Error(`${describe(entry)} did not take its old value`);
+    if (fingerprint(await place.read()) !== fingerprint(entry.old))
+      throw new Error(`${describe(entry)} did not take its old value`);
     return true;
   } finally {
     place.close?.();
@@ -258,7 +271,9 @@ async function openRow({ db = "", store = "", key }) {
     read: () => result(rows().get(key)),
     write: (value) => {
       const target = rows();
-      return result(value === undefined ? target.delete(key) : target.put(value, target.keyPath === null ? key : undefined));
+      return result(
+        value === undefined ? target.delete(key) : target.put(value, target.keyPath === null ? key : undefined),
+      );
     },
     close: () => database.close(),
   };

@@ -62,7 +62,8 @@ export class Renewals {
     for (const exchange of exchanges) {
       const spent = new Set(secretsIn(exchange.sent));
       // An echo is not issued, and a short word counts only as a whole value.
-      const isIssued = (/** @type {string} */ word) => !spent.has(word) && (word.length >= 16 || exchange.got.includes(`"${word}"`));
+      const isIssued = (/** @type {string} */ word) =>
+        !spent.has(word) && (word.length >= 16 || exchange.got.includes(`"${word}"`));
       const issued = new Set(secretsIn(exchange.got).filter(isIssued));
       this.#seen = [...this.#seen.slice(1 - MAX_EXCHANGES), { ...exchange, spent, issued }];
     }
@@ -98,7 +99,9 @@ export class Renewals {
    */
   applyOpaque(subject, kept) {
     const { now, at } = subject.history.at(-1) ?? { at: 0 };
-    const renewals = this.#seen.filter((x) => x.passed && !x.stored && at - x.at < OPAQUE_MS && x.at - at < OPAQUE_MS / 10);
+    const renewals = this.#seen.filter(
+      (x) => x.passed && !x.stored && at - x.at < OPAQUE_MS && x.at - at < OPAQUE_MS / 10,
+    );
     if (now === undefined || renewals.length === 0) return kept;
     const [old, fresh] = [secretsIn(kept), secretsIn(now).filter((secret) => !subject.held.has(secret))];
     const sealed = fresh[0]?.length >= 32 && (old[0]?.length >= 32 || subject.names.some(this.#isLoginName));
@@ -175,7 +178,10 @@ function graft(kept, now, names, takes, around = []) {
 export function mayHoldLogin(entries, loginName) {
   const text = fingerprint(entries);
   const names = [...text.matchAll(/([^"\\]+)\\*":/g)].map((match) => match[1].toLowerCase());
-  return names.some((name) => loginName.test(name)) || secretsIn(text).some((word) => word.length >= 20 && !word.includes("/"));
+  return (
+    names.some((name) => loginName.test(name)) ||
+    secretsIn(text).some((word) => word.length >= 20 && !word.includes("/"))
+  );
 }
 
 /**
@@ -188,4 +194,21 @@ export function swapsBetween(before, after) {
   const [old, fresh] = [opened(before), opened(after)];
   if (isBranch(old) && isBranch(fresh)) return Object.keys(fresh).flatMap((key) => swapsBetween(old[key], fresh[key]));
   return typeof old === "string" && typeof fresh === "string" && old && old !== fresh ? [[old, fresh]] : [];
+}
+
+/**
+ * Returns a request's body with the newest token in the place of each that a sessionStorage held earlier.
+ * @param {[string, Record<string, string>[]]} request the body, and what the storage has been, oldest first
+ */
+export function unspent([body, history]) {
+  let result = body;
+  for (const [i, later] of history.entries()) {
+    const known = new Set(secretsIn(history.slice(0, i))); // a tab that lags behind brings no news
+    for (const [spent, fresh] of history.slice(0, i).flatMap((earlier) => swapsBetween(earlier, later))) {
+      if (spent.length < 16 || secretsIn(fresh).every((secret) => known.has(secret))) continue;
+      if (/^\s*[[{]/.test(body)) result = result.replaceAll(spent, () => fresh);
+      else result = result.replaceAll(encodeURIComponent(spent), encodeURIComponent(fresh));
+    }
+  }
+  return result;
 }

@@ -22,7 +22,10 @@ export function fillSession(wanted, entries) {
 export function renewSession(wanted, renewed) {
   for (const { key, swaps } of origin === wanted ? renewed : []) {
     const old = sessionStorage.getItem(key) ?? "";
-    const now = swaps.reduce((text, [spent, fresh]) => (text.includes(fresh) ? text : text.replaceAll(spent, () => fresh)), old);
+    const now = swaps.reduce(
+      (text, [spent, fresh]) => (text.includes(fresh) ? text : text.replaceAll(spent, () => fresh)),
+      old,
+    );
     if (now !== old) sessionStorage.setItem(key, now);
   }
 }

@@ -70,8 +70,12 @@ export function fingerprint(value) {
  */
 export function secretsIn(value) {
   const text = (typeof value === "string" ? value : fingerprint(value))
-    .replace(/\\+u([\da-f]{4})|%([\da-f]{2})/gi, (_all, unit, byte) => String.fromCharCode(Number.parseInt(unit ?? byte, 16)))
+    .replace(/\\+u([\da-f]{4})|%([\da-f]{2})/gi, (_all, unit, byte) =>
+      String.fromCharCode(Number.parseInt(unit ?? byte, 16)),
+    )
     .replace(/\\+\//g, "/");
   const words = text.match(/[\w.~+/-]+/g) ?? [];
-  return words.filter((word) => word.length >= 16 || (/\d/.test(word) && /[a-z]/i.test(word))).sort((a, b) => b.length - a.length);
+  return words
+    .filter((word) => word.length >= 16 || (/\d/.test(word) && /[a-z]/i.test(word)))
+    .sort((a, b) => b.length - a.length);
 }

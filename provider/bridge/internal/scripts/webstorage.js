@@ -39,7 +39,10 @@ export function guardWebStorage(scope, config, record, report) {
     };
     return {
       get,
-      keys: () => [...new Set(real.keys().map((key) => (key.startsWith(prefix) ? keyOf(prefix, key) : key)))].filter((key) => get(key) !== null),
+      keys: () =>
+        [...new Set(real.keys().map((key) => (key.startsWith(prefix) ? keyOf(prefix, key) : key)))].filter(
+          (key) => get(key) !== null,
+        ),
       set: (key, now) => {
         if (now === get(key)) return;
         const old = real.get(key);
@@ -61,7 +64,9 @@ export function guardWebStorage(scope, config, record, report) {
       if (!key.startsWith(prefix)) return;
       const name = keyOf(prefix, key);
       const [before, after] = [oldValue, newValue].map((shadow) => (shadow === null ? real.get(name) : parse(shadow)));
-      scope.dispatchEvent(new scope.StorageEvent("storage", { key: name, oldValue: before, newValue: after, url, storageArea }));
+      scope.dispatchEvent(
+        new scope.StorageEvent("storage", { key: name, oldValue: before, newValue: after, url, storageArea }),
+      );
     },
     true,
   );
@@ -111,7 +116,10 @@ function storageReplacer(scope) {
     });
   }
   wrapProperty(prototype, "length", "get", (get, self) => replaced.get(self)?.store.keys().length ?? get.call(self));
-  wrapConstructor(scope, "StorageEvent", ([type, init]) => [type, init && { ...init, storageArea: replaced.get(init.storageArea)?.real ?? init.storageArea }]);
+  wrapConstructor(scope, "StorageEvent", ([type, init]) => [
+    type,
+    init && { ...init, storageArea: replaced.get(init.storageArea)?.real ?? init.storageArea },
+  ]);
 
   /** @type {(name: string, storeOver: (real: Storage) => Store) => () => Storage} */
   return (name, storeOver) => {

@@ -16,6 +16,10 @@ const readTimeout = 2 * time.Second
 // borrowSession finds the sessionStorage that holds the login to origin, if one does: in the person's tabs, or in the
 // tab that is logging a throwaway profile in. Without one, the last that was found is lent on.
 func (b *Browser) borrowSession(ctx context.Context, origin string) {
+	b.lent.Borrow(origin, func() map[string]string { return b.findSession(ctx, origin) })
+}
+
+func (b *Browser) findSession(ctx context.Context, origin string) (login map[string]string) {
 	var found []map[string]string
 	if b.Attended() {
 		_ = b.Link.Extension.Call(ctx, "readSessions", cdp.Object{"origin": origin}, &found) // then none is lent
@@ -32,12 +36,23 @@ func (b *Browser) borrowSession(ctx context.Context, origin string) {
 		cancel()
 	}
 	if len(found) == 0 {
-		return
+		return nil
 	}
-	var login map[string]string
-	if home, err := b.helpers.For(ctx, origin); err == nil && home.Run(ctx, "findLogin", found, &login) == nil && login != nil {
-		b.lent.Set(origin, login)
+	if home, err := b.helpers.For(ctx, origin); err == nil {
+		_ = home.Run(ctx, "findLogin", found, &login) // then none is lent
 	}
+	return login
+}
+
+// unspent swaps the tokens in body that have been renewed since they were lent: by the person's tab, or by a test in
+// another process.
+func (s *Session) unspent(body string) string {
+	b, origin := s.browser, s.tabs.Home
+	b.borrowSession(s.ctx, origin)
+	if home := b.helpers.Existing(s.ctx, origin); home != nil {
+		_ = home.Run(s.ctx, "unspent", []any{body, b.lent.History(origin)}, &body) // then it goes as the page made it
+	}
+	return body
 }
 
 // spreadRenewal gives renewed tokens to the tabs whose sessionStorage has the spent ones.

@@ -42,7 +42,7 @@ func (s *Session) prepareStorage(ctx context.Context) {
 		return holds
 	}
 	if s.browser.borrowSession(ctx, s.tabs.Home); len(s.browser.lent.Entries(s.tabs.Home)) > 0 {
-		s.tabs.Guard = s.guard(s.tabs.Home)
+		s.tabs.Guard, s.gate.Unspent = s.guard(s.tabs.Home), s.unspent
 	}
 }
 
