@@ -46,7 +46,7 @@ func compare(t *testing.T, work string, runs int, loaner, baseline side) {
 	for i, times := range samples {
 		slices.Sort(times)
 		quartile := func(n int) float64 { return times[len(times)*n/4].Seconds() * 1000 }
-		medians[i], cells[i] = quartile(2), fmt.Sprintf("%.4g ms (%.4g–%.4g)", quartile(2), quartile(1), quartile(3))
+		medians[i], cells[i] = quartile(2), fmt.Sprintf("%.1f ms (%.1f–%.1f)", quartile(2), quartile(1), quartile(3))
 	}
 	fmt.Printf("| %s | %s | %s | %.2f |\n", work, cells[0], cells[1], medians[0]/medians[1])
 	if cpu[1].total() > 0 {
