@@ -47,27 +47,30 @@ linters:
             - {pkg: github.com/loaner/loaner/sandbox, desc: a provider knows nothing of records}
             - {pkg: github.com/loaner/loaner/fixtures, desc: fixtures are built on the harness}
             - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
-        # The bridge's parts, each built on those before it: link, helper, credentials, gate, tabs, client, session.
+        # The bridge's layers, lowest first: link, helper, credentials, storage, gate, tabs, client, session.
         below-link:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/link, desc: it is a higher layer}]
         below-helper:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/helper, desc: it is a higher layer}]
         below-credentials:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link,helper}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/credentials, desc: it is a higher layer}]
+        below-storage:
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials}/**"]
+          deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/storage, desc: it is a higher layer}]
         below-gate:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link,helper,credentials}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/gate, desc: it is a higher layer}]
         below-tabs:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link,helper,credentials,gate}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/tabs, desc: it is a higher layer}]
         below-client:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link,helper,credentials,gate,tabs}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate,tabs}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/client, desc: it is a higher layer}]
         below-session:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,link,helper,credentials,gate,tabs,client}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate,tabs,client}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/session, desc: it is a higher layer}]
         lending:
           files: ["${base-path}/internal/lending/**"]
