@@ -32,8 +32,13 @@ export function rememberRequest(tabs, requestId, write) {
  * @returns {Promise<{id: number, paused: Tab["paused"], quiet?: boolean}[]>}
  */
 export async function recall() {
-  const saved = /** @type {{lent?: [number, any[], boolean?][], savedNumber?: number}} */ (await chrome.storage.session.get());
+  const saved = /** @type {{lent?: [number, any[], boolean?][], savedNumber?: number}} */ (
+    await chrome.storage.session.get()
+  );
   const first = (saved.savedNumber ?? 0) - SAVE_EVERY; // requests are not held in the order of their numbers
-  const unheard = Array.from({ length: SAVE_EVERY + UNHEARD }, (_, i) => [`interception-job-${first + i}.0`, { write: false }]);
+  const unheard = Array.from({ length: SAVE_EVERY + UNHEARD }, (_, i) => [
+    `interception-job-${first + i}.0`,
+    { write: false },
+  ]);
   return (saved.lent ?? []).map(([id, paused, quiet]) => ({ id, quiet, paused: new Map([...unheard, ...paused]) }));
 }

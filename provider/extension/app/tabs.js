@@ -199,7 +199,9 @@ chrome.debugger.onDetach.addListener(({ tabId }, reason) => {
  */
 function lose(tab, reason) {
   const { link, sessionId } = tab;
-  return closeTab(tab, (stillOpen) => link?.send({ sessionId, method: "Loaner.detached", params: { reason, stillOpen } }));
+  return closeTab(tab, (stillOpen) =>
+    link?.send({ sessionId, method: "Loaner.detached", params: { reason, stillOpen } }),
+  );
 }
 
 /**
@@ -245,7 +247,8 @@ async function remove(tab) {
  */
 async function leave(target) {
   /** @param {string} expression */
-  const evaluate = async (expression) => /** @type {any} */ (await send(target, "Runtime.evaluate", { expression })).result.value;
+  const evaluate = async (expression) =>
+    /** @type {any} */ (await send(target, "Runtime.evaluate", { expression })).result.value;
   send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
   await evaluate('window.__loanerLeaving = true; location.replace("about:blank")');
   /**

@@ -115,7 +115,8 @@ func (v *view) forward(m *cdp.Message) {
 		}
 		if err != nil && m.Method == "Security.setIgnoreCertificateErrors" { // extensions may not
 			if h.tabs.Link.Extension != nil && h.tabs.Link.Extension.Attended {
-				keeper.Notice(lending.Note, "IgnoreHttpsErrors has no effect in a paired browser: trust the certificate there")
+				keeper.Notice(lending.Note,
+					"IgnoreHttpsErrors has no effect in a paired browser: trust the certificate there")
 			}
 			err = nil
 		}

@@ -49,7 +49,8 @@ func (k *Keeper) Watch(tab *Tab, m *cdp.Message) {
 }
 
 func maySend(s lending.Sockets, address string) bool {
-	return matchesAny(s.Pass, address) || matchesAny(s.Write, address) && !matchesAny(slices.Concat(s.Drop, s.Risky), address)
+	heldBack := matchesAny(s.Drop, address) || matchesAny(s.Risky, address)
+	return matchesAny(s.Pass, address) || matchesAny(s.Write, address) && !heldBack
 }
 
 func matchesAny(patterns []string, text string) bool {
@@ -63,7 +64,8 @@ func matchesAny(patterns []string, text string) bool {
 func (k *Keeper) Released(tab *Tab) {
 	for _, w := range k.writes {
 		if w.tab == tab && !w.sent {
-			k.Notice(lending.Incident, w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
+			k.Notice(lending.Incident,
+				w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
 		}
 	}
 }

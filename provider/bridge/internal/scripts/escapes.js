@@ -50,7 +50,13 @@ export function switchOff(scope, config, report) {
   disable("ServiceWorker", "postMessage", () => {});
   // An app may wait for its registration before it starts. It gets one whose worker never comes.
   disable("ServiceWorkerContainer", "register", async () => {
-    const idle = { installing: null, waiting: null, active: null, update: async () => {}, unregister: async () => false };
+    const idle = {
+      installing: null,
+      waiting: null,
+      active: null,
+      update: async () => {},
+      unregister: async () => false,
+    };
     return Object.assign(new scope.EventTarget(), idle, { scope: `${scope.origin}/` });
   });
   disable("ServiceWorkerRegistration", "update", refuse);
@@ -62,7 +68,9 @@ export function switchOff(scope, config, report) {
   // The person's tabs and workers must not hear a test's tabs, or they might write on its behalf.
   const prefix = `loaner ${config.loan} `;
   wrapConstructor(scope, "BroadcastChannel", ([name]) => [prefix + name]);
-  wrapProperty(scope.BroadcastChannel?.prototype, "name", "get", (get, channel) => get.call(channel).replace(prefix, ""));
+  wrapProperty(scope.BroadcastChannel?.prototype, "name", "get", (get, channel) =>
+    get.call(channel).replace(prefix, ""),
+  );
 }
 
 /**
@@ -85,7 +93,9 @@ export function guardClosing(scope) {
 
   if (scope.top === scope) {
     // The bridge closes a popup in a safe order.
-    wrap(scope, "close", (close) => (scope.opener && scope.__loaner ? scope.__loaner('{"kind":"close"}') : close.call(scope)));
+    wrap(scope, "close", (close) =>
+      scope.opener && scope.__loaner ? scope.__loaner('{"kind":"close"}') : close.call(scope),
+    );
     return;
   }
   const send = scope.fetch.bind(scope);
@@ -124,7 +134,10 @@ export function guardSchemes(scope, report) {
     if (foreign) report("note", `a ${url.split(":")[0]}: link was not opened`);
     return foreign;
   };
-  scope.navigation?.addEventListener("navigate", (/** @type {any} */ event) => refused(event.destination.url) && event.preventDefault());
+  scope.navigation?.addEventListener(
+    "navigate",
+    (/** @type {any} */ event) => refused(event.destination.url) && event.preventDefault(),
+  );
 
   // A new frame has no such event, so a policy covers it. That outlives its element, which only counts inside a head.
   const { document } = scope;
@@ -149,12 +162,19 @@ export function guardModifiedClicks(scope) {
   const later = scope.setTimeout.bind(scope);
   /** @param {any} event */
   const takeOver = (event) => {
-    const control = event.composedPath().find((/** @type {any} */ node) => node.matches?.(":any-link, form [type=image]") || (node.form && node.type === "submit"));
-    if (!control || event.defaultPrevented || !(event.button === 1 || event.ctrlKey || event.metaKey || event.shiftKey)) return;
+    /** @param {any} node */
+    const navigates = (node) => node.matches?.(":any-link, form [type=image]") || (node.form && node.type === "submit");
+    const control = event.composedPath().find(navigates);
+    const opensTab = event.button === 1 || event.ctrlKey || event.metaKey || event.shiftKey;
+    if (!control || event.defaultPrevented || !opensTab) return;
     let wanted = true;
     event.preventDefault();
     event.preventDefault = () => (wanted = false);
-    later(() => wanted && (control.form ? control.form.requestSubmit(control) : scope.open(control.href, "_blank", "noopener")));
+    later(() => {
+      if (!wanted) return;
+      if (control.form) control.form.requestSubmit(control);
+      else scope.open(control.href, "_blank", "noopener");
+    });
   };
   for (const type of ["click", "auxclick"]) scope.addEventListener(type, takeOver, true);
 }

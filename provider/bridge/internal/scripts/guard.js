@@ -1,6 +1,7 @@
 // The guard covers what the debugger cannot hold or see. It runs first in every frame and worker of a test.
 import { recordChanges } from "./changes.js";
-import { guardClosing, guardModifiedClicks, guardSchemes, guardSockets, guardSpeculation, leaveNoCachedPage, switchOff } from "./escapes.js";
+import { guardClosing, guardModifiedClicks, guardSchemes, guardSockets, guardSpeculation } from "./escapes.js";
+import { leaveNoCachedPage, switchOff } from "./escapes.js";
 import { denyPermissions, guardControls, watchForCaptcha } from "./stops.js";
 import { wrap } from "./wrap.js";
 
@@ -28,7 +29,8 @@ export function guard(scope, config) {
   Object.defineProperty(scope, mark, { value: true });
   const { stringify } = JSON;
   /** @type {Report} */
-  const report = (kind, detail, more) => /** @type {any} */ (globalThis).__loaner?.(stringify({ kind, detail, ...more }));
+  const report = (kind, detail, more) =>
+    /** @type {any} */ (globalThis).__loaner?.(stringify({ kind, detail, ...more }));
 
   if (scope.top === scope) leaveNoCachedPage(scope);
   if (config.shadow) recordChanges(scope, config, report);

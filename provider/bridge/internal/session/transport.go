@@ -44,7 +44,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response, err := t.send(r, body)
-	if err == nil && response.Status == http.StatusUnauthorized && r.Method == http.MethodGet && t.Relearn(r.Context()) {
+	unauthorized := err == nil && response.Status == http.StatusUnauthorized
+	if unauthorized && r.Method == http.MethodGet && t.Relearn(r.Context()) {
 		response, err = t.send(r, body)
 	}
 	if err != nil {
