@@ -8,7 +8,10 @@ import { moveOut } from "./windows.js";
 /** @typedef {import("./tabs.js").Tab} Tab */
 /** @typedef {"held" | "loaded" | "failed"} Outcome */
 
-const FIRST_LOAD_MS = 3_000;
+/** How long a new tab's first navigation is followed. On a busy machine, even one that is blocked takes seconds. */
+const FIRST_LOAD_MS = 30_000;
+/** How long attaching to a popup waits for that navigation. */
+const ATTACH_MS = 3_000;
 
 /** @type {Map<number, (outcome: Outcome) => void>} New tabs whose first navigation has not ended. */
 const starting = new Map();
@@ -29,12 +32,13 @@ chrome.webNavigation.onCreatedNavigationTarget.addListener(async ({ sourceTabId,
   const tab = own(opener.link, tabId);
   const load = firstLoad(tabId);
   try {
-    const outcome = url.startsWith("http") ? await load : undefined;
+    const patience = new Promise((resolve) => setTimeout(resolve, ATTACH_MS));
+    const outcome = url.startsWith("http") ? await Promise.race([load, patience]) : undefined;
     if (!opener.link?.open || opener.closing) throw new Error("the opener is closing");
     await Promise.all([attach(tab), moveOut(tabId, sourceTabId)]);
     const params = { targetId: tab.targetId, sessionId: tab.sessionId, url, outcome };
     opener.link.send({ sessionId: opener.sessionId, method: "Loaner.popup", params });
-    // A popup that began blank may be sent somewhere before it is admitted.
+    // The block may be reported late, and a popup that began blank may be sent somewhere before it is admitted.
     if (!outcome && (await load) === "held") opener.link.send({ sessionId: tab.sessionId, method: "Loaner.held" });
   } catch {
     await closeTab(tab);

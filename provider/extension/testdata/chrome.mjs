@@ -28,9 +28,21 @@ Promise.withResolvers ??= () => {
 globalThis.chrome = {
   runtime: { id: "loaner", getURL: (path) => path },
   action: { setBadgeText: ({ text }) => Object.assign(browser, { badge: text }) },
-  debugger: { onEvent: event(), onDetach: event() },
-  tabs: { TAB_ID_NONE: -1, query: async () => browser.tabs },
+  debugger: {
+    onEvent: event(),
+    onDetach: event(),
+    attach: async () => {},
+    sendCommand: async ({ tabId }) => ({ targetInfo: { targetId: `target ${tabId}` } }),
+  },
+  webNavigation: {
+    onCreatedNavigationTarget: event(),
+    onBeforeNavigate: event(),
+    onCommitted: event(),
+    onErrorOccurred: event(),
+  },
+  tabs: { TAB_ID_NONE: -1, onReplaced: event(), query: async () => browser.tabs, get: async (id) => ({ id }) },
   windows: {
+    get: async () => ({ type: "popup" }),
     onRemoved: event(),
     async create() {
       browser.windows.add(++lastWindow);
