@@ -24,7 +24,9 @@ func (s *Sandbox) Probe(ctx context.Context, b Browser, p Probe, vars map[string
 		values[name] = value
 	}
 	// A query and a regular expression have braces of their own.
-	own := slices.DeleteFunc(probe.Names(p.Query+p.Regex), func(name string) bool { return !strings.Contains(name, ".") })
+	own := slices.DeleteFunc(probe.Names(p.Query+p.Regex), func(name string) bool {
+		return !strings.Contains(name, ".")
+	})
 	for _, name := range slices.Concat(probe.Names(p.From+" "+p.CSS+" "+p.JSON), own) {
 		if values[name] == nil {
 			return nil, fmt.Errorf("{%s} has no value; give it one, as in %[1]s=VALUE", name)

@@ -44,8 +44,8 @@ func TestInit(t *testing.T) {
 // The login is drawn by script, without a form, at an address that only its query tells from the other pages.
 const drawnLogin = `<!doctype html><body><script>
 setTimeout(() => {
-  document.body.innerHTML = '<div><input id=user><input id=secret type=password><button type=button id=help>Help</button>' +
-    '<button type=button id=go>Log in</button></div>';
+  document.body.innerHTML = '<div><input id=user><input id=secret type=password>' +
+    '<button type=button id=help>Help</button><button type=button id=go>Log in</button></div>';
   go.onclick = () => fetch("/session", {method: "POST", body: user.value + ":" + secret.value})
     .then((answer) => answer.ok && document.body.replaceChildren());
 }, 50)</script>`
@@ -76,6 +76,7 @@ func TestInitGetsIn(t *testing.T) {
 
 	p := emptyProject(t).with("QA_PASSWORD=open sesame")
 	r := p.run(t, 0, "init", app.URL+"/index.php", "--account", "qa-alice")
-	assert.Regexp(t, `login page +/index.php\?title=Special:UserLogin\n +drop +POST /ajax.php action=save-layout\n`, r.out)
+	assert.Regexp(t, `login page +/index.php\?title=Special:UserLogin\n`, r.out)
+	assert.Regexp(t, `drop +POST /ajax.php action=save-layout\n`, r.out)
 	assert.Equal(t, "identity: \"qa-alice\"\n", p.run(t, 0, "probe").out, "the policy logs a new browser in")
 }

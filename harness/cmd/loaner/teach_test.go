@@ -43,7 +43,8 @@ func TestTeach(t *testing.T) {
 		rename(r, "once more", "Second")
 		r.wait(0)
 		p.requireRestored(t)
-		assert.Equal(t, barePolicy+"records:\n  profile:\n    match: POST /settings/profile\n", p.read(t, "loaner.yaml"))
+		const record = "records:\n  profile:\n    match: POST /settings/profile\n"
+		assert.Equal(t, barePolicy+record, p.read(t, "loaner.yaml"))
 		assert.Contains(t, p.run(t, 2, "teach", "profile", "--yes").err, "already")
 	})
 

@@ -41,7 +41,8 @@ func IDsOf(req *payload.Request, vars map[string]string) (ids IDs) {
 		if len(req.Lookup(name)) != 1 || !simple.MatchString(f.Value) {
 			continue
 		}
-		opaque := object.LooksLikeID(f.Value) || generated.MatchString(f.Value) && strings.ContainsAny(f.Value, "0123456789")
+		opaque := object.LooksLikeID(f.Value) ||
+			generated.MatchString(f.Value) && strings.ContainsAny(f.Value, "0123456789")
 		first := name == "0" && (opaque || len(arguments) > 1)
 		inQuery := payload.Group(req.Query).Has(f.Name) && opaque && !field.HasWord(name, "page limit offset")
 		if own := first || field.IsID(name) || name == "slug"; own || field.IsReference(name) || inQuery {
@@ -87,7 +88,8 @@ func Mentions(text, value string) bool {
 // CutAt cuts a text around its last mention of value.
 func CutAt(text, value string) (before, after string, found bool) {
 	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && (text[i] >= '0' && text[i] <= '9' || text[i]|0x20 >= 'a' && text[i]|0x20 <= 'z')
+		return i >= 0 && i < len(text) &&
+			(text[i] >= '0' && text[i] <= '9' || text[i]|0x20 >= 'a' && text[i]|0x20 <= 'z')
 	}
 	for end := len(text); value != ""; {
 		at := strings.LastIndex(text[:end], value)

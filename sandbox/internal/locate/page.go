@@ -51,7 +51,8 @@ func (w *pageWalk) element(n *html.Node) {
 			i, known := w.index[p]
 			if !known {
 				i, w.index[p] = len(w.columns), len(w.columns)
-				w.columns = append(w.columns, Column{Probe: p, Name: r.name, Kind: r.kind, Object: object, Cost: cost + r.cost})
+				c := Column{Probe: p, Name: r.name, Kind: r.kind, Object: object, Cost: cost + r.cost}
+				w.columns = append(w.columns, c)
 			}
 			c := &w.columns[i]
 			c.Values, c.Listed = append(c.Values, r.values...), known

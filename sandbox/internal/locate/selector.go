@@ -72,7 +72,9 @@ func scopesOf(root *html.Node, ids IDs) map[*html.Node][]string {
 		for _, tags := range [][]string{{"form"}, {"tr", "li", "article"}} {
 			for outer := range n.Ancestors() {
 				if css := outer.Data + ":has(" + mark + ")"; slices.Contains(tags, outer.Data) {
-					scopes[outer] = append(slices.DeleteFunc(scopes[outer], func(s string) bool { return s == css }), css)
+					if !slices.Contains(scopes[outer], css) {
+						scopes[outer] = append(scopes[outer], css)
+					}
 					break
 				}
 			}

@@ -116,7 +116,9 @@ func (r *Request) Unbatched() *Request {
 		input, _ = jsondoc.Parse([]byte(Group(r.Query).Get("input"))) // a query may have none
 	}
 	inputs, _ := input.(jsondoc.Object)
-	call.Query = slices.DeleteFunc(slices.Clone(r.Query), func(f Field) bool { return f.Name == "batch" || f.Name == "input" })
+	call.Query = slices.DeleteFunc(slices.Clone(r.Query), func(f Field) bool {
+		return f.Name == "batch" || f.Name == "input"
+	})
 	if own, given := inputs["0"]; given && IsRead(r.Verb) {
 		call.Query = append(call.Query, Field{Name: "input", Value: string(jsondoc.Encode(own))})
 	} else if given {

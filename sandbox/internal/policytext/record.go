@@ -52,7 +52,8 @@ func (r Record) YAML(name string) string {
 		line("  "+inFlow(name), probeText(r.Watch[name]))
 	}
 	if u := r.Undo; u != nil {
-		line("undo", mapping("submit", inFlow(u.Submit), "click", inFlow(u.Click), "send", inFlow(u.Send), "set", value(u.Set)))
+		line("undo", mapping("submit", inFlow(u.Submit), "click", inFlow(u.Click),
+			"send", inFlow(u.Send), "set", value(u.Set)))
 	}
 	if r.CSRF != nil {
 		line("csrf", probeText(*r.CSRF))

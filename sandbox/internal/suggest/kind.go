@@ -26,7 +26,8 @@ const (
 
 // Line suggests an item for one of the policy's lists.
 func Line(key, item, why string) evidence.Suggestion {
-	return evidence.Suggestion{Key: key, Name: item, Why: why, YAML: fmt.Sprintf("%s:\n  - %s\n", key, policytext.Text(item))}
+	text := fmt.Sprintf("%s:\n  - %s\n", key, policytext.Text(item))
+	return evidence.Suggestion{Key: key, Name: item, Why: why, YAML: text}
 }
 
 // withoutRecord returns the line for a request that needs no record.

@@ -98,7 +98,8 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 	}
 	d.anyField = true
 	if !a.Learning && !req.Body.IsForm() {
-		return evidence.Suggestion{Key: "records", Why: "whether it can be undone is not known; `loaner learn` finds out"}, d
+		const unknown = "whether it can be undone is not known; `loaner learn` finds out"
+		return evidence.Suggestion{Key: "records", Why: unknown}, d
 	}
 	return needsLesson(err), d
 }

@@ -50,7 +50,8 @@ func mayCreate(req *payload.Request) bool {
 	last := req.Purpose()
 	collection := req.Which() == "" && req.Verb == http.MethodPost && strings.HasSuffix(last, "s") &&
 		!field.HasWord(last, "settings preferences prefs options details status address")
-	return collection && slices.ContainsFunc(pattern.Segments(req.URL), object.LooksLikeID) && len(req.Resolve(last)) == 0
+	return collection && slices.ContainsFunc(pattern.Segments(req.URL), object.LooksLikeID) &&
+		len(req.Resolve(last)) == 0
 }
 
 // watch gives a draft the watches by which a replay undoes its write, and says what they read.

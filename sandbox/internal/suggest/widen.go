@@ -91,7 +91,8 @@ func (a *adviser) lacking(ctx context.Context, m Missed, match record.Match) (*d
 
 func isWatched(match record.Match, name string) bool {
 	for watch := range match.Watch {
-		if full := match.Request.Resolve(watch); watch == name || full != nil && slices.Equal(full, match.Request.Resolve(name)) {
+		full := match.Request.Resolve(watch)
+		if watch == name || full != nil && slices.Equal(full, match.Request.Resolve(name)) {
 			return true
 		}
 	}

@@ -59,8 +59,8 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 	}
 	d.differences = d.reverted(edit.before)
 	if len(d.differences) == 0 {
-		return d.record, "", errors.New("nothing that the pages have read shows the edit, so no undo could be checked; " +
-			"open a page that shows it before you put it back")
+		return d.record, "", errors.New("nothing that the pages have read shows the edit, " +
+			"so no undo could be checked; open a page that shows it before you put it back")
 	}
 	why = d.deriveUndo()
 	if !d.proven {
@@ -89,7 +89,8 @@ func (d *derivation) reverted(before state) []difference {
 	}
 	return slices.DeleteFunc(compare(d.edited, d.restored, d.page, d.ids), func(c difference) bool {
 		ofThisRun := false
-		if !slices.ContainsFunc(before.second, func(known *locate.Document) bool { return known.Path == c.edited.Path() }) {
+		same := func(known *locate.Document) bool { return known.Path == c.edited.Path() }
+		if !slices.ContainsFunc(before.second, same) {
 			locate.MapURL(c.From, func(_, value string) string {
 				ofThisRun = ofThisRun || object.LooksLikeID(value)
 				return value
@@ -167,7 +168,8 @@ func (d *derivation) addProof() {
 		n := min(len(c.edited.Values)+len(c.restored.Values), 12)
 		changed := strings.Join(slices.Concat(c.appeared(), c.vanished()), " ")
 		same := strings.Join(minus(c.restored.Values, c.vanished()), " ")
-		if !slices.ContainsFunc(values, func(v string) bool { return locate.Mentions(changed, v) && !locate.Mentions(same, v) }) {
+		shown := func(v string) bool { return locate.Mentions(changed, v) && !locate.Mentions(same, v) }
+		if !slices.ContainsFunc(values, shown) {
 			n += 8
 		}
 		if !d.isAboutEdit(c.edited) {
@@ -176,7 +178,8 @@ func (d *derivation) addProof() {
 		if !locate.SharesWord(c.edited.Name, d.edit.Purpose()+" "+path.Base(d.edit.URL.Path)) {
 			n += 6
 		}
-		if c.edited.Object != "" && c.edited.Kind != locate.Switch && min(len(c.edited.Values), len(c.restored.Values)) == 0 {
+		vanishes := len(c.edited.Values) == 0 || len(c.restored.Values) == 0
+		if c.edited.Object != "" && c.edited.Kind != locate.Switch && vanishes {
 			n += 6 // something else may have come and gone under the same number
 		}
 		if c.edited.Kind == locate.Text && strings.Trim(changed, "0123456789 ") == "" {

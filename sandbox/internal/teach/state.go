@@ -35,7 +35,7 @@ func (s state) table(source locate.Source, page string, ids locate.IDs) (_ table
 	if first == nil || second == nil {
 		return table{}, false
 	}
-	t := table{columns: second.Columns(page, ids), byProbe: map[probe.Probe]locate.Column{}, shifting: map[probe.Probe]bool{}}
+	t := table{second.Columns(page, ids), map[probe.Probe]locate.Column{}, map[probe.Probe]bool{}}
 	for _, c := range t.columns {
 		t.byProbe[c.Probe], t.shifting[c.Probe] = c, true
 	}

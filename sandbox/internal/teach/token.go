@@ -39,7 +39,9 @@ func (d *derivation) headerToken() {
 
 // token returns the template for a token of the undo, and watches its source.
 func (d *derivation) token(name, value string) string {
-	own, ok := d.best(func(c difference) (int, bool) { return 0, slices.Equal(slices.Compact(c.appeared()), []string{value}) })
+	own, ok := d.best(func(c difference) (int, bool) {
+		return 0, slices.Equal(slices.Compact(c.appeared()), []string{value})
+	})
 	if ok {
 		return "{new." + d.watch("key", own.Probe) + "}"
 	}

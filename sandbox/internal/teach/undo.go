@@ -63,10 +63,12 @@ func (d *derivation) pageTemplate(page string) string {
 // submit sets what the person changed in the form as it was served.
 func (d *derivation) submit(page string, form *htmlform.Form) {
 	undo := &policytext.Undo{Submit: d.pageTemplate(page), Set: jsondoc.Object{}}
-	sent := payload.Group(slices.DeleteFunc(slices.Clone(d.undo.Body.Fields), func(f payload.Field) bool { return f.File }))
+	isFile := func(f payload.Field) bool { return f.File }
+	sent := payload.Group(slices.DeleteFunc(slices.Clone(d.undo.Body.Fields), isFile))
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		control, first := form.Control(name), form.Buttons[0]
-		served := control != nil && (control.Type == "hidden" || slices.EqualFunc(control.Values, sent[name], field.SameText))
+		served := control != nil &&
+			(control.Type == "hidden" || slices.EqualFunc(control.Values, sent[name], field.SameText))
 		if !served && !payload.IsToken(name) && (name != first.Name || sent.Get(name) != first.Value) {
 			undo.Set[d.key(name)] = d.values(name, sent[name])
 		}

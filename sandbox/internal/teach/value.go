@@ -67,7 +67,8 @@ func (d *derivation) values(name string, values []string) any {
 func (d *derivation) typed(name, text string) (constant any) {
 	constant = text
 	jsondoc.Leaves("", d.undo.Body.Doc, func(full string, value any) {
-		if _, number := value.(json.Number); jsondoc.Text(value) == text && (number || field.Leaf(full) == field.Leaf(name)) {
+		_, number := value.(json.Number)
+		if jsondoc.Text(value) == text && (number || field.Leaf(full) == field.Leaf(name)) {
 			constant = value
 		}
 	})
@@ -95,7 +96,8 @@ func (d *derivation) value(name, value string) string {
 	}
 	id, known := d.ids.Find(value)
 	// A new object may get the number that its parent has. Only the undo's last id can be the new one.
-	if known && picks && (name == "" && strings.Count(d.undo.URL.Path+"/", "/"+value+"/") <= strings.Count(d.edit.URL.Path+"/", "/"+value+"/") || name != "") {
+	times := func(req *payload.Request) int { return strings.Count(req.URL.Path+"/", "/"+value+"/") }
+	if known && picks && (name != "" || times(d.undo) <= times(d.edit)) {
 		return id.Template()
 	}
 	if name == "" && !object.LooksLikeID(value) && !d.mayVary(value) {
@@ -119,7 +121,8 @@ func (d *derivation) value(name, value string) string {
 	if known {
 		return id.Template()
 	}
-	if opaque.MatchString(value) && strings.ContainsAny(value, "0123456789") && !object.LooksLikeID(value) || len(value) >= 16 && object.LooksLikeID(value) {
+	if opaque.MatchString(value) && strings.ContainsAny(value, "0123456789") && !object.LooksLikeID(value) ||
+		len(value) >= 16 && object.LooksLikeID(value) {
 		return d.token(name, value)
 	}
 	if object.LooksLikeID(value) && (name == "" || field.IsReference(name) || isPlace(name)) {
@@ -197,7 +200,7 @@ func (d *derivation) fresh(name, value string) (template string, ok bool) {
 		if object.LooksLikeID(value) && len(c.vanished()) > 0 {
 			n += 20
 		}
-		if slices.ContainsFunc(c.appeared(), func(link string) bool { return strings.Contains(link, d.undo.URL.Path) }) {
+		if strings.Contains(strings.Join(c.appeared(), " "), d.undo.URL.Path) {
 			n -= 10 // the page offers this undo for just the objects of this kind
 		}
 		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr == "value" || p.Regex != ""

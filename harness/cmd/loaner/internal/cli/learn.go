@@ -50,7 +50,7 @@ It changes loaner.yaml only when you say so, and keeps its comments.`,
 	command.Flags().BoolVar(&l.last, "last", false, "learn from the tests that were refused in the last run")
 	command.Flags().BoolVar(&l.write, "write", false, "add the lines to the policy, except pass and origins")
 	command.Flags().BoolVar(&l.all, "all", false, "with --write, also add pass and origins, which let requests through with no undo")
-	command.Flags().BoolVar(&l.wide, "wide", false, "let new records take any object, and any field that can be put back")
+	command.Flags().BoolVar(&l.wide, "wide", false, "let new records take any object, and any readable field")
 	accountFlag(command, &l.config.Account)
 	return command
 }

@@ -72,7 +72,8 @@ NAME=VALUE gives a template its value: id=7, sent.name=Kettle, page=/products/7.
 }
 
 func runProbes(
-	ctx context.Context, c *console.Console, config loan.Config, probes map[string]sandbox.Probe, vars map[string]string,
+	ctx context.Context, c *console.Console, config loan.Config,
+	probes map[string]sandbox.Probe, vars map[string]string,
 ) error {
 	lender, err := loan.NewLender(config)
 	if err != nil {

@@ -104,9 +104,13 @@ func (t *teaching) askFirst(ctx context.Context) error {
 }
 
 // round has the person or the command act under a config, and returns the evidence of the loans that wrote.
-func (t *teaching) round(ctx context.Context, config loan.Config, env []string, prompts ...string) ([]*sandbox.Evidence, error) {
+func (t *teaching) round(
+	ctx context.Context, config loan.Config, env []string, prompts ...string,
+) ([]*sandbox.Evidence, error) {
 	run := newRun("teach")
-	config.Scope = sandbox.Scope{Test: "loaner teach", Run: run, Level: sandbox.ControlledWrite, Records: []string{t.record}}
+	config.Scope = sandbox.Scope{
+		Test: "loaner teach", Run: run, Level: sandbox.ControlledWrite, Records: []string{t.record},
+	}
 	var failure error
 	if t.command != nil {
 		failure = runWithBrowser(ctx, t.Console, config, t.command, append(env, "LOANER_RUN="+run))
@@ -152,7 +156,7 @@ func (t *teaching) demonstrate(ctx context.Context) ([]sandbox.Suggestion, error
 	case len(all) == 0 && failure != nil:
 		return nil, failure
 	case len(all) == 0:
-		return nil, fmt.Errorf("no write was seen, so there is nothing to learn from; a Go test must ask for the record %q", t.record)
+		return nil, fmt.Errorf("no write was seen to learn from; a test must ask for the record %q", t.record)
 	case len(all) > 1:
 		failure = fmt.Errorf("%d tests wrote; run just one", len(all))
 	case len(all[0].Suggestions) == 0 || !all[0].Suggestions[0].Undoable:
@@ -193,14 +197,16 @@ func (t *teaching) prove(ctx context.Context, lines []sandbox.Suggestion) error 
 		"Make such an edit once more, best with other values, then press Enter. Loaner undoes this one.")
 	const unsaved = "the rule was not saved: "
 	undone := func(w sandbox.WriteEvidence) bool {
-		return w.Sent && w.Status < 400 && w.Recovery == sandbox.RecoveryRestored && slices.Contains(w.Records, t.record)
+		return w.Sent && w.Status < 400 && w.Recovery == sandbox.RecoveryRestored &&
+			slices.Contains(w.Records, t.record)
 	}
 	switch {
 	case slices.ContainsFunc(all, report.Unrestored):
-		return exitError{exitUnrestored, errors.New(unsaved + "it did not undo the second edit; put back what is listed above")}
+		return exitError{exitUnrestored, errors.New(unsaved + "it did not undo the second edit; put that back by hand")}
 	case failure != nil:
 		failed, _ := errors.AsType[exitError](failure)
-		return exitError{max(failed.code, exitFailure), errors.Join(failed.cause, errors.New(unsaved+"the second edit failed"))}
+		cause := errors.Join(failed.cause, errors.New(unsaved+"the second edit failed"))
+		return exitError{max(failed.code, exitFailure), cause}
 	case !slices.ContainsFunc(all, func(e *sandbox.Evidence) bool { return slices.ContainsFunc(e.Writes, undone) }):
 		return errors.New(unsaved + "no second edit was seen, so it has not been tried")
 	}
@@ -214,12 +220,14 @@ func (t *teaching) save(ctx context.Context, lines []sandbox.Suggestion) error {
 		if !unguarded || t.all || t.Confirm(ctx, fmt.Sprintf("Add %s to %s? It is sent with no undo.", s.Name, s.Key)) {
 			accepted = append(accepted, s)
 		} else {
-			t.Err.Tonef(console.Warn, "Left out, since it has no undo: %s under %s. Tests of this edit fail without it.", s.Name, s.Key)
+			t.Err.Tonef(console.Warn, "Left out, since it has no undo: %s under %s. Tests of this edit fail without it.",
+				s.Name, s.Key)
 		}
 	}
 	if _, err := policyfile.Add(t.path, accepted); err != nil {
 		return err
 	}
-	t.Err.Markf(console.Good, "Saved", "the record %s in %s. It undid the second edit.", t.record, filepath.Base(t.path))
+	t.Err.Markf(console.Good, "Saved", "the record %s in %s. It undid the second edit.",
+		t.record, filepath.Base(t.path))
 	return nil
 }

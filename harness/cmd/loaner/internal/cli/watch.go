@@ -34,7 +34,9 @@ type tab struct {
 	closed  <-chan struct{}
 }
 
-func openTab(ctx context.Context, c *console.Console, lender *loan.Lender, config loan.Config, page string) (*tab, error) {
+func openTab(
+	ctx context.Context, c *console.Console, lender *loan.Lender, config loan.Config, page string,
+) (*tab, error) {
 	if managed, ok := lender.Provider.(provider.Managed); ok {
 		managed.Headed = true
 		config.Provider = managed

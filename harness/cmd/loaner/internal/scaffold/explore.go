@@ -26,15 +26,16 @@ const maxProbes = 10
 // ErrNoBrowser means that there is no logged-in browser to look through.
 var ErrNoBrowser = errors.New("no logged-in browser")
 
-// Explore fills in the project from the page at start. It needs Account, and sends no write but a managed browser's login.
-// Where the application answers and yet it cannot get in, the reason is the project's Gap.
+// Explore fills in the project from the page at start. It needs Account, and sends no write but a managed browser's
+// login. Where the application answers and yet it cannot get in, the reason is the project's Gap.
 func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
 	p.BaseURL, p.Start = Origin(start), start.RequestURI()
 	if p.Login, err = FindLogin(ctx, start); err != nil {
 		return err
 	}
 	if len(p.Login.Fill) == 0 {
-		stranger := Project{BaseURL: p.BaseURL, Start: p.Start, Account: p.Account, Origins: p.Origins, Assets: p.Assets}
+		stranger := *p
+		stranger.Login = sandbox.Login{} // so that its page may be visited
 		lender, err := stranger.lender()
 		if err != nil {
 			return err
@@ -80,7 +81,7 @@ func (p *Project) logIn(page playwright.Page, account string) error {
 		return err
 	}
 	if password.WaitFor(playwright.LocatorWaitForOptions{State: playwright.WaitForSelectorStateHidden}) != nil {
-		return fmt.Errorf("the form on %s is still there; check the account's name and %s", p.Login.Page, PasswordVariable)
+		return fmt.Errorf("the form on %s is still there; check the name and %s", p.Login.Page, PasswordVariable)
 	}
 	return nil
 }

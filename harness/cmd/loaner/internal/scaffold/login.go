@@ -108,7 +108,9 @@ func loginOn(document *goquery.Document, start *url.URL) sandbox.Login {
 	)).AddSelection(form.Find("button:not([type])"))
 	user, secret := selector(document, form.Find(names).First(), ""), selector(document, password, "")
 	if user != "" && secret != "" {
-		login.Fill = []sandbox.LoginField{{Selector: user, Value: "{account}"}, {Selector: secret, Value: passwordReference}}
+		login.Fill = []sandbox.LoginField{
+			{Selector: user, Value: "{account}"}, {Selector: secret, Value: passwordReference},
+		}
 		login.Click = selector(document, submit.First(), "") // without one, Enter is pressed
 	}
 	return login
@@ -150,11 +152,12 @@ func drawnLogin(
 	defer browser.Close()
 	_, err = look(ctx, lender, browser, account, start.String(), func(page playwright.Page) {
 		password := page.Locator("input[type=password]")
-		offer := page.Locator("a, button", playwright.PageLocatorOptions{HasText: regexp.MustCompile(`(?i)(log|sign) ?(in|on)`)})
+		offer := page.Locator("a, button", playwright.PageLocatorOptions{HasText: loginLink})
 		// What does not come in time is a gap in the policy.
 		patience := new(quietTimeout)
 		_ = password.Or(offer).First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})
-		if n, _ := password.Count(); n == 0 && offer.First().Click(playwright.LocatorClickOptions{Timeout: patience}) == nil {
+		n, _ := password.Count()
+		if n == 0 && offer.First().Click(playwright.LocatorClickOptions{Timeout: patience}) == nil {
 			_ = password.First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})
 		}
 		content, _ := page.Content()

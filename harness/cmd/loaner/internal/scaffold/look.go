@@ -43,7 +43,8 @@ type onlooker struct {
 
 // look opens a page in a tab that can only read, and calls then, if given, once the page is quiet.
 func look(
-	ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string, then func(playwright.Page),
+	ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string,
+	then func(playwright.Page),
 ) (sight, error) {
 	gate := &onlooker{lender: lender}
 	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}

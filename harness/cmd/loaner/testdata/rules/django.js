@@ -1,32 +1,38 @@
 // Each edit of examples/apps/django.sh that the admin can reverse. It returns how a person would do that.
 const save = "[name=_save]";
 
-const update = (paths, values) => async ({ page, pick, click }) => {
-  await page.goto(pick(...paths));
-  for (const [name, value] of Object.entries(pick(...values))) await page.locator(`#id_${name}`).fill(value);
-  await click(save);
-};
-
-const create = (model, values) => async ({ page, pick, click }) => {
-  await page.goto(`/admin/${model}/add/`);
-  const fields = pick(...values);
-  for (const [name, value] of Object.entries(fields)) await page.locator(`#id_${name}`).fill(value);
-  await click(save);
-  return async () => {
-    await page.locator("#result_list").getByRole("link", { name: fields.name }).click();
-    await page.locator(".submit-row .deletelink").click();
-    await click("#content input[type=submit]");
+const update =
+  (paths, values) =>
+  async ({ page, pick, click }) => {
+    await page.goto(pick(...paths));
+    for (const [name, value] of Object.entries(pick(...values))) await page.locator(`#id_${name}`).fill(value);
+    await click(save);
   };
-};
+
+const create =
+  (model, values) =>
+  async ({ page, pick, click }) => {
+    await page.goto(`/admin/${model}/add/`);
+    const fields = pick(...values);
+    for (const [name, value] of Object.entries(fields)) await page.locator(`#id_${name}`).fill(value);
+    await click(save);
+    return async () => {
+      await page.locator("#result_list").getByRole("link", { name: fields.name }).click();
+      await page.locator(".submit-row .deletelink").click();
+      await click("#content input[type=submit]");
+    };
+  };
 
 const products = ["/admin/shop/product/1/change/", "/admin/shop/product/2/change/"];
 const users = ["/admin/auth/user/1/change/", "/admin/auth/user/2/change/"];
 
-const chooseAll = (paths, name) => async ({ page, pick, click }) => {
-  await page.goto(pick(...paths));
-  await page.locator(`#id_${name}_add_all_link, #id_${name}_add_all`).click();
-  await click(save);
-};
+const chooseAll =
+  (paths, name) =>
+  async ({ page, pick, click }) => {
+    await page.goto(pick(...paths));
+    await page.locator(`#id_${name}_add_all_link, #id_${name}_add_all`).click();
+    await click(save);
+  };
 
 const backToKettle = (page) => page.locator("#result_list").getByRole("link", { name: "Kettle" }).click();
 
@@ -60,7 +66,11 @@ module.exports = {
   },
   async manual({ page, pick, click }) {
     await page.goto(pick(...products));
-    const file = { name: pick("kettle.txt", "toaster.txt"), mimeType: "text/plain", buffer: Buffer.from("Plug it in.") };
+    const file = {
+      name: pick("kettle.txt", "toaster.txt"),
+      mimeType: "text/plain",
+      buffer: Buffer.from("Plug it in."),
+    };
     await page.locator("#id_manual").setInputFiles(file);
     await click(save);
     return async () => {

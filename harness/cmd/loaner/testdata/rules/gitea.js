@@ -3,38 +3,63 @@ const repositories = ["/qa-alice/notes", "/qa-alice/plans"];
 const issues = ["/qa-alice/notes/issues/1", "/qa-alice/plans/issues/2"];
 const confirm = ".ui.modal.active .ui.ok.button";
 
-const form = (paths, values) => async ({ page, pick, click }) => {
-  await page.goto(pick(...paths));
-  const [input, value] = pick(...values);
-  await page.locator(input).fill(value);
-  await click(`form:has(${input}) button.primary`);
-};
-
-const toggle = (on, off) => async ({ page, pick, click }) => {
-  await page.goto(pick("/real-bob/ledger", "/real-bob/audit"));
-  await click(`button[aria-label=${on}]`);
-  return () => click(`button[aria-label=${off}]`);
-};
-
-const sidebar = (input, items) => async ({ page, pick, saves }) => {
-  await page.goto(pick(...issues));
-  const combo = page.locator(`.issue-sidebar-combo:has([name=${input}])`);
-  const flip = async () => {
-    await combo.locator(".dropdown > a").click();
-    await combo.locator(".menu").getByText(pick(...items)).click();
-    await saves(() => page.locator("#issue-title-display h1").click());
+const form =
+  (paths, values) =>
+  async ({ page, pick, click }) => {
+    await page.goto(pick(...paths));
+    const [input, value] = pick(...values);
+    await page.locator(input).fill(value);
+    await click(`form:has(${input}) button.primary`);
   };
-  await flip();
-  return async () => {
-    await page.locator(".timeline-item.event").getByText(/added the docs|self-assigned/).last().waitFor();
-    await page.waitForLoadState();
+
+const toggle =
+  (on, off) =>
+  async ({ page, pick, click }) => {
+    await page.goto(pick("/real-bob/ledger", "/real-bob/audit"));
+    await click(`button[aria-label=${on}]`);
+    return () => click(`button[aria-label=${off}]`);
+  };
+
+const sidebar =
+  (input, items) =>
+  async ({ page, pick, saves }) => {
+    await page.goto(pick(...issues));
+    const combo = page.locator(`.issue-sidebar-combo:has([name=${input}])`);
+    const flip = async () => {
+      await combo.locator(".dropdown > a").click();
+      await combo
+        .locator(".menu")
+        .getByText(pick(...items))
+        .click();
+      await saves(() => page.locator("#issue-title-display h1").click());
+    };
     await flip();
+    return async () => {
+      await page
+        .locator(".timeline-item.event")
+        .getByText(/added the docs|self-assigned/)
+        .last()
+        .waitFor();
+      await page.waitForLoadState();
+      await flip();
+    };
   };
-};
 
 module.exports = {
-  profile: form(["/user/settings", "/user/settings"], [["#location", "Oslo"], ["#location", "Lima"]]),
-  description: form(repositories.map((path) => `${path}/settings`), [["#description", "Edited"], ["#description", "A & B"]]),
+  profile: form(
+    ["/user/settings", "/user/settings"],
+    [
+      ["#location", "Oslo"],
+      ["#location", "Lima"],
+    ],
+  ),
+  description: form(
+    repositories.map((path) => `${path}/settings`),
+    [
+      ["#description", "Edited"],
+      ["#description", "A & B"],
+    ],
+  ),
   star: toggle("Star", "Unstar"),
   watch: toggle("Watch", "Unwatch"),
   async "issue-title"({ page, pick, click }) {
@@ -101,7 +126,10 @@ module.exports = {
   },
   milestone: form(
     ["/qa-alice/notes/milestones/1/edit", "/qa-alice/plans/milestones/2/edit"],
-    [["input[name=title]", "v1.0"], ["input[name=title]", "Q4"]],
+    [
+      ["input[name=title]", "v1.0"],
+      ["input[name=title]", "Q4"],
+    ],
   ),
   async "close-milestone"({ page, pick, click }) {
     await page.goto(`${pick(...repositories)}/milestones`);

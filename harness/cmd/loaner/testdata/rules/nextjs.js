@@ -1,37 +1,43 @@
 // Each edit of examples/nextjs that the application can reverse. It returns how a person would do that.
 const item = (page, id) => page.locator(`li[data-id='${id}']`);
 
-const update = (path, button, ids, values) => async ({ page, pick, press }) => {
-  await page.goto(path);
-  const within = ids ? item(page, pick(...ids)) : page;
-  const save = async (fields) => {
-    const old = {};
-    for (const [label, value] of Object.entries(fields)) {
-      const input = within.getByRole("textbox", { name: label, exact: true });
-      old[label] = await input.inputValue();
-      await input.fill(value);
-    }
-    await press(within, button);
-    return old;
+const update =
+  (path, button, ids, values) =>
+  async ({ page, pick, press }) => {
+    await page.goto(path);
+    const within = ids ? item(page, pick(...ids)) : page;
+    const save = async (fields) => {
+      const old = {};
+      for (const [label, value] of Object.entries(fields)) {
+        const input = within.getByRole("textbox", { name: label, exact: true });
+        old[label] = await input.inputValue();
+        await input.fill(value);
+      }
+      await press(within, button);
+      return old;
+    };
+    const old = await save(pick(...values));
+    return () => save(old);
   };
-  const old = await save(pick(...values));
-  return () => save(old);
-};
 
-const toggle = (path, label, ids) => async ({ page, pick, saves }) => {
-  await page.goto(path);
-  const flip = () => saves(() => (ids ? item(page, pick(...ids)) : page).getByLabel(label).click());
-  await flip();
-  return flip;
-};
+const toggle =
+  (path, label, ids) =>
+  async ({ page, pick, saves }) => {
+    await page.goto(path);
+    const flip = () => saves(() => (ids ? item(page, pick(...ids)) : page).getByLabel(label).click());
+    await flip();
+    return flip;
+  };
 
-const create = (path, label) => async ({ page, pick, press }) => {
-  await page.goto(path);
-  const title = pick("Roadshow", "Bits & pieces");
-  await page.getByRole("textbox", { name: label }).fill(title);
-  await press(page, "Add");
-  return () => press(page.locator("li", { hasText: title }), "Delete");
-};
+const create =
+  (path, label) =>
+  async ({ page, pick, press }) => {
+    await page.goto(path);
+    const title = pick("Roadshow", "Bits & pieces");
+    await page.getByRole("textbox", { name: label }).fill(title);
+    await press(page, "Add");
+    return () => press(page.locator("li", { hasText: title }), "Delete");
+  };
 
 module.exports = {
   profile: update("/settings", "Save profile", null, [{ "Display name": "Alicia" }, { Bio: "Breaks things" }]),
