@@ -26,7 +26,9 @@ const (
 )
 
 var (
-	processRun = sync.OnceValue(func() string { return time.Now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]) })
+	processRun = sync.OnceValue(func() string {
+		return time.Now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+	})
 	whoAndHost = sync.OnceValues(func() (name, host string) {
 		if u, err := user.Current(); err == nil {
 			name = u.Username
@@ -58,7 +60,11 @@ func Save(e *Evidence, home string) error {
 	data, err := json.MarshalIndent(e, "", "  ")
 	if err == nil {
 		// The rename keeps a reader from seeing half a file.
-		err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path+".part", data, 0o600), os.Rename(path+".part", path))
+		err = errors.Join(
+			os.MkdirAll(dir, 0o700),
+			os.WriteFile(path+".part", data, 0o600),
+			os.Rename(path+".part", path),
+		)
 	}
 	if err == nil && len(e.Recovery.Leftovers) > 0 {
 		err = os.WriteFile(filepath.Join(dir, unrestoredMark), nil, 0o600)

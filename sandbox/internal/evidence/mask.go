@@ -31,7 +31,9 @@ func Changes(m *secret.Masker, changes []change.Change, sent ...payload.Field) [
 	})
 	var shown []Change
 	for _, c := range changes[:min(len(changes), maxShownChanges)] {
-		shown = append(shown, Change{Field: printable.Line(c.Field), Old: show(m, c.Field, c.Old), New: show(m, c.Field, c.New)})
+		shown = append(shown, Change{
+			Field: printable.Line(c.Field), Old: show(m, c.Field, c.Old), New: show(m, c.Field, c.New),
+		})
 	}
 	return shown
 }
@@ -65,7 +67,8 @@ func Scrub(e *Evidence, m *secret.Masker) {
 			changes[i].Old, changes[i].New = m.Text(c.Old), m.Text(c.New)
 		}
 	}
-	for _, lines := range [][]string{e.Reads, e.Notes, e.Notices, e.Incidents, e.Recovery.ReadBack, e.Recovery.Unverified} {
+	lists := [][]string{e.Reads, e.Notes, e.Notices, e.Incidents, e.Recovery.ReadBack, e.Recovery.Unverified}
+	for _, lines := range lists {
 		for i := range lines {
 			texts(&lines[i])
 		}

@@ -32,7 +32,9 @@ func recoveryMessage(r Recovery) string {
 	var b strings.Builder
 	switch r.State {
 	case RecoveryKept:
-		fmt.Fprintf(&b, "the test's data is kept for inspection, not restored; `loaner recover` puts it back (journal %s):", r.Journal)
+		fmt.Fprintf(&b,
+			"the test's data is kept for inspection, not restored; `loaner recover` puts it back (journal %s):",
+			r.Journal)
 	case RecoveryPending:
 		fmt.Fprintf(&b, "the data is not restored yet; "+
 			"`loaner recover` or the next run finishes the rollback (journal %s):", r.Journal)

@@ -46,7 +46,10 @@ func Worse(a, b string) string {
 }
 
 var states = map[rows.State]string{
-	rows.Restored: RecoveryRestored, rows.Unrestored: RecoveryUnrestored, rows.Kept: RecoveryKept, rows.Pending: RecoveryPending,
+	rows.Restored:   RecoveryRestored,
+	rows.Unrestored: RecoveryUnrestored,
+	rows.Kept:       RecoveryKept,
+	rows.Pending:    RecoveryPending,
 }
 
 // AddRows adds what became of a test's rows, and the faults that followed. It returns the state of those rows.
@@ -59,7 +62,8 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 			}
 		}
 		if len(changed) > maxListed {
-			e.Notes = append(e.Notes, fmt.Sprintf("%d more rows are %s, and not listed", len(changed)-maxListed, recovery))
+			unlisted := len(changed) - maxListed
+			e.Notes = append(e.Notes, fmt.Sprintf("%d more rows are %s, and not listed", unlisted, recovery))
 		}
 	}
 	list(r.Leftovers, state)
@@ -114,7 +118,8 @@ func leftoversOf(m *secret.Masker, r rows.Report) (left []Leftover) {
 		}
 		for _, c := range shown.Changes {
 			left = append(left, Leftover{
-				Record: rows.AnyWrite, Object: shown.Change + " " + shown.Name(), Field: c.Field, Old: c.Old, Now: c.New,
+				Record: rows.AnyWrite, Object: shown.Change + " " + shown.Name(),
+				Field: c.Field, Old: c.Old, Now: c.New,
 				Reason: row.Reason, Conflict: row.Conflict,
 			})
 		}
@@ -123,7 +128,8 @@ func leftoversOf(m *secret.Masker, r rows.Report) (left []Leftover) {
 		add("further rows", "`loaner recover --preview "+r.ID+"` lists them all")
 	}
 	if len(r.Leftovers) > 0 && r.State == rows.Unrestored {
-		add(r.ID, "`loaner recover` tries again, and `loaner recover --discard "+r.ID+"` removes Loaner's table of old rows")
+		add(r.ID, "`loaner recover` tries again, "+
+			"and `loaner recover --discard "+r.ID+"` removes Loaner's table of old rows")
 	}
 	return left
 }
@@ -153,7 +159,8 @@ func ShowRow(m *secret.Masker, row rows.Row, recovery string) Row {
 			return ""
 		case value == nil:
 			return "NULL"
-		case *value != "" && (own.IsName(column) || own.IsName(labelled(column))), secretTable.MatchString(row.Table) && len(*value) > 5:
+		case *value != "" && (own.IsName(column) || own.IsName(labelled(column))),
+			secretTable.MatchString(row.Table) && len(*value) > 5:
 			return secret.Masked
 		}
 		shown := m.Text(own.Field(column, *value))
@@ -171,7 +178,8 @@ func ShowRow(m *secret.Masker, row rows.Row, recovery string) Row {
 		if (c.Old == nil) != (c.New == nil) || c.Old != nil && *c.Old != *c.New {
 			out.Changes = append(out.Changes, Change{
 				Field: printable.Line(c.Column),
-				Old:   show(c.Column, c.Old, row.Change != rows.Inserted), New: show(c.Column, c.New, row.Change != rows.Deleted),
+				Old:   show(c.Column, c.Old, row.Change != rows.Inserted),
+				New:   show(c.Column, c.New, row.Change != rows.Deleted),
 			})
 		}
 	}

@@ -49,12 +49,16 @@ func between(old, next any) *delta {
 				d.In[key] = &delta{To: []any{value}}
 			}
 		}
-		d.Drop = slices.DeleteFunc(jsondoc.Keys(oldObject), func(key string) bool { _, stays := next[key]; return stays })
+		d.Drop = slices.DeleteFunc(jsondoc.Keys(oldObject), func(key string) bool {
+			_, stays := next[key]
+			return stays
+		})
 	case []any:
 		if !wasList {
 			return &delta{To: []any{next}}
 		} else if len(oldList) != len(next) {
-			head, tail := commonEnds(len(oldList), len(next), func(i, k int) bool { return reflect.DeepEqual(oldList[i], next[k]) })
+			same := func(i, k int) bool { return reflect.DeepEqual(oldList[i], next[k]) }
+			head, tail := commonEnds(len(oldList), len(next), same)
 			return &delta{Keep: []int{head, tail}, Put: next[head : len(next)-tail]}
 		}
 		for i := range next {

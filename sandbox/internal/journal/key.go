@@ -27,7 +27,8 @@ func LoadKey(home string, shared bool) (Key, error) {
 	text := strings.TrimSpace(os.Getenv(KeyVariable))
 	switch {
 	case text != "" && len(text) < shortestKey:
-		return nil, fmt.Errorf("%s is shorter than %d characters; make one with `openssl rand -hex 32`", KeyVariable, shortestKey)
+		return nil, fmt.Errorf("%s is shorter than %d characters; make one with `openssl rand -hex 32`",
+			KeyVariable, shortestKey)
 	case text == "" && shared:
 		return nil, nil
 	case text == "":

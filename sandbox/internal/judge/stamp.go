@@ -21,7 +21,8 @@ func (h *history) isStamp(d jsondoc.Change, t trail) bool {
 	}
 	// A time that moved on with the write, and again with someone else's, needs no undo to prove it.
 	shown, _ := h.Shown.Over(d)
-	if IsTime(t.before.Value) && IsTime(shown.New) && asTime(t.last.Value).After(asTime(shown.New)) && !h.Sent.Touches(d) {
+	movedAgain := IsTime(t.before.Value) && IsTime(shown.New) && asTime(t.last.Value).After(asTime(shown.New))
+	if movedAgain && !h.Sent.Touches(d) {
 		return true
 	}
 	first := slices.IndexFunc(t.undos, move.moved)
@@ -54,7 +55,8 @@ func MovesOn(from, to any) bool {
 		return jsondoc.Empty(from) || IsTime(from) && asTime(to).After(asTime(from))
 	}
 	text := jsondoc.Text(to)
-	return jsondoc.IsScalar(to) && strings.ContainsFunc(text, unicode.IsDigit) && !strings.ContainsFunc(text, unicode.IsSpace)
+	hasDigit := strings.ContainsFunc(text, unicode.IsDigit)
+	return jsondoc.IsScalar(to) && hasDigit && !strings.ContainsFunc(text, unicode.IsSpace)
 }
 
 func sameWay(a, b, c any) bool {
@@ -92,7 +94,8 @@ func (h *history) isStampedList(d jsondoc.Change) bool {
 	t, key := h.trail(list), d.Path[len(d.Path)-1].Key
 	if i := slices.IndexFunc(t.undos, move.moved); i >= 0 && !h.Shared {
 		was, written, undone := t.before.Value, t.undos[i].from.Value, t.undos[i].to.Value
-		stamped = !h.Sent.Touches(list) && MovesOn(was, written) && MovesOn(written, undone) && MovesOn(was, t.last.Value) ||
+		movesOn := MovesOn(was, written) && MovesOn(written, undone) && MovesOn(was, t.last.Value)
+		stamped = !h.Sent.Touches(list) && movesOn ||
 			renumbered(was, written, key) && renumbered(written, undone, key) && sameButIDs(was, t.last.Value, key)
 	}
 	h.lists[list.Place()] = stamped
@@ -107,7 +110,8 @@ func renumbered(a, b any, key string) bool {
 	for _, item := range old {
 		ids[jsondoc.ID(item, key)] = true
 	}
-	return len(old) > 0 && len(next) > 0 && !slices.ContainsFunc(next, func(item any) bool { return ids[jsondoc.ID(item, key)] })
+	keptID := func(item any) bool { return ids[jsondoc.ID(item, key)] }
+	return len(old) > 0 && len(next) > 0 && !slices.ContainsFunc(next, keptID)
 }
 
 func sameButIDs(a, b any, key string) bool {

@@ -75,7 +75,9 @@ func (a *attempt) recheck(ctx context.Context) error {
 	}
 	changed := false
 	for _, t := range a.trials {
-		if same := a.trialsOf(t.subject); !t.stale() || !t.verdict.Restored() || same[len(same)-1] != t || t.job.Step.Creates() {
+		same := a.trialsOf(t.subject)
+		newest := same[len(same)-1] == t
+		if !t.stale() || !t.verdict.Restored() || !newest || t.job.Step.Creates() {
 			continue
 		}
 		if a.halted != nil {

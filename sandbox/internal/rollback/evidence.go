@@ -262,7 +262,8 @@ func (t *trial) followers() (back []jsondoc.Change) {
 	for _, left := range t.verdict.Left {
 		d := left.Change
 		// An element may have come back under a new id, and would then be there twice.
-		if t.tried[d.Place()] != nil || !t.untried(d) || t.conflicts[d.Place()] != nil || d.Element() && gained[d.Path.Parent().String()] && d.Kind == jsondoc.Removed {
+		mayBeBack := d.Element() && gained[d.Path.Parent().String()] && d.Kind == jsondoc.Removed
+		if t.tried[d.Place()] != nil || !t.untried(d) || t.conflicts[d.Place()] != nil || mayBeBack {
 			continue
 		}
 		if was := found.At(d); left.ByUndo && was.Present && !t.shown.Touches(d) && d.Kind != jsondoc.Reordered {
@@ -270,7 +271,8 @@ func (t *trial) followers() (back []jsondoc.Change) {
 		}
 		effect, isEffect := t.effects.Over(d)
 		_, _, shownSo := sightingOf(t.shown, d)
-		wiped := jsondoc.Empty(d.New) && d.Kind != jsondoc.Added || d.Kind == jsondoc.Replaced && field.StoredJSON(d.Old, d.New)
+		wiped := jsondoc.Empty(d.New) && d.Kind != jsondoc.Added ||
+			d.Kind == jsondoc.Replaced && field.StoredJSON(d.Old, d.New)
 		if isEffect && jsondoc.Equal(effect.New, d.New) || wiped && (left.ByUndo || shownSo) {
 			back = append(back, d)
 		}
@@ -282,7 +284,8 @@ func (t *trial) followers() (back []jsondoc.Change) {
 func (t *trial) mayBeStamped() bool {
 	undone := slices.ContainsFunc(t.reads, func(r judge.Read) bool { return r.AfterUndo })
 	return !undone && !t.write.Rejected() && !slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
-		return !judge.MovesOn(d.Old, d.New) && !d.Element() || !t.shown.Touches(d.Change) || t.conflicts[d.Place()] != nil
+		return !judge.MovesOn(d.Old, d.New) && !d.Element() || !t.shown.Touches(d.Change) ||
+			t.conflicts[d.Place()] != nil
 	})
 }
 

@@ -11,13 +11,15 @@ import (
 
 const (
 	reasonConflict = "someone else has changed it since, so it was left alone"
-	reasonUnseen   = "the application accepted the write, but nothing readable changed, so it cannot be shown to be undone"
-	reasonMayLand  = "the application gave no final answer to the write and it has not shown up, but it may still"
-	reasonGaps     = "the write set several things that its form does not show, and the watches saw only some"
-	reasonIgnored  = "it did not come back after the undo"
-	reasonThird    = "after the undo it has neither the old value nor the test's"
-	reasonByUndo   = "it changed when the undo was sent (if it is not data, list it under the record's ignore)"
-	reasonEffect   = "it changed with the write, and not back with the undo (if it is not data, list it under the record's ignore)"
+	reasonUnseen   = "the application accepted the write, but nothing readable changed, " +
+		"so it cannot be shown to be undone"
+	reasonMayLand = "the application gave no final answer to the write and it has not shown up, but it may still"
+	reasonGaps    = "the write set several things that its form does not show, and the watches saw only some"
+	reasonIgnored = "it did not come back after the undo"
+	reasonThird   = "after the undo it has neither the old value nor the test's"
+	reasonByUndo  = "it changed when the undo was sent (if it is not data, list it under the record's ignore)"
+	reasonEffect  = "it changed with the write, and not back with the undo " +
+		"(if it is not data, list it under the record's ignore)"
 )
 
 // report words the judge's verdict.
@@ -75,7 +77,8 @@ func (t *trial) overruled() (places jsondoc.Places) {
 			}
 		}
 		for _, d := range t.verdict.Left {
-			alike := (&jsondoc.Doc{Root: older.job.Step.Before}).At(d.Change).Equal((&jsondoc.Doc{Root: t.job.Step.Before}).At(d.Change))
+			theirs, ours := &jsondoc.Doc{Root: older.job.Step.Before}, &jsondoc.Doc{Root: t.job.Step.Before}
+			alike := theirs.At(d.Change).Equal(ours.At(d.Change))
 			if (alike || handed.Touches(d.Change)) && !open.Touches(d.Change) {
 				places.Add(d.Change)
 			}

@@ -94,7 +94,8 @@ func (b *Rollback) Run(ctx context.Context) map[*undo.Write]error {
 }
 
 func (b *Rollback) ownerOf(w *undo.Write) *undo.Write {
-	if i := slices.IndexFunc(b.Writes, func(owner *undo.Write) bool { return owner.N == w.Owner }); i >= 0 && w.Owner != 0 {
+	i := slices.IndexFunc(b.Writes, func(owner *undo.Write) bool { return owner.N == w.Owner })
+	if i >= 0 && w.Owner != 0 {
 		return b.Writes[i]
 	}
 	return nil

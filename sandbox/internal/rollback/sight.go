@@ -16,7 +16,8 @@ func Unsighted(w *undo.Write, quiet bool) []*undo.Step {
 	}
 	return slices.DeleteFunc(slices.Clone(w.Steps), func(s *undo.Step) bool {
 		reader, ok := s.Undoer.(undo.Quiet)
-		return s.Shown != nil || s.Kind() == undo.Create || s.Kind() == undo.InGo || quiet && !(ok && reader.ReadsQuietly())
+		return s.Shown != nil || s.Kind() == undo.Create || s.Kind() == undo.InGo ||
+			quiet && !(ok && reader.ReadsQuietly())
 	})
 }
 
@@ -30,7 +31,8 @@ func Sight(ctx context.Context, c *undo.Client, w *undo.Write, steps []*undo.Ste
 			continue
 		}
 		changes := jsondoc.Diff(step.Before, now.State)
-		if len(step.Changes()) == 0 && !step.Kind().Declared() || slices.ContainsFunc(step.Claim(j, now.State, changes), isAsked) {
+		asksNothing := len(step.Changes()) == 0 && !step.Kind().Declared()
+		if asksNothing || slices.ContainsFunc(step.Claim(j, now.State, changes), isAsked) {
 			step.Shown, seen = &undo.Sighting{In: in, Changes: changes}, true
 		}
 	}

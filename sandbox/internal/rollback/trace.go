@@ -48,7 +48,9 @@ func (a *attempt) unseen(ctx context.Context) (all []undo.Unseen) {
 	if a.write.Rejected() && !a.traced || a.write.Undoing && a.Mode != ByTest {
 		return nil // it was turned down, or may have been undone already
 	}
-	declaredTraces := slices.ContainsFunc(a.trials, func(t *trial) bool { return t.job.Step.Kind().Declared() && t.traces() })
+	declaredTraces := slices.ContainsFunc(a.trials, func(t *trial) bool {
+		return t.job.Step.Kind().Declared() && t.traces()
+	})
 	for _, t := range a.trials {
 		if t.unreadable != nil || declaredTraces && t.job.Step.Kind().Declared() {
 			continue
@@ -81,7 +83,8 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 	case a.Mode == ByPerson || a.overdue():
 		return a.Grace, readable || w.Unsettled()
 	case w.Unsettled():
-	case (w.Result.Remarked || slices.ContainsFunc(a.trials, (*trial).sawOutcome)) && (readable || w.Result.Remarked && w.Result.Echoed):
+	case (w.Result.Remarked || slices.ContainsFunc(a.trials, (*trial).sawOutcome)) &&
+		(readable || w.Result.Remarked && w.Result.Echoed):
 		// Most likely it was turned down. A replica that is a moment behind would look the same.
 		return a.Grace * 3 / 10, true
 	}
@@ -148,7 +151,9 @@ func (t *trial) sighted(name string) bool {
 		return false
 	}
 	after := stateAfter(step.Before, step.Shown.Changes)
-	return slices.ContainsFunc(step.Shown.Changes, func(c jsondoc.Change) bool { return step.Describe(t.job, after, c).Field == name })
+	return slices.ContainsFunc(step.Shown.Changes, func(c jsondoc.Change) bool {
+		return step.Describe(t.job, after, c).Field == name
+	})
 }
 
 func isAsked(c undo.Claim) bool { return c >= undo.Own }
@@ -156,6 +161,7 @@ func isAsked(c undo.Claim) bool { return c >= undo.Own }
 // shownByNewer reports whether a newer write to the same field has shown up. This one came before it.
 func (t *trial) shownByNewer(name string) bool {
 	return slices.ContainsFunc(t.trialsOf(t.subject), func(newer *trial) bool {
-		return newer.traced && slices.ContainsFunc(newer.job.Step.Changes(), func(c change.Change) bool { return c.Field == name })
+		names := func(c change.Change) bool { return c.Field == name }
+		return newer.traced && slices.ContainsFunc(newer.job.Step.Changes(), names)
 	})
 }

@@ -82,7 +82,9 @@ func (t *trial) note(afterUndo bool, putBack []jsondoc.Change) {
 	if t.readAt, t.quiet = t.sends, t.quiet+1; afterUndo || len(t.reads) == 0 {
 		t.quiet = 0
 	}
-	t.reads = append(t.reads, judge.Read{State: t.now.State, AfterUndo: afterUndo, PutBack: jsondoc.PlacesOf(putBack...)})
+	t.reads = append(t.reads, judge.Read{
+		State: t.now.State, AfterUndo: afterUndo, PutBack: jsondoc.PlacesOf(putBack...),
+	})
 }
 
 func (t *trial) stale() bool { return t.unreadable == nil && t.readAt != t.sends }
@@ -168,7 +170,8 @@ func (t *trial) wasBeforeOlder(d jsondoc.Change) bool {
 	return slices.ContainsFunc(t.Writes, func(w *undo.Write) bool {
 		return w.N < t.write.N && slices.ContainsFunc(w.Steps, func(s *undo.Step) bool {
 			was := (&jsondoc.Doc{Root: s.Before}).At(d)
-			return w.Lock == t.write.Lock && was.Present == (d.Kind != jsondoc.Removed) && jsondoc.Equal(was.Value, d.New)
+			return w.Lock == t.write.Lock && was.Present == (d.Kind != jsondoc.Removed) &&
+				jsondoc.Equal(was.Value, d.New)
 		})
 	})
 }
@@ -230,7 +233,8 @@ func (t *trial) takeBack(ctx context.Context, back []jsondoc.Change) error {
 // Laravel's answer to a stale anti-forgery token.
 const statusTokenExpired = 419
 
-// forbidden leaves the write to the next run if its undo met a stale token or a lapsed right, which may be gone by then.
+// forbidden leaves the write to the next run if its undo met a stale token or a lapsed right, which may be gone by
+// then.
 func (t *trial) forbidden(undos []undo.Sent) error {
 	for _, sent := range undos {
 		if t.Mode == ByTest && (sent.Status == http.StatusForbidden || sent.Status == statusTokenExpired) {
@@ -252,11 +256,13 @@ func (t *trial) unmoved(differences []jsondoc.Change) []jsondoc.Change {
 	})
 }
 
-// awaitTick lets a time that the write set in whole seconds pass. It could not be seen to move with an undo before that.
+// awaitTick lets a time that the write set in whole seconds pass. It could not be seen to move with an undo before
+// that.
 func (t *trial) awaitTick(ctx context.Context) error {
 	latest := t.Writes[len(t.Writes)-1]
 	stamped := slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
-		return judge.InWholeSeconds(d.New) && judge.MovesOn(d.Old, d.New) && (t.own[d.Place()] == nil || t.job.Step.Kind() == undo.InGo)
+		return judge.InWholeSeconds(d.New) && judge.MovesOn(d.Old, d.New) &&
+			(t.own[d.Place()] == nil || t.job.Step.Kind() == undo.InGo)
 	})
 	if latest.Result == nil || !stamped {
 		return nil
@@ -304,7 +310,8 @@ func (t *trial) send(ctx context.Context, plan *undo.Plan) (status int, err erro
 		patience = t.Grace * 3 / 5
 	}
 	took := func() bool {
-		return t.unreadable == nil && !jsondoc.Equal(previous, t.now.State) && (len(plan.Back) == 0 || len(t.unmoved(plan.Back)) < len(plan.Back))
+		return t.unreadable == nil && !jsondoc.Equal(previous, t.now.State) &&
+			(len(plan.Back) == 0 || len(t.unmoved(plan.Back)) < len(plan.Back))
 	}
 	for deadline := t.sentAt.Add(patience); ; {
 		late := !time.Now().Before(deadline)

@@ -32,7 +32,8 @@ func sentAndWatched(w *undo.Write, records []undo.Record) []change.Change {
 	for _, record := range records {
 		for _, c := range change.Sent(record.Request) {
 			key := [2]string{c.Field, c.New}
-			if c.Old = undo.List(old[c.Field]); !slices.Equal(old[c.Field], c.Values) && !seen[key] && !field.In(w.Ignore, c.Field) {
+			c.Old = undo.List(old[c.Field])
+			if !slices.Equal(old[c.Field], c.Values) && !seen[key] && !field.In(w.Ignore, c.Field) {
 				changes, seen[key] = append(changes, c), true
 			}
 		}
@@ -50,7 +51,8 @@ func checkCovered(h *undo.Held) error {
 		return slices.ContainsFunc(rules, func(r *rule.Undoer) bool { return r.Covers(name) })
 	}
 	for _, c := range w.Unread {
-		if secret.IsName(c.Field) && field.HasWord(c.Field, "new confirm confirmation password1 password2") && !covered(c.Field) {
+		setsPassword := secret.IsName(c.Field) && field.HasWord(c.Field, "new confirm confirmation password1 password2")
+		if setsPassword && !covered(c.Field) {
 			return &undo.Unreadable{Reason: c.Field + " sets a password, which no watch can read and no undo puts back"}
 		}
 	}
@@ -58,7 +60,9 @@ func checkCovered(h *undo.Held) error {
 	for _, c := range w.Asked {
 		missed := field.In(h.Fields, c.Field) && !covered(c.Field) && !field.IsID(c.Field)
 		if replays && missed && slices.ContainsFunc(rules, (*rule.Undoer).SetsFields) {
-			return &undo.Unreadable{Reason: "no watch is named after " + c.Field + ", so a replay would leave it as the test set it"}
+			return &undo.Unreadable{
+				Reason: "no watch is named after " + c.Field + ", so a replay would leave it as the test set it",
+			}
 		}
 	}
 	return nil

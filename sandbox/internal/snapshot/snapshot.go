@@ -30,8 +30,12 @@ type History struct {
 
 // Take reads the records as the server has them, and works out what req would
 // change. The error is an *undo.Unreadable when the write could not be undone.
-func Take(ctx context.Context, c *undo.Client, req *payload.Request, records []undo.Record, past History) (*undo.Write, error) {
-	w := &undo.Write{Method: req.Method, Verb: req.Verb, URL: undo.WithoutFragment(req.URL), Header: undo.OwnHeaders(req.Header)}
+func Take(
+	ctx context.Context, c *undo.Client, req *payload.Request, records []undo.Record, past History,
+) (*undo.Write, error) {
+	w := &undo.Write{
+		Method: req.Method, Verb: req.Verb, URL: undo.WithoutFragment(req.URL), Header: undo.OwnHeaders(req.Header),
+	}
 	if page, err := url.Parse(req.Page); err == nil && c.App.Contains(page) {
 		w.Page = undo.WithoutFragment(page)
 	}
@@ -138,7 +142,9 @@ func hopeless(req *payload.Request, records []undo.Record) string {
 func atItsURL(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 	req := h.Request
 	if undo.IsAction(req.URL) && !h.WasRead(req.URL) {
-		return nil, &undo.Unreadable{Absent: true, Reason: "its URL names an action, not something that can be read back"}
+		return nil, &undo.Unreadable{
+			Absent: true, Reason: "its URL names an action, not something that can be read back",
+		}
 	}
 	read, answer, err := h.ReadDocument(ctx, h.Write, req.URL, req.Body.Encoding == payload.Text)
 	switch {
@@ -150,7 +156,9 @@ func atItsURL(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 		return create.ByPut(ctx, h)
 	case read == nil:
 		return nil, &undo.Unreadable{
-			Absent: true, Reason: fmt.Sprintf("GET %s answers %d and no JSON, so the record cannot be read", h.Write.URL, answer.Status),
+			Absent: true,
+			Reason: fmt.Sprintf("GET %s answers %d and no JSON, so the record cannot be read",
+				h.Write.URL, answer.Status),
 		}
 	}
 	isList := create.AddsTo(req, read)

@@ -24,7 +24,9 @@ func WithoutFragment(u *url.URL) string {
 
 // IsAction reports whether the URL ends in a verb, which a careless server may carry out on a GET too.
 func IsAction(u *url.URL) bool {
-	return field.HasWord(LastSegment(u), DeleteWords+" send submit publish approve reject cancel archive pay charge refund transfer toggle reset run inject")
+	const actionWords = DeleteWords +
+		" send submit publish approve reject cancel archive pay charge refund transfer toggle reset run inject"
+	return field.HasWord(LastSegment(u), actionWords)
 }
 
 // DeleteWords name the removal of something.

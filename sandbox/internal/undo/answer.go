@@ -59,7 +59,8 @@ func (a *Answer) passing(verb string) error {
 	switch {
 	case a.Status == http.StatusUnauthorized:
 		return fmt.Errorf("%s %s answered 401: %w", verb, a.URL, ErrLoggedOut)
-	case a.Status >= 500 && a.Status != http.StatusNotImplemented, a.Status == http.StatusTooManyRequests, a.Status == http.StatusRequestTimeout:
+	case a.Status >= 500 && a.Status != http.StatusNotImplemented,
+		a.Status == http.StatusTooManyRequests, a.Status == http.StatusRequestTimeout:
 		return fmt.Errorf("%s %s answered %d", verb, a.URL, a.Status)
 	}
 	return nil

@@ -75,7 +75,8 @@ func (c *Client) hop(ctx context.Context, method string, u *url.URL, header http
 
 // Get reads u, following redirects as far as they are harmless.
 func (c *Client) Get(ctx context.Context, u *url.URL, header http.Header) (*Answer, error) {
-	if a := c.Served; a != nil && a.URL.String() == u.String() && a.IsPage() != strings.Contains(header.Get("Accept"), "json") {
+	wantsJSON := strings.Contains(header.Get("Accept"), "json")
+	if a := c.Served; a != nil && a.URL.String() == u.String() && a.IsPage() != wantsJSON {
 		return a, nil
 	}
 	for range maxHops {
@@ -102,7 +103,9 @@ func (c *Client) Get(ctx context.Context, u *url.URL, header http.Header) (*Answ
 }
 
 // send makes a write. It follows only the redirects that ask for the same request elsewhere.
-func (c *Client) send(ctx context.Context, method string, u *url.URL, header http.Header, body payload.Body) (a *Answer, err error) {
+func (c *Client) send(
+	ctx context.Context, method string, u *url.URL, header http.Header, body payload.Body,
+) (a *Answer, err error) {
 	data, contentType := body.Encode()
 	if contentType != "" {
 		header.Set("Content-Type", contentType)
@@ -129,7 +132,9 @@ func repeats(status int) bool {
 
 // Probe reads what a probe points at, which must hold no templates. A page
 // that is gone has no values.
-func (c *Client) Probe(ctx context.Context, p probe.Probe, header func(*url.URL) http.Header) (probe.Result, *Answer, error) {
+func (c *Client) Probe(
+	ctx context.Context, p probe.Probe, header func(*url.URL) http.Header,
+) (probe.Result, *Answer, error) {
 	u, err := c.App.Resolve(p.From)
 	if err != nil {
 		return probe.Result{}, nil, &Unreadable{Reason: err.Error()}
@@ -145,7 +150,8 @@ func (c *Client) Probe(ctx context.Context, p probe.Probe, header func(*url.URL)
 	if p.Query == "" {
 		a, err = c.Get(ctx, u, h)
 	} else {
-		a, err = c.send(ctx, http.MethodPost, u, h, payload.Body{Encoding: payload.JSON, Type: "application/json", Doc: jsondoc.Object{"query": p.Query}})
+		body := payload.Body{Encoding: payload.JSON, Type: "application/json", Doc: jsondoc.Object{"query": p.Query}}
+		a, err = c.send(ctx, http.MethodPost, u, h, body)
 	}
 	if err != nil || a.Gone() {
 		return probe.Result{}, a, err

@@ -15,8 +15,11 @@ func OwnHeaders(header http.Header) http.Header {
 	own := http.Header{}
 	for name, values := range header {
 		lower := strings.ToLower(name)
-		prefixed := slices.ContainsFunc(foreignPrefixes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) })
-		if !prefixed && !strings.Contains(browserHeaders, " "+lower+" ") && !field.HasWord(lower, "idempotency correlation trace signature") {
+		prefixed := slices.ContainsFunc(foreignPrefixes, func(prefix string) bool {
+			return strings.HasPrefix(lower, prefix)
+		})
+		perRequest := field.HasWord(lower, "idempotency correlation trace signature")
+		if !prefixed && !strings.Contains(browserHeaders, " "+lower+" ") && !perRequest {
 			own[http.CanonicalHeaderKey(name)] = values
 		}
 	}
@@ -26,8 +29,9 @@ func OwnHeaders(header http.Header) http.Header {
 // A page under `next dev` crashes when a second request has the same x-nextjs-request-id.
 var foreignPrefixes = []string{"sec-", "if-", ":", "proxy-", "x-nextjs-"}
 
-const browserHeaders = " cookie origin referer host user-agent connection accept-encoding accept-language content-length content-type " +
-	"content-encoding cache-control pragma priority range upgrade-insecure-requests dnt traceparent tracestate baggage x-request-id request-id "
+const browserHeaders = " cookie origin referer host user-agent connection accept-encoding accept-language " +
+	"content-length content-type content-encoding cache-control pragma priority range upgrade-insecure-requests " +
+	"dnt traceparent tracestate baggage x-request-id request-id "
 
 // credentials returns the headers that a page may need in order to know who asks.
 func credentials(header http.Header) http.Header {

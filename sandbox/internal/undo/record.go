@@ -78,7 +78,8 @@ type Held struct {
 	Fields []string
 	// Ruled says that a rule covers what cannot be read.
 	Ruled bool
-	// FormPage is the page that has the request's form, once that is found. FormInUTF8 says that the form asks for UTF-8.
+	// FormPage is the page that has the request's form, once that is found. FormInUTF8 says that the form asks for
+	// UTF-8.
 	FormPage   *Answer
 	FormInUTF8 bool
 }
@@ -103,5 +104,7 @@ func (h *Held) Decoded(ctx context.Context, req *payload.Request) *payload.Reque
 
 // WasRead reports whether the test has read u's path.
 func (h *Held) WasRead(u *url.URL) bool {
-	return slices.ContainsFunc(h.Recent, func(s Source) bool { return pattern.Path(ParseURL(s.URL)) == pattern.Path(u) })
+	return slices.ContainsFunc(h.Recent, func(s Source) bool {
+		return pattern.Path(ParseURL(s.URL)) == pattern.Path(u)
+	})
 }

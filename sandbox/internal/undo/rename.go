@@ -54,7 +54,8 @@ func (w *Write) Renames() map[string]string {
 	segments := pattern.Segments(w.Target())
 	for _, c := range w.Changes() {
 		for _, segment := range segments {
-			if c.Old == "" || c.New == "" || object.LooksLikeID(segment) || !field.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
+			if c.Old == "" || c.New == "" || object.LooksLikeID(segment) ||
+				!field.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
 				continue
 			}
 			renames[segment] = c.New
@@ -69,7 +70,9 @@ func (w *Write) Renames() map[string]string {
 	}
 	if s := w.Step(Document); s != nil && s.Shown != nil {
 		for _, c := range s.Shown.Changes {
-			if old := jsondoc.Text(c.Old); len(c.Path) == 1 && c.Kind == jsondoc.Replaced && slices.Contains(segments, old) && !object.LooksLikeID(old) {
+			old := jsondoc.Text(c.Old)
+			replacesTopField := len(c.Path) == 1 && c.Kind == jsondoc.Replaced
+			if replacesTopField && slices.Contains(segments, old) && !object.LooksLikeID(old) {
 				renames[old] = jsondoc.Text(c.New)
 			}
 		}

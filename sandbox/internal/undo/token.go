@@ -93,7 +93,9 @@ func (j *Job) token(ctx context.Context, t wanted) (string, error) {
 		return t.held, nil
 	}
 	// Sending none is no option: some applications end the session for it.
-	return "", errors.Join(failed, fmt.Errorf("no value for %s was found in %s; add a csrf probe to the policy", t.name, j.Write.PageOrURL()))
+	missing := fmt.Errorf("no value for %s was found in %s; add a csrf probe to the policy",
+		t.name, j.Write.PageOrURL())
+	return "", errors.Join(failed, missing)
 }
 
 func (j *Job) probeToken(ctx context.Context, p probe.Probe) (string, error) {

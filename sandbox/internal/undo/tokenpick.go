@@ -95,7 +95,8 @@ func offersIn(a *Answer, name string) (offers []offer, general string) {
 		general = doc.Find("meta[name=csrf-token]").AttrOr("content", "")
 	}
 	isToken := func(found, value string) bool {
-		return value != "" && (found == name || field.IsCSRF(found) && !field.HasWord(found, "param parameter header name csp"))
+		return value != "" && (found == name ||
+			field.IsCSRF(found) && !field.HasWord(found, "param parameter header name csp"))
 	}
 	for _, meta := range doc.Find("meta[name]").EachIter() {
 		if found, value := meta.AttrOr("name", ""), meta.AttrOr("content", ""); isToken(found, value) {

@@ -69,7 +69,9 @@ func JSONFields(doc any) jsondoc.Object {
 
 // Wrapper returns the key of an object's only member that is more than a token, if that is an object too.
 func Wrapper(o jsondoc.Object) string {
-	keys := slices.DeleteFunc(jsondoc.Keys(o), func(key string) bool { return !change.IsData(key, jsondoc.Text(o[key])) })
+	keys := slices.DeleteFunc(jsondoc.Keys(o), func(key string) bool {
+		return !change.IsData(key, jsondoc.Text(o[key]))
+	})
 	if len(keys) != 1 {
 		return ""
 	}

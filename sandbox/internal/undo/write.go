@@ -170,7 +170,8 @@ func (w *Write) ReadHeader(u *url.URL) http.Header {
 	}
 	for name, values := range w.Header {
 		staleToken := field.IsCSRF(name) && values[0] == secret.Masked
-		routes := strings.Contains(name, "Method") || strings.HasPrefix(name, "Hx-") || strings.HasPrefix(name, "Next-") || name == "Rsc"
+		routes := strings.Contains(name, "Method") ||
+			strings.HasPrefix(name, "Hx-") || strings.HasPrefix(name, "Next-") || name == "Rsc"
 		if !routes && !staleToken {
 			h[name] = values
 		}

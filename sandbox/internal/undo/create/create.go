@@ -83,7 +83,9 @@ func (u *Undoer) Echo(ctx context.Context, j *undo.Job, a *undo.Answer) (any, bo
 		result.Grew = err == nil && list.Total > u.Total
 	}
 	if result.Echoed && id != "" {
-		u.Known = slices.DeleteFunc(slices.Clone(u.Known), func(known string) bool { return known != id && known != result.ID })
+		u.Known = slices.DeleteFunc(slices.Clone(u.Known), func(known string) bool {
+			return known != id && known != result.ID
+		})
 		u.Known = slices.Clip(append([]string(nil), u.Known...)) // lets go of the long list
 	}
 	return nil, false
@@ -156,7 +158,8 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) []undo
 			return nil
 		}
 		unseen.Old, unseen.Visibility = jsondoc.Text(w.Result.Existed), undo.Hidden
-		unseen.Reason = Member(w.Target(), existing).String() + " existed before the test, so it was not deleted, and the write may have changed it"
+		unseen.Reason = Member(w.Target(), existing).String() +
+			" existed before the test, so it was not deleted, and the write may have changed it"
 	default:
 		unseen.Visibility = undo.WriteOnly
 	}
@@ -171,7 +174,8 @@ func compared(before any, id string) bool {
 // heldAll reports whether an object had every value that was sent.
 func (u *Undoer) heldAll(item any) bool {
 	fields := undo.JSONFields(item)
-	return fields != nil && !slices.ContainsFunc(jsondoc.Keys(u.Sent), func(key string) bool { return !jsondoc.Equal(u.Sent[key], fields[key]) })
+	differs := func(key string) bool { return !jsondoc.Equal(u.Sent[key], fields[key]) }
+	return fields != nil && !slices.ContainsFunc(jsondoc.Keys(u.Sent), differs)
 }
 
 // Plan deletes the new object, or posts the old values to one that existed.

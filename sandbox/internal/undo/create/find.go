@@ -118,7 +118,8 @@ func (u *Undoer) find(ctx context.Context, j *undo.Job, list List) (finding, err
 // vouched reports whether more than an id says that the answer named what the write made.
 func (u *Undoer) vouched(w *undo.Write) bool {
 	r := cmp.Or(w.Result, &undo.Result{})
-	return u.Put || r.Echoed || r.Edited || r.Deleted || r.Status == http.StatusCreated && (r.Location != "" || !u.Listed)
+	created := r.Status == http.StatusCreated && (r.Location != "" || !u.Listed)
+	return u.Put || r.Echoed || r.Edited || r.Deleted || created
 }
 
 // look reports whether an object is there, and returns it if it can be read.
@@ -173,7 +174,8 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		var all finding
 		for _, id := range fitting {
 			c := candidate{address: Member(w.Target(), id), id: id}
-			all.entries = append(all.entries, c.found("it is new, but may be someone else's, so it was left alone").entries...)
+			unsure := c.found("it is new, but may be someone else's, so it was left alone")
+			all.entries = append(all.entries, unsure.entries...)
 		}
 		return all
 	case w.Rejected():
@@ -206,7 +208,8 @@ func Named(w *undo.Write) (*url.URL, string) {
 		}
 		id, segments := undo.LastSegment(u), pattern.Segments(u)
 		inside := pattern.Path(Member(list, id)) == pattern.Path(u)
-		sameKind := slices.Contains(segments, undo.LastSegment(list)) && id == r.ID && segments[0] == pattern.Segments(list)[0]
+		sameKind := slices.Contains(segments, undo.LastSegment(list)) && id == r.ID &&
+			segments[0] == pattern.Segments(list)[0]
 		if link == r.Location && (r.Status == http.StatusCreated || inside) || sameKind {
 			return u, id
 		}
@@ -238,5 +241,6 @@ func (u *Undoer) resembles(object any) (shown, same bool) {
 // MarkedDeleted reports whether an object that is still served says that it has been deleted.
 func MarkedDeleted(doc any) bool {
 	o := undo.JSONFields(doc)
-	return o["deleted"] == true || o["is_deleted"] == true || !jsondoc.Empty(o["deleted_at"]) || !jsondoc.Empty(o["deletedAt"])
+	return o["deleted"] == true || o["is_deleted"] == true ||
+		!jsondoc.Empty(o["deleted_at"]) || !jsondoc.Empty(o["deletedAt"])
 }

@@ -37,9 +37,12 @@ func ReadList(ctx context.Context, j *undo.Job) (List, error) {
 		return List{}, err
 	}
 	items, ok := listIn(doc)
-	if o, _ := doc.(jsondoc.Object); !ok && !isNullList(o) || !jsondoc.Empty(o["errors"]) || !jsondoc.Empty(o["error"]) {
+	o, _ := doc.(jsondoc.Object)
+	failed := !jsondoc.Empty(o["errors"]) || !jsondoc.Empty(o["error"])
+	if !ok && !isNullList(o) || failed {
 		return List{}, &undo.Unreadable{
-			Reason: fmt.Sprintf("the list can no longer be read: GET %s answers %d and something else", j.Write.URL, answer.Status),
+			Reason: fmt.Sprintf("the list can no longer be read: GET %s answers %d and something else",
+				j.Write.URL, answer.Status),
 		}
 	}
 	return List{items, total(doc, answer)}, nil
@@ -68,7 +71,8 @@ func listIn(doc any) (items []any, ok bool) {
 			if key == "data" || key == "_embedded" || key == "result" {
 				inner, isList = listIn(doc[key])
 			}
-			if isList && (len(inner) == 0 || !jsondoc.IsScalar(inner[0])) && len(inner) >= len(items) && key != "links" && key != "included" {
+			ofObjects := isList && (len(inner) == 0 || !jsondoc.IsScalar(inner[0]))
+			if ofObjects && len(inner) >= len(items) && key != "links" && key != "included" {
 				items, ok = inner, true
 			}
 		}
@@ -82,7 +86,8 @@ func total(doc any, a *undo.Answer) int {
 	items, _ := listIn(doc)
 	if o, ok := doc.(jsondoc.Object); ok {
 		jsondoc.Leaves("", o, func(name string, value any) {
-			if strings.Count(name, ".") < 2 && undo.IsOneOf(strings.Join(field.Words(field.Leaf(name)), ""), "total count totalcount totalitems totalelements") {
+			leaf := strings.Join(field.Words(field.Leaf(name)), "")
+			if strings.Count(name, ".") < 2 && undo.IsOneOf(leaf, "total count totalcount totalitems totalelements") {
 				size, _ := strconv.Atoi(jsondoc.Text(value))
 				n = max(n, size)
 			}
@@ -104,9 +109,11 @@ func AddsTo(req *payload.Request, read any) bool {
 	for key, value := range o {
 		_, isList := value.([]any)
 		switch {
-		case isList && (undo.IsOneOf(key, "items results data records rows content value entries") || strings.EqualFold(key, undo.LastSegment(req.URL))), key == "_embedded":
+		case isList && (undo.IsOneOf(key, "items results data records rows content value entries") ||
+			strings.EqualFold(key, undo.LastSegment(req.URL))), key == "_embedded":
 			return true
-		case !field.HasWord(key, "total count page pages pagination paging next previous prev limit offset size cursor more meta links ok success status code message"):
+		case !field.HasWord(key, "total count page pages pagination paging next previous prev "+
+			"limit offset size cursor more meta links ok success status code message"):
 			others++
 		}
 	}

@@ -32,7 +32,9 @@ func InList(ctx context.Context, h *undo.Held, collection any, answer *undo.Answ
 	u := &Undoer{Sent: sent, Listed: true, Total: total(collection, answer), before: List{Items: items}}
 	for _, item := range items {
 		if undo.ObjectID(item) == "" {
-			return nil, &undo.Unreadable{Reason: "the items at " + h.Write.URL + " have no ids, so a new one could not be deleted"}
+			return nil, &undo.Unreadable{
+				Reason: "the items at " + h.Write.URL + " have no ids, so a new one could not be deleted",
+			}
 		}
 		u.Known = append(u.Known, undo.ObjectID(item))
 	}
@@ -55,7 +57,8 @@ func (u *Undoer) alike(items []any) (ids []string) {
 		text, _ := u.Sent[key].(string)
 		var having []string
 		for _, item := range items {
-			if held, _ := undo.JSONFields(item)[key].(string); text != "" && strings.EqualFold(strings.TrimSpace(text), held) {
+			held, _ := undo.JSONFields(item)[key].(string)
+			if text != "" && strings.EqualFold(strings.TrimSpace(text), held) {
 				having = append(having, undo.ObjectID(item))
 			}
 		}
@@ -69,7 +72,8 @@ func (u *Undoer) alike(items []any) (ids []string) {
 // check refuses what a delete would not take back, and a POST that names an
 // object which exists, since that one would be updated and then deleted.
 func (u *Undoer) check(ctx context.Context, h *undo.Held) error {
-	if noun := undo.LastSegment(h.Request.URL); field.HasWord(noun, "payments charges refunds transfers payouts invitations invites") ||
+	noun := undo.LastSegment(h.Request.URL)
+	if field.HasWord(noun, "payments charges refunds transfers payouts invitations invites") ||
 		!u.Listed && field.HasWord(noun, "messages emails mails sms notifications jobs events permissions") {
 		return &undo.Unreadable{Reason: "nothing shows that deleting would take back what a POST to " + noun + " does"}
 	}
@@ -91,8 +95,9 @@ func (u *Undoer) check(ctx context.Context, h *undo.Held) error {
 func Unlisted(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 	req := h.Request
 	noun, u := undo.LastSegment(req.URL), &Undoer{Sent: undo.JSONFields(req.Body.Doc)}
-	if req.Verb != http.MethodPost || len(u.Sent) == 0 || !strings.HasSuffix(noun, "s") || strings.HasSuffix(noun, "ss") ||
-		undo.IsAction(req.URL) || field.HasWord(noun, "status settings preferences prefs options details") {
+	plural := strings.HasSuffix(noun, "s") && !strings.HasSuffix(noun, "ss")
+	if req.Verb != http.MethodPost || len(u.Sent) == 0 || !plural || undo.IsAction(req.URL) ||
+		field.HasWord(noun, "status settings preferences prefs options details") {
 		return nil, &undo.Unreadable{Absent: true}
 	}
 	return &undo.Step{Undoer: u, Before: []any{}}, u.check(ctx, h)
@@ -107,7 +112,10 @@ func ByPut(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 		doc, _, err := h.ReadDocument(ctx, h.Write, parent.JoinPath("..").ResolveReference(&url.URL{}), false)
 		items, listed := listIn(doc)
 		if err != nil || !listed || (List{Items: items}).Find(undo.LastSegment(req.URL)) != nil {
-			return nil, &undo.Unreadable{Absent: true, Reason: fmt.Sprintf("GET %s answers 404, so the record cannot be read", h.Write.URL)}
+			return nil, &undo.Unreadable{
+				Absent: true,
+				Reason: fmt.Sprintf("GET %s answers 404, so the record cannot be read", h.Write.URL),
+			}
 		}
 	}
 	return &undo.Step{Undoer: &Undoer{Sent: undo.JSONFields(req.Body.Doc), Put: true}, Before: []any{}}, nil

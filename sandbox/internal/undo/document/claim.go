@@ -61,10 +61,13 @@ func (c *claimer) claim(d jsondoc.Change) undo.Claim {
 	switch {
 	case d.Kind != jsondoc.Reordered && d.Kind != jsondoc.Appended && c.asked.Touches(d):
 		return undo.Other
-	case incidental && a.Kind == jsondoc.Removed && (jsondoc.Empty(d.New) || wasShown && jsondoc.Equal(shown.New, d.New)),
-		incidental && a.Kind != jsondoc.Removed && (jsondoc.Equal(a.New, d.New) || jsondoc.Empty(a.New) && jsondoc.Empty(d.New)):
+	case incidental && a.Kind == jsondoc.Removed &&
+		(jsondoc.Empty(d.New) || wasShown && jsondoc.Equal(shown.New, d.New)),
+		incidental && a.Kind != jsondoc.Removed &&
+			(jsondoc.Equal(a.New, d.New) || jsondoc.Empty(a.New) && jsondoc.Empty(d.New)):
 		return undo.Incidental
-	case d.Kind == jsondoc.Replaced && len(d.Path) > 0 && slices.Contains(c.Keys, d.Path[0].Key) && field.StoredJSON(d.Old, d.New):
+	case d.Kind == jsondoc.Replaced && len(d.Path) > 0 && slices.Contains(c.Keys, d.Path[0].Key) &&
+		field.StoredJSON(d.Old, d.New):
 		return undo.Resent
 	}
 	return undo.Unasked
@@ -102,7 +105,8 @@ func (c *claimer) takeAppended(array jsondoc.Path, served any) bool {
 func (c *claimer) claimRenumbered(before any, differences []jsondoc.Change, claims []undo.Claim) {
 	open := func(i int, kind jsondoc.Kind) bool {
 		d := differences[i]
-		return d.Kind == kind && d.Element() && claims[i] != undo.Own && c.asked.Touches(jsondoc.Change{Path: d.Path.Parent()})
+		list := jsondoc.Change{Path: d.Path.Parent()}
+		return d.Kind == kind && d.Element() && claims[i] != undo.Own && c.asked.Touches(list)
 	}
 	var came []int
 	for i := range differences {
@@ -126,7 +130,8 @@ func (c *claimer) claimRenumbered(before any, differences []jsondoc.Change, clai
 		element, _ := sent.Get(gone.Path)
 		element = jsondoc.Without(element, gone.Path[len(gone.Path)-1].Key)
 		twin := slices.IndexFunc(came, func(k int) bool {
-			return slices.Equal(differences[k].Path.Parent(), gone.Path.Parent()) && field.StoredJSON(element, differences[k].New)
+			return slices.Equal(differences[k].Path.Parent(), gone.Path.Parent()) &&
+				field.StoredJSON(element, differences[k].New)
 		})
 		if twin >= 0 {
 			claims[i], claims[came[twin]] = undo.Likely, undo.Likely
@@ -156,7 +161,9 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 		case j.Write.Verb == http.MethodPost && len(u.Asked) == 1:
 			visibility = undo.WriteOnly
 		}
-		unseen = append(unseen, undo.Unseen{Field: name, Old: jsondoc.Text(a.Old), Sent: jsondoc.Text(a.New), Visibility: visibility})
+		unseen = append(unseen, undo.Unseen{
+			Field: name, Old: jsondoc.Text(a.Old), Sent: jsondoc.Text(a.New), Visibility: visibility,
+		})
 	}
 	return unseen
 }

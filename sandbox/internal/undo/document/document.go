@@ -51,7 +51,8 @@ func (u *Undoer) Changes() []change.Change {
 	changes := make([]change.Change, len(u.Asked))
 	for i, c := range u.Asked {
 		changes[i] = change.Change{
-			Field: c.Path.String(), Old: jsondoc.Text(c.Old), New: jsondoc.Text(c.New), Values: undo.Texts(c.New), Wrapper: u.Wrapper,
+			Field: c.Path.String(), Old: jsondoc.Text(c.Old), New: jsondoc.Text(c.New),
+			Values: undo.Texts(c.New), Wrapper: u.Wrapper,
 		}
 	}
 	return changes
@@ -79,7 +80,8 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 	state, ok := u.state(read)
 	if read == nil || !ok || !u.recognises(j.Step.Before, state) {
 		return undo.Reading{}, &undo.Unreadable{
-			Reason: fmt.Sprintf("the record can no longer be read: GET %s answers %d and something else", answer.URL, answer.Status),
+			Reason: fmt.Sprintf("the record can no longer be read: GET %s answers %d and something else",
+				answer.URL, answer.Status),
 		}
 	}
 	return undo.Reading{State: state, Answer: answer}, nil
@@ -110,7 +112,8 @@ func (u *Undoer) recognises(before, state any) bool {
 	known := func(key string) bool { _, ok := old[key]; return ok || slices.Contains(u.Keys, key) }
 	keys := jsondoc.Keys(now)
 	lostID := undo.OwnID(old) != "" && undo.OwnID(now) == ""
-	return !slices.ContainsFunc(keys, func(key string) bool { return !known(key) }) || slices.ContainsFunc(keys, known) && !lostID
+	allKnown := !slices.ContainsFunc(keys, func(key string) bool { return !known(key) })
+	return allKnown || slices.ContainsFunc(keys, known) && !lostID
 }
 
 // Echo lays the resource in an answer over the snapshot. A key that the answer lacks is left out.

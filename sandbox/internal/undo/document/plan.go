@@ -68,7 +68,9 @@ func (u *Undoer) nextWay(w *undo.Write, a undo.Attempt) string {
 	invalid := last.Status == http.StatusBadRequest || last.Status == http.StatusUnprocessableEntity ||
 		last.Status == http.StatusPreconditionRequired
 	removesKey := slices.ContainsFunc(a.Back, func(d jsondoc.Change) bool { return isNewKey(d) && !u.merges(w, d) })
-	leftOut := slices.ContainsFunc(u.Incidental, func(c jsondoc.Change) bool { return len(c.Path) == 1 && c.Kind == jsondoc.Removed })
+	leftOut := slices.ContainsFunc(u.Incidental, func(c jsondoc.Change) bool {
+		return len(c.Path) == 1 && c.Kind == jsondoc.Removed
+	})
 	switch {
 	case (stale || invalid) && len(u.Counted) > 0 && tried[counted] == 0:
 		return counted
@@ -86,7 +88,8 @@ func isNewKey(d jsondoc.Change) bool { return d.Kind == jsondoc.Added && !d.Elem
 
 // merges reports whether a key that the undo leaves out stays as it is.
 func (u *Undoer) merges(w *undo.Write, d jsondoc.Change) bool {
-	return len(d.Path) == 1 && w.Verb == http.MethodPatch && !u.isPatch() || strings.Contains(u.Body.Type, "merge-patch")
+	return len(d.Path) == 1 && w.Verb == http.MethodPatch && !u.isPatch() ||
+		strings.Contains(u.Body.Type, "merge-patch")
 }
 
 // body builds an undo from a fresh read, which keeps other people's edits and the lock version.

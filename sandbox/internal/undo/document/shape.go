@@ -17,7 +17,8 @@ func (u *Undoer) align(read any, sent jsondoc.Object) (resource, fields jsondoc.
 	top, best := resource, overlap(resource, sent)
 	if key := undo.Wrapper(sent); key != "" && top["id"] == nil {
 		// Both have the same envelope. Any other lone key may be one part of a document.
-		if inner, ok := top[key].(jsondoc.Object); ok && (key == "data" || inner["id"] != nil && onlyBookkeeping(top, key)) {
+		inner, ok := top[key].(jsondoc.Object)
+		if ok && (key == "data" || inner["id"] != nil && onlyBookkeeping(top, key)) {
 			u.Root, u.Wrapper = jsondoc.Path{{Key: key}}, key
 			return inner, sent[key].(jsondoc.Object)
 		}
@@ -48,7 +49,8 @@ func (u *Undoer) align(read any, sent jsondoc.Object) (resource, fields jsondoc.
 }
 
 func onlyBookkeeping(o jsondoc.Object, but string) bool {
-	return !slices.ContainsFunc(jsondoc.Keys(o), func(key string) bool { return key != but && !field.IsBookkeeping(key) })
+	isData := func(key string) bool { return key != but && !field.IsBookkeeping(key) }
+	return !slices.ContainsFunc(jsondoc.Keys(o), isData)
 }
 
 func overlap(a, b jsondoc.Object) (n int) {

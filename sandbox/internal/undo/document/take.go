@@ -55,7 +55,8 @@ type comparison struct {
 
 func (c *comparison) differs(format string, args ...any) error {
 	return &undo.Unreadable{
-		Reason: "what is read from " + c.Write.URL + " has another shape than what is written: " + fmt.Sprintf(format, args...),
+		Reason: "what is read from " + c.Write.URL + " has another shape than what is written: " +
+			fmt.Sprintf(format, args...),
 	}
 }
 
@@ -65,7 +66,8 @@ func (c *comparison) compare(read, sent any) error {
 	if !isObject {
 		_, readList := read.([]any)
 		_, sentList := sent.([]any)
-		if _, readObject := read.(jsondoc.Object); readObject || readList != sentList || posts && !keepsAny(read, sent) {
+		_, readObject := read.(jsondoc.Object)
+		if readObject || readList != sentList || posts && !keepsAny(read, sent) {
 			return c.differs("they are not the same kind of value")
 		}
 		u.Asked = jsondoc.Diff(read, sent)
@@ -138,7 +140,8 @@ func retyped(d jsondoc.Change) bool {
 	return jsondoc.IsScalar(d.Old) && d.Old != nil && d.New != nil && jsondoc.Text(d.Old) == jsondoc.Text(d.New)
 }
 
-// isStale reports whether the page sends what it had read before the server moved that on, at an earlier write of the test.
+// isStale reports whether the page sends what it had read before the server moved that on, at an earlier write of the
+// test.
 func (c *comparison) isStale(d jsondoc.Change) bool {
 	return slices.ContainsFunc(c.Earlier, func(w *undo.Write) bool {
 		s := w.Step(undo.Document)
@@ -147,6 +150,7 @@ func (c *comparison) isStale(d jsondoc.Change) bool {
 		}
 		same := func(other jsondoc.Change) bool { return slices.Equal(other.Path, d.Path) }
 		i := slices.IndexFunc(s.Shown.Changes, same)
-		return i >= 0 && jsondoc.Equal(s.Shown.Changes[i].Old, d.New) && !slices.ContainsFunc(s.Undoer.(*Undoer).Asked, same)
+		return i >= 0 && jsondoc.Equal(s.Shown.Changes[i].Old, d.New) &&
+			!slices.ContainsFunc(s.Undoer.(*Undoer).Asked, same)
 	})
 }

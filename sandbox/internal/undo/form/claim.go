@@ -85,7 +85,9 @@ func (u *Undoer) Unseen(_ context.Context, _ *undo.Job, now undo.Reading) (unsee
 		case blank, u.Guess, u.Unsure:
 			visibility = undo.WriteOnly
 		}
-		unseen = append(unseen, undo.Unseen{Field: e.Name, Old: undo.List(e.Old), Sent: undo.List(e.New), Visibility: visibility})
+		unseen = append(unseen, undo.Unseen{
+			Field: e.Name, Old: undo.List(e.Old), Sent: undo.List(e.New), Visibility: visibility,
+		})
 	}
 	return unseen
 }
@@ -110,7 +112,9 @@ func shows(page []byte, text string) bool {
 				break
 			}
 			long := len(text) >= unmistakable && !bytes.HasSuffix(before, []byte("value=\""))
-			if long || bytes.HasSuffix(bytes.TrimSpace(before), []byte(">")) && bytes.HasPrefix(bytes.TrimSpace(after), []byte("<")) {
+			betweenTags := bytes.HasSuffix(bytes.TrimSpace(before), []byte(">")) &&
+				bytes.HasPrefix(bytes.TrimSpace(after), []byte("<"))
+			if long || betweenTags {
 				return true
 			}
 			rest = after

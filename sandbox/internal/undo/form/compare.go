@@ -67,7 +67,8 @@ func (c *comparison) compare(ctx context.Context) error {
 			c.command(control, undo.List(values))
 		case slices.ContainsFunc(old, c.garbled):
 			return &undo.Unreadable{
-				Reason: fmt.Sprintf("%s has bytes that its page's charset lacks, so it cannot be sent back as it is", control.Name),
+				Reason: fmt.Sprintf("%s has bytes that its page's charset lacks, so it cannot be sent back as it is",
+					control.Name),
 			}
 		case control.Type == "hidden":
 			if err := c.compareHidden(ctx, control, values); err != nil {
@@ -171,12 +172,15 @@ func (c *comparison) extras() {
 			c.cannot("the button %s does more than save the form", f.Name)
 			continue
 		case button != nil, !change.IsData(f.Name, f.Value), field.In(c.Write.Ignore, f.Name), c.wasVisited(f.Value):
-		case f.Value == "" && strings.HasPrefix(f.Name, "__"): // Web Forms' script adds these, and its server expects them
-		case f.Value == "", c.form.Control(strings.TrimSuffix(f.Name, "_old")) != nil: // the unchosen side of a two-list picker
+		case f.Value == "" && strings.HasPrefix(f.Name, "__"):
+		// Web Forms' script adds these, and its server expects them.
+		case f.Value == "", c.form.Control(strings.TrimSuffix(f.Name, "_old")) != nil:
+			// The unchosen side of a two-list picker.
 			continue
 		default:
 			c.shape = c.shape || field.In(c.Fields, f.Name)
-			c.cannot("the form, as the server serves it, has no field %s (if that is not data, list it under the record's ignore)", f.Name)
+			c.cannot("the form, as the server serves it, has no field %s "+
+				"(if that is not data, list it under the record's ignore)", f.Name)
 			continue
 		}
 		if c.body.IsForm() {

@@ -54,7 +54,9 @@ func (q query) find(page *undo.Answer) (*found, error) {
 		}
 	}
 	if tied {
-		return nil, &undo.Unreadable{Reason: fmt.Sprintf("%s has several forms that fit the request equally well", page.URL)}
+		return nil, &undo.Unreadable{
+			Reason: fmt.Sprintf("%s has several forms that fit the request equally well", page.URL),
+		}
 	}
 	if best != nil {
 		best.rivals = rivals
@@ -98,7 +100,8 @@ func (q query) score(form *htmlform.Form, page *url.URL) (score int, direct bool
 			known, score = known+1, score+2
 		}
 	}
-	direct = SameTarget(form.Action, q.action) || slices.ContainsFunc(form.Targets, func(u *url.URL) bool { return SameTarget(u, q.action) })
+	isAction := func(u *url.URL) bool { return SameTarget(u, q.action) }
+	direct = SameTarget(form.Action, q.action) || slices.ContainsFunc(form.Targets, isAction)
 	switch {
 	case direct && (known > 0 || unknown == 0 && form.Method != http.MethodGet):
 		return 1<<20 + score - unknown, true
@@ -138,7 +141,8 @@ func sameObject(form *htmlform.Form, page, action *url.URL) bool {
 			own = append(own, c.Values...)
 		}
 	}
-	return !slices.ContainsFunc(pattern.Segments(action), func(s string) bool { return object.LooksLikeID(s) && !slices.Contains(own, s) })
+	isForeignID := func(s string) bool { return object.LooksLikeID(s) && !slices.Contains(own, s) }
+	return !slices.ContainsFunc(pattern.Segments(action), isForeignID)
 }
 
 // ButtonOf returns the submit button that a field of this name comes from, or nil.
@@ -189,7 +193,8 @@ func (q query) read(ctx context.Context, c *undo.Client, w *undo.Write, s undo.S
 	}
 	if page.URL.String() != u.String() {
 		// The object was renamed: the action has moved as the page has.
-		if form, err := (query{undo.Moved(q.action, u, page.URL), q.sent, q.must}).find(page); form != nil && form.direct {
+		moved := query{undo.Moved(q.action, u, page.URL), q.sent, q.must}
+		if form, err := moved.find(page); form != nil && form.direct {
 			return form, err
 		}
 	}

@@ -93,7 +93,8 @@ func (u *Undoer) Changes() (changes []change.Change) {
 		if !e.Incidental {
 			values := e.chosen(e.New)
 			changes = append(changes, change.Change{
-				Field: e.Name, Old: undo.List(e.chosen(e.Old)), New: undo.List(values), Values: values, Row: e.Row.Value,
+				Field: e.Name, Old: undo.List(e.chosen(e.Old)), New: undo.List(values),
+				Values: values, Row: e.Row.Value,
 			})
 		}
 	}

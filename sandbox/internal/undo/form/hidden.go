@@ -27,7 +27,8 @@ func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Contro
 	case values == nil && (served == "" || identifies || c.rows[prefix].Name == name && c.partial):
 	case values != nil && (identifies || c.rows[prefix].Name == name):
 		return &undo.Unreadable{Reason: fmt.Sprintf(
-			"%s is %q in the request and %q on the server now: the page is out of date, or shows another object", name, sent, served)}
+			"%s is %q in the request and %q on the server now: the page is out of date, or shows another object",
+			name, sent, served)}
 	case values == nil && c.rows[prefix].Name == name:
 		c.cannot("%s is missing, and submitting the form again would not bring its row back", name)
 	case values == nil && c.partial, c.wasVisited(sent), c.countsRows(name, sent):

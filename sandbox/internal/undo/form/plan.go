@@ -41,7 +41,8 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	}
 	// What script fills in is never served. A blank in its place would wipe it.
 	for _, e := range u.Edits {
-		if control := form.controls()[keyOf(e.Name, e.Row)]; control != nil && scriptFills(control) && undo.Blank(e.Old) {
+		control := form.controls()[keyOf(e.Name, e.Row)]
+		if control != nil && scriptFills(control) && undo.Blank(e.Old) {
 			set[control.Name] = e.New
 		}
 	}
@@ -53,7 +54,8 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 // target returns where the form is sent now.
 func (u *Undoer) target(w *undo.Write, form *found) *url.URL {
 	held := w.Target()
-	for _, target := range []*url.URL{held, undo.Moved(held, undo.ParseURL(u.Source.URL), form.page.URL), w.Renamed(held)} {
+	targets := []*url.URL{held, undo.Moved(held, undo.ParseURL(u.Source.URL), form.page.URL), w.Renamed(held)}
+	for _, target := range targets {
 		for _, action := range append([]*url.URL{form.Action}, form.Targets...) {
 			if !SameTarget(action, target) {
 				continue
@@ -83,7 +85,8 @@ func (u *Undoer) body(form *htmlform.Form, set url.Values) payload.Body {
 		return body
 	}
 	extra := payload.Group(u.Body.Fields)
-	body.Fields = slices.DeleteFunc(Submission(form, set, u.Sent, body.Encoding), func(f payload.Field) bool { return extra.Has(f.Name) })
+	isExtra := func(f payload.Field) bool { return extra.Has(f.Name) }
+	body.Fields = slices.DeleteFunc(Submission(form, set, u.Sent, body.Encoding), isExtra)
 	for _, name := range slices.Sorted(maps.Keys(set)) {
 		for _, value := range set[name] {
 			if form.Control(name) == nil {
@@ -129,7 +132,8 @@ func Submission(form *htmlform.Form, set, enabled url.Values, encoding payload.E
 		return c.Values
 	}
 	for c, value := range form.Entries(pick) {
-		fields = append(fields, payload.Field{Name: c.Name, Value: value, File: c.Type == "file" && encoding == payload.Multipart})
+		isFile := c.Type == "file" && encoding == payload.Multipart
+		fields = append(fields, payload.Field{Name: c.Name, Value: value, File: isFile})
 	}
 	return fields
 }

@@ -24,7 +24,9 @@ func (c *comparison) alwaysReadsTheSame() string {
 			if !undo.Blank(control.Values) {
 				filled++
 			} else if control.Required && !undo.Blank(c.sent[control.Name]) {
-				return fmt.Sprintf("the required field %s is served blank, so the form creates something rather than shows it", control.Name)
+				return fmt.Sprintf(
+					"the required field %s is served blank, so the form creates something rather than shows it",
+					control.Name)
 			}
 		}
 	}
@@ -36,7 +38,8 @@ func (c *comparison) alwaysReadsTheSame() string {
 	action, page := undo.LastSegment(c.Request.URL), undo.LastSegment(c.form.page.URL)
 	edits := c.Request.Verb != http.MethodPost || field.HasWord(label, "update") || object.LooksLikeID(action) ||
 		field.HasWord(action, "edit change update settings profile preferences prefs account config me")
-	looksNew := undo.IsOneOf(page, creating) || undo.IsOneOf(strings.Fields(label + " .")[0], creating+" send post reply invite")
+	verb := strings.Fields(label + " .")[0]
+	looksNew := undo.IsOneOf(page, creating) || undo.IsOneOf(verb, creating+" send post reply invite")
 	typedInto := slices.ContainsFunc(c.undoer.Edits, func(e Edit) bool { return e.control().Typed() })
 	c.undoer.Unsure = !edits && !field.HasWord(page, "edit change")
 	switch {
@@ -46,7 +49,8 @@ func (c *comparison) alwaysReadsTheSame() string {
 		return "the form creates something, so it reads the same afterwards"
 	case typed > 0 && filled == 0 && (!edits && typedInto || !c.body.IsForm()):
 		return "the form is served blank, like a create form or a note box, so it cannot show what was written"
-	case c.undoer.Unsure && c.blind == "" && len(c.undoer.Changes()) == 0 && label != "" && !field.HasWord(label+" "+action, "save apply"):
+	case c.undoer.Unsure && c.blind == "" && len(c.undoer.Changes()) == 0 && label != "" &&
+		!field.HasWord(label+" "+action, "save apply"):
 		return "the form is sent as it was served, so nothing could show what its button does"
 	}
 	return ""

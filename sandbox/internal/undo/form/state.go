@@ -89,7 +89,9 @@ func rowIDs(form *htmlform.Form) map[string]payload.Field {
 			count[keyOf(id.Name, id)]++
 		}
 	}
-	maps.DeleteFunc(rows, func(_ string, id payload.Field) bool { return id.Value != "" && count[keyOf(id.Name, id)] > 1 })
+	maps.DeleteFunc(rows, func(_ string, id payload.Field) bool {
+		return id.Value != "" && count[keyOf(id.Name, id)] > 1
+	})
 	return rows
 }
 

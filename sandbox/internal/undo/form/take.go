@@ -47,7 +47,8 @@ func Take(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 func search(ctx context.Context, h *undo.Held) (*found, undo.Source, error) {
 	q := query{action: h.Request.URL, sent: valuesSent(h.Request.Body)}
 	var failed error = &undo.Unreadable{
-		Absent: true, Reason: fmt.Sprintf("%s, as the server serves it, has no form for this request", h.Write.PageOrURL()),
+		Absent: true,
+		Reason: fmt.Sprintf("%s, as the server serves it, has no form for this request", h.Write.PageOrURL()),
 	}
 	for i, source := range sources(h) {
 		form, err := q.read(ctx, h.Client, h.Write, source)

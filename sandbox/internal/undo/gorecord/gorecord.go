@@ -81,7 +81,8 @@ func (u *Undoer) guarded(what string, call func() error) (err error) {
 // Read calls the record's Snapshot.
 func (u *Undoer) Read(ctx context.Context, _ *undo.Job) (now undo.Reading, err error) {
 	if u.Code == nil {
-		return now, fmt.Errorf("record %s is defined in Go: run a test that has it, which finishes this journal first", u.Record)
+		return now, fmt.Errorf("record %s is defined in Go: run a test that has it, which finishes this journal first",
+			u.Record)
 	}
 	err = u.guarded("Snapshot", func() error {
 		value, err := u.Code.Snapshot(ctx, u.Vars)
@@ -131,7 +132,8 @@ func (u *Undoer) explains(d jsondoc.Change) bool {
 	for key, sent := range u.Vars {
 		found = found || d.Kind == jsondoc.Removed && strings.Contains(name+jsondoc.Text(d.Old), sent)
 		jsondoc.Leaves("", d.New, func(_ string, value any) {
-			found = found || strings.HasPrefix(key, "sent.") && (sent != "" || jsondoc.IsScalar(d.New)) && field.StoredJSON(sent, value)
+			found = found || strings.HasPrefix(key, "sent.") && (sent != "" || jsondoc.IsScalar(d.New)) &&
+				field.StoredJSON(sent, value)
 		})
 	}
 	return found

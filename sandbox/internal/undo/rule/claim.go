@@ -31,9 +31,11 @@ func (u *Undoer) Claim(j *undo.Job, state any, differences []jsondoc.Change) []u
 			claim = undo.Own
 		case w.Field != "":
 			claim = w.compare(w.textsIn(state))
-		case u.fetchesToken(w), u.wasSpared(j, w), d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
+		case u.fetchesToken(w), u.wasSpared(j, w),
+			d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
 			claim = undo.Unasked
-		case d.Kind != jsondoc.Added && (u.uses("new", w) || u.Creates()) && (len(w.Old.Values) != 1 || len(w.textsIn(state)) != 1):
+		case d.Kind != jsondoc.Added && (u.uses("new", w) || u.Creates()) &&
+			(len(w.Old.Values) != 1 || len(w.textsIn(state)) != 1):
 			claim = undo.Unasked // pushed off the page, or removed by someone else
 		case j.Write.Rejected(), u.uses("new", w) && len(distinct(mine[w])) > 1:
 			claim = undo.Other
@@ -128,7 +130,8 @@ func (u *Undoer) isAnother(j *undo.Job, w *Watch, value string) bool {
 	}
 	located := object.FromURL(undo.ParseURL(jsondoc.Text(vars["location"]))).Place()
 	id := path.Base(located)
-	return path.Dir(place) == path.Dir(located) && place != located && object.LooksLikeID(id) && object.LooksLikeID(path.Base(place)) &&
+	isSibling := path.Dir(place) == path.Dir(located) && place != located
+	return isSibling && object.LooksLikeID(id) && object.LooksLikeID(path.Base(place)) &&
 		!slices.Contains(w.Old.Values, id) && !slices.Contains(pattern.Segments(write.Target()), id)
 }
 
@@ -159,10 +162,13 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 	}
 	for _, w := range u.Watches {
 		if resaved := w.Field != "" && w.compare(w.Old.Values) != undo.Other; !resaved && !u.fetchesToken(w) {
-			unseen = append(unseen, undo.Unseen{Field: w.Name, Old: undo.List(w.Old.Values), Sent: undo.List(w.Sent), Visibility: undo.Hidden})
+			unseen = append(unseen, undo.Unseen{
+				Field: w.Name, Old: undo.List(w.Old.Values), Sent: undo.List(w.Sent), Visibility: undo.Hidden,
+			})
 		}
 	}
-	if len(unseen) > 0 && !slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == "" }) && len(write.Unread) == 0 {
+	hasFieldless := slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == "" })
+	if len(unseen) > 0 && !hasFieldless && len(write.Unread) == 0 {
 		for i := range unseen {
 			unseen[i].Visibility = undo.Readable
 		}

@@ -34,7 +34,8 @@ func lookOf(page *undo.Answer) *Look {
 		}
 		return look
 	}
-	for tokens := html.NewTokenizer(bytes.NewReader(page.Body)); len(look.Marks) < maxMarks && tokens.Next() != html.ErrorToken; {
+	tokens := html.NewTokenizer(bytes.NewReader(page.Body))
+	for len(look.Marks) < maxMarks && tokens.Next() != html.ErrorToken {
 		token := tokens.Token()
 		if token.Type == html.TextToken && len(look.Marks) == 0 && len(bytes.TrimSpace([]byte(token.Data))) > 0 {
 			mark("text")

@@ -20,8 +20,11 @@ import (
 func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.Plan, error) {
 	// A watch that sets no field is the proof for the write's form or document, which undoes it.
 	provesOnly := u.Rule == nil && !toggles(j.Write) && !u.SetsFields()
-	overrides := len(a.Earlier) == 1 && a.Earlier[0].Status/100 == 4 && u.Creates() && u.Rule.Verb == http.MethodDelete && u.Body.IsForm()
-	claimed := slices.ContainsFunc(u.Claim(j, a.Now.State, a.Back), func(c undo.Claim) bool { return c != undo.Unasked })
+	refusedOnce := len(a.Earlier) == 1 && a.Earlier[0].Status/100 == 4
+	overrides := refusedOnce && u.Creates() && u.Rule.Verb == http.MethodDelete && u.Body.IsForm()
+	claimed := slices.ContainsFunc(u.Claim(j, a.Now.State, a.Back), func(c undo.Claim) bool {
+		return c != undo.Unasked
+	})
 	if provesOnly || !claimed || len(a.Earlier) > 0 && !overrides {
 		return nil, nil
 	}
@@ -57,7 +60,8 @@ func (u *Undoer) addWatched(vars probe.Vars, state any, back []jsondoc.Change) {
 		var appeared []any
 		taken := false
 		for _, d := range back {
-			if taken = taken || d.Path[0].Key == w.Name; d.Path[0].Key == w.Name && d.Kind == jsondoc.Added && w.Field == "" {
+			taken = taken || d.Path[0].Key == w.Name
+			if d.Path[0].Key == w.Name && d.Kind == jsondoc.Added && w.Field == "" {
 				appeared = append(appeared, valueIn(d.New))
 			}
 		}
@@ -85,7 +89,8 @@ func cannotMake(err error) error {
 func (u *Undoer) target(c *undo.Client, vars probe.Vars) (*url.URL, error) {
 	template := u.Rule.URL
 	// "{location}/delete" must not get a query or a second slash in its middle.
-	if name, rest, ok := strings.Cut(strings.TrimPrefix(template, "{"), "}/"); ok && template[0] == '{' && vars[name] != nil {
+	name, rest, ok := strings.Cut(strings.TrimPrefix(template, "{"), "}/")
+	if ok && template[0] == '{' && vars[name] != nil {
 		start, _, _ := strings.Cut(jsondoc.Text(vars[name]), "?")
 		vars = maps.Clone(vars)
 		vars[name], template = strings.TrimRight(start, "/"), "{"+name+"}/"+rest

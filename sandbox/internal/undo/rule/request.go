@@ -75,7 +75,9 @@ func (u *Undoer) send(write *undo.Write, address *url.URL, set jsondoc.Object) u
 	speaksJSON := strings.Contains(write.Header.Get("Accept"), "json") ||
 		slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Probe.JSON != "" })
 	if u.Body.Encoding == payload.JSON || !u.Body.IsForm() && speaksJSON {
-		q.Body = payload.Body{Encoding: payload.JSON, Type: cmp.Or(u.Body.Type, "application/json"), Doc: jsondoc.Object{}}
+		q.Body = payload.Body{
+			Encoding: payload.JSON, Type: cmp.Or(u.Body.Type, "application/json"), Doc: jsondoc.Object{},
+		}
 	}
 	for _, f := range u.Body.Flat() {
 		if _, given := set[f.Name]; field.IsCSRF(f.Name) && !given && !address.Query().Has(f.Name) {
@@ -143,7 +145,8 @@ func spelledLike(sent []string, value any) []string {
 	return values
 }
 
-// setField sets the JSON value with a dotted name, or a form field. A field keeps its place: a later one may refer to it.
+// setField sets the JSON value with a dotted name, or a form field. A field keeps its place: a later one may refer to
+// it.
 func setField(body *payload.Body, name string, value any) {
 	if !body.IsForm() {
 		body.Doc = setPath(body.Doc, name, value)
@@ -200,8 +203,13 @@ func typedLike(like, value any) any {
 		return false
 	case isList && likeText:
 		return undo.List(spelledLike([]string{text}, value))
-	case like == nil || !isText && !isList || slices.ContainsFunc(items, func(item any) bool { _, ok := item.(string); return !ok }):
+	case like == nil || !isText && !isList || slices.ContainsFunc(items, isNotText):
 		return value
 	}
 	return undo.TypedLike(like, undo.Texts(value))
+}
+
+func isNotText(value any) bool {
+	_, ok := value.(string)
+	return !ok
 }

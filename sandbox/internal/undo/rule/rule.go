@@ -51,7 +51,9 @@ func (u *Undoer) Subject(w *undo.Write) string {
 	}
 	var watches []string
 	for _, w := range u.Watches {
-		watches = append(watches, w.Name+" ("+cmp.Or(w.Probe.CSS, w.Probe.JSON, w.Probe.Regex)+" at "+strings.TrimSpace(w.Probe.From+" "+w.Probe.Query)+")")
+		selector := cmp.Or(w.Probe.CSS, w.Probe.JSON, w.Probe.Regex)
+		source := strings.TrimSpace(w.Probe.From + " " + w.Probe.Query)
+		watches = append(watches, w.Name+" ("+selector+" at "+source+")")
 	}
 	return "the watch " + strings.Join(watches, " and ")
 }
@@ -60,7 +62,9 @@ func (u *Undoer) Subject(w *undo.Write) string {
 func (u *Undoer) Changes() (changes []change.Change) {
 	for _, w := range u.Watches {
 		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) && change.IsData(w.Field, undo.List(w.Sent)) {
-			changes = append(changes, change.Change{Field: w.Field, Old: undo.List(w.Old.Values), New: undo.List(w.Sent), Values: w.Sent})
+			changes = append(changes, change.Change{
+				Field: w.Field, Old: undo.List(w.Old.Values), New: undo.List(w.Sent), Values: w.Sent,
+			})
 		}
 	}
 	return changes
@@ -81,7 +85,8 @@ func (u *Undoer) Creates() bool {
 	})
 	path, _, _ := strings.Cut(u.Rule.URL, "?")
 	path = strings.TrimRight(path, "/")
-	return fresh && (u.Rule.Verb == http.MethodDelete || field.HasWord(path[strings.LastIndexAny(path, "/}")+1:], undo.DeleteWords))
+	action := path[strings.LastIndexAny(path, "/}")+1:]
+	return fresh && (u.Rule.Verb == http.MethodDelete || field.HasWord(action, undo.DeleteWords))
 }
 
 // FindsByValue reports whether a template has a value that the write sent.
@@ -102,7 +107,8 @@ func (u *Undoer) SetsFields() bool {
 
 // Covers reports whether the undo gives a field of the request its value.
 func (u *Undoer) Covers(name string) bool {
-	return u.Rule != nil && u.Rule.Set[name] != nil || slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == name })
+	watched := slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == name })
+	return u.Rule != nil && u.Rule.Set[name] != nil || watched
 }
 
 func (u *Undoer) watch(name string) *Watch {

@@ -79,12 +79,14 @@ func (u *Undoer) lost(write *undo.Write, finds []find) error {
 		case now.Found && (len(now.Values) > 0 || w.Probe.JSON != ""):
 		case w.Look != nil && now.page.OK() && !w.Look.fits(now.page):
 			return &undo.Unreadable{Reason: fmt.Sprintf(
-				"nothing readable changed: watch %s finds nothing in %s, though that page is not as it was", w.Name, w.Probe.From)}
+				"nothing readable changed: watch %s finds nothing in %s, though that page is not as it was",
+				w.Name, w.Probe.From)}
 		case w.Look != nil && !w.Look.fits(now.page),
 			w.Old.Found && (u.Creates() || u.uses("new", w)),
 			w.Old.Found && w.Field != "" && now.page.Gone() && !object.Deletes(write.Verb, write.Target()):
 			return &undo.Unreadable{Reason: fmt.Sprintf(
-				"watch %s can no longer be read: %s answers %d and something else", w.Name, w.Probe.From, now.page.Status)}
+				"watch %s can no longer be read: %s answers %d and something else",
+				w.Name, w.Probe.From, now.page.Status)}
 		}
 	}
 	return nil
@@ -196,7 +198,9 @@ func (u *Undoer) exists(ctx context.Context, j *undo.Job, address *url.URL) (boo
 		}
 	}
 	if a.Gone() && u.refused {
-		return false, &undo.Unreadable{Reason: "the new object " + address.String() + " may still be there: its delete was turned down"}
+		return false, &undo.Unreadable{
+			Reason: "the new object " + address.String() + " may still be there: its delete was turned down",
+		}
 	}
 	return !a.Gone(), nil
 }

@@ -82,7 +82,9 @@ func pick(app undo.App, page *undo.Answer, set jsondoc.Object) (picked *htmlform
 }
 
 // fill returns what a browser would send of a form, with the rule's values and a button.
-func (u *Undoer) fill(write *undo.Write, f *htmlform.Form, set jsondoc.Object, encoding payload.Encoding) []payload.Field {
+func (u *Undoer) fill(
+	write *undo.Write, f *htmlform.Form, set jsondoc.Object, encoding payload.Encoding,
+) []payload.Field {
 	values := url.Values{}
 	var extra []payload.Field
 	for _, name := range jsondoc.Keys(set) {

@@ -58,7 +58,9 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		}
 		if u.tie(w, record.Request); (u.Rule == nil && w.Field != "" || u.uses("old", w)) && w.misses(finds[i].page) {
 			return nil, &undo.Unreadable{
-				Shape: true, Reason: fmt.Sprintf("watch %s finds nothing in %s, so there is no old value to put back", w.Name, w.Probe.From),
+				Shape: true,
+				Reason: fmt.Sprintf("watch %s finds nothing in %s, so there is no old value to put back",
+					w.Name, w.Probe.From),
 			}
 		}
 	}
@@ -90,7 +92,8 @@ func (u *Undoer) formSuffices(h *undo.Held) bool {
 	}
 	target, _ := u.Vars.URL(u.Rule.URL) // "" when it needs more than is known yet
 	page, err := h.App.Resolve(target)
-	return target != "" && err == nil && pattern.Path(page) == pattern.Path(undo.ParseURL(step.Undoer.(*form.Undoer).Source.URL))
+	return target != "" && err == nil &&
+		pattern.Path(page) == pattern.Path(undo.ParseURL(step.Undoer.(*form.Undoer).Source.URL))
 }
 
 var switchState = regexp.MustCompile(`\[(?:checked|selected)\]|:checked`)
@@ -170,7 +173,9 @@ func emptyLists(name string, v any) (names []string) {
 
 func (u *Undoer) check(h *undo.Held) error {
 	cannot := func(format string) error { return &undo.Unreadable{Reason: fmt.Sprintf(format, u.Record)} }
-	settable := slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field != "" && !strings.HasPrefix(w.Field, "arguments.") })
+	settable := slices.ContainsFunc(u.Watches, func(w *Watch) bool {
+		return w.Field != "" && !strings.HasPrefix(w.Field, "arguments.")
+	})
 	uploads := slices.ContainsFunc(u.Body.Fields, func(f payload.Field) bool { return f.File && f.Value != "" })
 	switch {
 	case u.Rule != nil && len(u.Watches) == 0 && !u.Creates():
@@ -179,7 +184,8 @@ func (u *Undoer) check(h *undo.Held) error {
 	case u.Body.Encoding == payload.Opaque || uploads:
 		return cannot("an upload cannot be replayed, so record %s needs an undo")
 	case !settable && !toggles(h.Write) && h.Write.Step(undo.Form, undo.Document) == nil:
-		return cannot("no watch of record %s is named after a field or variable of the request, so a replay would only repeat the write")
+		return cannot("no watch of record %s is named after a field or variable of the request, " +
+			"so a replay would only repeat the write")
 	}
 	return nil
 }
