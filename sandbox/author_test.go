@@ -231,7 +231,7 @@ func TestAnUndoClicksTheButtonOfItsObject(t *testing.T) {
 			rows += fmt.Sprintf(`<li data-id=%d><form method=post><input type=hidden name=id value=%[1]d>
 				<button name=do value=keep>Keep</button><button name=do value=bin>Bin</button></form></li>`, id)
 		}
-		page(w, rows)
+		page(w, "%s", rows)
 	})
 	b.HandleFunc("POST /list", func(_ http.ResponseWriter, r *http.Request) {
 		if id, _ := strconv.Atoi(r.FormValue("id")); r.FormValue("do") == "bin" {

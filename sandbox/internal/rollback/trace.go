@@ -26,8 +26,8 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 		}
 		a.traced = slices.ContainsFunc(a.trials, (*trial).traces)
 		unseen := a.unseen(ctx)
-		if len(unseen) > 0 && !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) {
-			a.traced = false // all that differs may be a token that the page sent back
+		if len(unseen) > 0 && a.mayBeMistaken() {
+			a.traced = false
 		}
 		patience, harmless := a.expectation(unseen)
 		wait := min(time.Until(since.Add(patience)), patience)
@@ -41,6 +41,15 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// mayBeMistaken reports whether a part of the write, without the rest, is no proof that it took effect. It may
+// be a token that the page sent back, or the work of an older write that was late too.
+func (a *attempt) mayBeMistaken() bool {
+	w := a.write
+	lateToo := func(older *undo.Write) bool { return older.N < w.N && older.Lock == w.Lock && older.Unsettled() }
+	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) ||
+		w.Unsettled() && slices.ContainsFunc(a.Writes, lateToo)
 }
 
 // unseen lists what the write asked for, and nothing has shown.

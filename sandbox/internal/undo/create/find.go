@@ -158,8 +158,10 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		known[id] = true
 	}
 	var fitting []string
+	listed := u.listedKeys(list)
 	for _, item := range list.Items {
-		if id := undo.ObjectID(item); !known[id] && field.StoredJSON(u.Sent, item) {
+		lacks := func(key string) bool { return undo.JSONFields(item)[key] == nil }
+		if id := undo.ObjectID(item); !known[id] && field.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
 			fitting = append(fitting, id)
 		}
 	}
@@ -185,6 +187,14 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		return finding{lost: "the application did not say what it created, and it may be on a later page of the list"}
 	}
 	return finding{}
+}
+
+// listedKeys returns the keys that were sent with a value, and that the list shows of its items.
+func (u *Undoer) listedKeys(list List) []string {
+	return slices.DeleteFunc(jsondoc.Keys(u.Sent), func(key string) bool {
+		shows := func(item any) bool { return undo.JSONFields(item)[key] != nil }
+		return jsondoc.Empty(u.Sent[key]) || !slices.ContainsFunc(list.Items, shows)
+	})
 }
 
 func (u *Undoer) named(w *undo.Write) (*url.URL, string) {

@@ -29,10 +29,8 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	// Once a server has turned an old version down, no later undo sends one.
 	raises := way == counted || slices.ContainsFunc(a.Earlier, func(s undo.Sent) bool { return s.Way == counted })
 	var raised []string
-	for _, key := range u.Counted {
-		if raises || !slices.ContainsFunc(a.Back, func(d jsondoc.Change) bool { return d.Path.String() == key }) {
-			raised = append(raised, key)
-		}
+	if raises {
+		raised = u.Counted
 	}
 	back := slices.DeleteFunc(slices.Clone(a.Back), func(d jsondoc.Change) bool {
 		return len(d.Path) > 0 && (strings.HasPrefix(d.Path[0].Key, beside) || slices.Contains(raised, d.Path.String()))

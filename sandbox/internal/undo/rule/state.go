@@ -34,10 +34,10 @@ func (u *Undoer) probe(ctx context.Context, c *undo.Client, write *undo.Write) (
 	for i, w := range u.Watches {
 		var err error
 		key := probe.Probe{From: w.Probe.From, Query: w.Probe.Query, JSON: fmt.Sprint(w.Probe.JSON != "")}
-		if page := pages[key]; page != nil && page.OK() {
-			finds[i].Result, err = w.Probe.Pick(page.Body)
-		} else {
+		if page := pages[key]; page == nil {
 			finds[i].Result, pages[key], err = c.Probe(ctx, w.Probe, write.ReadHeader)
+		} else if page.OK() {
+			finds[i].Result, err = w.Probe.Pick(page.Body)
 		}
 		if unreadable, ok := errors.AsType[*undo.Unreadable](err); ok {
 			return nil, &undo.Unreadable{Shape: unreadable.Shape, Reason: "watch " + w.Name + ": " + unreadable.Reason}
