@@ -75,10 +75,11 @@ func (a *attempt) recheck(ctx context.Context) error {
 	}
 	changed := false
 	for _, t := range a.trials {
-		same := a.trialsOf(t.subject)
-		newest := same[len(same)-1] == t
-		if !t.stale() || !t.verdict.Restored() || !newest || t.job.Step.Creates() {
+		if !t.stale() || !t.verdict.Restored() || t.job.Step.Creates() {
 			continue
+		}
+		if same := a.trialsOf(t.subject); same[len(same)-1] != t {
+			continue // an older write has read it since
 		}
 		if a.halted != nil {
 			return a.halted
