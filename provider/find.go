@@ -24,7 +24,9 @@ func FindBrowser() (string, error) {
 		}
 		return path, nil
 	}
-	names := []string{"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge", "msedge"}
+	names := []string{
+		"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge", "msedge",
+	}
 	var snap string
 	for _, candidate := range append(names, usualPlaces()...) {
 		if path, err := exec.LookPath(candidate); err == nil && isSnap(path) {
@@ -36,7 +38,9 @@ func FindBrowser() (string, error) {
 	if snap != "" {
 		return snap, nil
 	}
-	return "", errors.New("no Chromium, Chrome or Edge was found; install one (Debian: apt-get install chromium), or set LOANER_BROWSER to its path")
+	return "", errors.New(
+		"no Chromium, Chrome or Edge was found; " +
+			"install one (Debian: apt-get install chromium), or set LOANER_BROWSER to its path")
 }
 
 // isSnap reports whether path is a link to snap, or a script that starts one as Ubuntu's chromium-browser is.
@@ -52,7 +56,8 @@ func isSnap(path string) bool {
 }
 
 func usualPlaces() []string {
-	roots, programs := []string{"/"}, []string{"usr/bin/chromium", "opt/google/chrome/chrome", "opt/microsoft/msedge/msedge"}
+	roots := []string{"/"}
+	programs := []string{"usr/bin/chromium", "opt/google/chrome/chrome", "opt/microsoft/msedge/msedge"}
 	switch runtime.GOOS {
 	case "darwin":
 		roots, programs = []string{"/Applications", filepath.Join(os.Getenv("HOME"), "Applications")}, nil
@@ -61,7 +66,11 @@ func usualPlaces() []string {
 		}
 	case "windows":
 		roots = []string{os.Getenv("ProgramFiles"), os.Getenv("ProgramFiles(x86)"), os.Getenv("LocalAppData")}
-		programs = []string{"Google/Chrome/Application/chrome.exe", "Chromium/Application/chrome.exe", "Microsoft/Edge/Application/msedge.exe"}
+		programs = []string{
+			"Google/Chrome/Application/chrome.exe",
+			"Chromium/Application/chrome.exe",
+			"Microsoft/Edge/Application/msedge.exe",
+		}
 	}
 	var places []string
 	for _, program := range programs {

@@ -41,7 +41,9 @@ func (p Paired) Browsers(ctx context.Context, app bridge.App) ([]*bridge.Browser
 	}
 	pairings = slices.DeleteFunc(pairings, func(p Pairing) bool { return !p.Complete() || !p.covers(app.Origins) })
 	if len(pairings) == 0 {
-		return nil, fmt.Errorf("no browser is paired for %s; run `loaner pair` in this project, or set LOANER_PROVIDER=managed", app.BaseURL)
+		return nil, fmt.Errorf(
+			"no browser is paired for %s; run `loaner pair` in this project, or set LOANER_PROVIDER=managed",
+			app.BaseURL)
 	}
 	present := slices.DeleteFunc(slices.Clone(pairings), func(p Pairing) bool {
 		since, ok := absent.Load(p.dir)
@@ -54,7 +56,9 @@ func (p Paired) Browsers(ctx context.Context, app bridge.App) ([]*bridge.Browser
 	var group sync.WaitGroup
 	for i, pairing := range pairings {
 		group.Go(func() {
-			browsers[i], failures[i] = connected(pairing.dir+pairing.secret, func() (*bridge.Browser, error) { return pairing.Connect(ctx) })
+			browsers[i], failures[i] = connected(pairing.dir+pairing.secret, func() (*bridge.Browser, error) {
+				return pairing.Connect(ctx)
+			})
 			if absent.Delete(pairing.dir); failures[i] != nil {
 				absent.Store(pairing.dir, time.Now())
 			}
@@ -69,7 +73,8 @@ func (p Paired) Browsers(ctx context.Context, app bridge.App) ([]*bridge.Browser
 
 func (p Pairing) covers(origins []string) bool {
 	sites := extension.Sites(p.Origins)
-	return !slices.ContainsFunc(extension.Sites(origins), func(site string) bool { return !slices.Contains(sites, site) })
+	isMissing := func(site string) bool { return !slices.Contains(sites, site) }
+	return !slices.ContainsFunc(extension.Sites(origins), isMissing)
 }
 
 // Connect waits briefly for the paired browser. An extension of another Loaner version is replaced and reloaded.
@@ -109,7 +114,9 @@ func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.B
 		err = errors.New("it still runs the old code")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the extension in browser %q is from another version of Loaner, and did not reload (%w); reload it at chrome://extensions", p.Name, err)
+		return nil, fmt.Errorf("the extension in browser %q is from another version of Loaner, "+
+			"and did not reload (%w); reload it at chrome://extensions",
+			p.Name, err)
 	}
 	return b, nil
 }
@@ -124,7 +131,9 @@ func (p Pairing) accept(ctx context.Context, door *bridge.Door, patience time.Du
 	for {
 		b, err := door.Accept(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("browser %q %w: start it, and check at chrome://extensions that Loaner is loaded from %s and switched on; or set LOANER_PROVIDER=managed",
+			return nil, fmt.Errorf("browser %q %w: "+
+				"start it, and check at chrome://extensions that Loaner is loaded from %s and switched on; "+
+				"or set LOANER_PROVIDER=managed",
 				p.Name, ErrNotConnected, p.ExtensionDir())
 		}
 		if !p.Complete() || lending.Of(b).Installation().Profile == p.profile {

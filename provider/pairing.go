@@ -98,7 +98,8 @@ func loadPairing(home, name string) (Pairing, error) {
 	var stored storedPairing
 	err = json.Unmarshal(data, &stored)
 	if stored.Version > pairingVersion {
-		return p, fmt.Errorf("%s has version %d, and this Loaner reads up to %d; upgrade Loaner", path, stored.Version, pairingVersion)
+		return p, fmt.Errorf("%s has version %d, and this Loaner reads up to %d; upgrade Loaner",
+			path, stored.Version, pairingVersion)
 	}
 	if err != nil || stored.Secret == "" || stored.Port <= 0 {
 		return p, fmt.Errorf("%s is damaged; delete it and run `loaner pair` again", path)
@@ -154,8 +155,14 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 		Facts: []lending.Fact{
 			{Label: "Name", Text: name},
 			{Label: "Sites", Text: strings.Join(wider.Origins, "\n")},
-			{Label: "Tests may", Text: "open tabs of their own on these sites, while you are logged in as a test account"},
-			{Label: "They may not", Text: "see your other tabs or your cookies, or change data that their policy does not name"},
+			{
+				Label: "Tests may",
+				Text:  "open tabs of their own on these sites, while you are logged in as a test account",
+			},
+			{
+				Label: "They may not",
+				Text:  "see your other tabs or your cookies, or change data that their policy does not name",
+			},
 		},
 	})
 	if err != nil {

@@ -29,7 +29,9 @@ type Launcher interface {
 // Default returns the provider that LOANER_PROVIDER names. Without it, that is the paired browsers under home
 // if there are any and CI is not set, and otherwise a managed one.
 func Default(home string) (Provider, error) {
-	managed := Managed{Headed: os.Getenv("LOANER_HEADED") == "1", Args: strings.Fields(os.Getenv("LOANER_BROWSER_ARGS"))}
+	managed := Managed{
+		Headed: os.Getenv("LOANER_HEADED") == "1", Args: strings.Fields(os.Getenv("LOANER_BROWSER_ARGS")),
+	}
 	switch name := os.Getenv("LOANER_PROVIDER"); name {
 	case "bridge":
 		return Paired{Home: home}, nil

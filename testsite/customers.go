@@ -44,7 +44,8 @@ func readCustomer(x *exchange) (customerInput, error) {
 }
 
 func (s *Site) findCustomers(name string) ([]customer, error) {
-	return queryAll(s.db, (*customer).fields, "SELECT "+customerColumns+" FROM customers WHERE instr(lower(name), lower(?)) ORDER BY id", name)
+	return queryAll(s.db, (*customer).fields,
+		"SELECT "+customerColumns+" FROM customers WHERE instr(lower(name), lower(?)) ORDER BY id", name)
 }
 
 func answerCustomer(x *exchange, row *sql.Row) error {
@@ -94,8 +95,10 @@ func (s *Site) createCustomer(x *exchange) error {
 	if in.Name == nil || in.Email == nil || in.Tier == nil || in.Note == nil {
 		return problem{http.StatusUnprocessableEntity, "No field may be null."}
 	}
-	return answerCustomer(x, s.db.QueryRow("INSERT INTO customers (name, email, tier, note) VALUES (?, ?, ?, ?) RETURNING "+customerColumns,
-		in.Name, in.Email, in.Tier, in.Note))
+	row := s.db.QueryRow(
+		"INSERT INTO customers (name, email, tier, note) VALUES (?, ?, ?, ?) RETURNING "+customerColumns,
+		in.Name, in.Email, in.Tier, in.Note)
+	return answerCustomer(x, row)
 }
 
 func (s *Site) updateCustomer(x *exchange) error {

@@ -34,7 +34,8 @@ func (s *Site) showStatus(x *exchange) error {
 }
 
 func (s *Site) saveStatus(x *exchange) error {
-	if err := s.changeOne("UPDATE users SET status = ? WHERE name = ?", x.PostFormValue("status"), x.session.User); err != nil {
+	err := s.changeOne("UPDATE users SET status = ? WHERE name = ?", x.PostFormValue("status"), x.session.User)
+	if err != nil {
 		return err
 	}
 	return x.redirect("/status")

@@ -33,7 +33,8 @@ func (s *Site) sendInvoice(x *exchange) error {
 	if err := s.changeOne("UPDATE invoices SET status = 'sent' WHERE id = ?", id); err != nil {
 		return err
 	}
-	if err := s.changeOne("INSERT INTO outbox (invoice, sender, message) VALUES (?, ?, ?)", id, x.session.User, x.PostFormValue("message")); err != nil {
+	const insert = "INSERT INTO outbox (invoice, sender, message) VALUES (?, ?, ?)"
+	if err := s.changeOne(insert, id, x.session.User, x.PostFormValue("message")); err != nil {
 		return err
 	}
 	return s.done(x, "/invoices", "Invoice sent.")

@@ -22,7 +22,9 @@ func (s *Site) loadSession(x *exchange) error {
 		return nil
 	}
 	v := &x.session
-	err = s.db.QueryRow("SELECT token, user, csrf, flash, verified, admin FROM sessions JOIN users ON name = user WHERE token = ?", cookie.Value).
+	const query = "SELECT token, user, csrf, flash, verified, admin FROM sessions JOIN users ON name = user " +
+		"WHERE token = ?"
+	err = s.db.QueryRow(query, cookie.Value).
 		Scan(&v.token, &v.User, &v.CSRF, &v.Flash, &v.Verified, &v.Admin)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
@@ -88,10 +90,14 @@ func (s *Site) checkCode(x *exchange) error {
 // startSession replaces the request's session. It fails with sql.ErrNoRows for an unknown user.
 func (s *Site) startSession(x *exchange, user string, verified bool) error {
 	token := rand.Text()
-	if err := s.changeOne("INSERT INTO sessions SELECT ?, name, ?, ?, '' FROM users WHERE name = ?", token, verified, rand.Text(), user); err != nil {
+	const insert = "INSERT INTO sessions SELECT ?, name, ?, ?, '' FROM users WHERE name = ?"
+	if err := s.changeOne(insert, token, verified, rand.Text(), user); err != nil {
 		return err
 	}
-	http.SetCookie(x.w, &http.Cookie{Name: s.cookie, Value: token, Path: "/", MaxAge: 30 * 24 * 3600, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+	http.SetCookie(x.w, &http.Cookie{
+		Name: s.cookie, Value: token, Path: "/", MaxAge: 30 * 24 * 3600,
+		HttpOnly: true, SameSite: http.SameSiteStrictMode,
+	})
 	return s.endSession(x)
 }
 

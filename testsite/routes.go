@@ -59,7 +59,9 @@ func (s *Site) routes() http.Handler {
 	} {
 		mux.Handle(pattern, s.serve(s.requireLogin(h)))
 	}
-	mux.HandleFunc("POST /telemetry", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	mux.HandleFunc("POST /telemetry", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNoContent)
+	})
 	// This refuses writes whose Sec-Fetch-Site or Origin says that another site sent them.
 	return http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), maxBody)
 }

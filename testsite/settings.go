@@ -19,10 +19,27 @@ type choice struct {
 type choices []choice
 
 var (
-	timezones = choices{{Value: "UTC", Label: "UTC"}, {Value: "Europe/London", Label: "London"}, {Value: "America/New_York", Label: "New York"}, {Value: "Asia/Tokyo", Label: "Tokyo"}}
-	topics    = choices{{Value: "billing", Label: "Billing"}, {Value: "product", Label: "Product"}, {Value: "security", Label: "Security"}}
-	features  = choices{{Value: "reminders", Label: "Payment reminders"}, {Value: "portal", Label: "Customer portal"}, {Value: "tax", Label: "Automatic tax"}}
-	regions   = choices{{Value: "europe", Label: "Europe"}, {Value: "americas", Label: "Americas"}, {Value: "asia", Label: "Asia"}}
+	timezones = choices{
+		{Value: "UTC", Label: "UTC"},
+		{Value: "Europe/London", Label: "London"},
+		{Value: "America/New_York", Label: "New York"},
+		{Value: "Asia/Tokyo", Label: "Tokyo"},
+	}
+	topics = choices{
+		{Value: "billing", Label: "Billing"},
+		{Value: "product", Label: "Product"},
+		{Value: "security", Label: "Security"},
+	}
+	features = choices{
+		{Value: "reminders", Label: "Payment reminders"},
+		{Value: "portal", Label: "Customer portal"},
+		{Value: "tax", Label: "Automatic tax"},
+	}
+	regions = choices{
+		{Value: "europe", Label: "Europe"},
+		{Value: "americas", Label: "Americas"},
+		{Value: "asia", Label: "Asia"},
+	}
 )
 
 // marked returns the choices with those in a comma-separated list switched on.
@@ -55,7 +72,8 @@ func (p profile) Topics() choices    { return topics.marked(p.topics) }
 
 func (s *Site) showProfile(x *exchange) error {
 	var p profile
-	err := s.db.QueryRow("SELECT display_name, bio, timezone, topics, newsletter FROM users WHERE name = ?", x.session.User).
+	const query = "SELECT display_name, bio, timezone, topics, newsletter FROM users WHERE name = ?"
+	err := s.db.QueryRow(query, x.session.User).
 		Scan(&p.DisplayName, &p.Bio, &p.timezone, &p.topics, &p.Newsletter)
 	if err != nil {
 		return err
@@ -73,9 +91,11 @@ func (s *Site) saveProfile(x *exchange) error {
 	}
 	if p.DisplayName == "" || p.timezone == "" {
 		// Status 200, as most server-rendered applications answer a bad form.
-		return s.render(x, "profile.html", page{Title: "Profile", Data: p, Error: "A name and a time zone are required."})
+		form := page{Title: "Profile", Data: p, Error: "A name and a time zone are required."}
+		return s.render(x, "profile.html", form)
 	}
-	err := s.changeOne("UPDATE users SET display_name = ?, bio = ?, timezone = ?, topics = ?, newsletter = ? WHERE name = ?",
+	err := s.changeOne(
+		"UPDATE users SET display_name = ?, bio = ?, timezone = ?, topics = ?, newsletter = ? WHERE name = ?",
 		p.DisplayName, p.Bio, p.timezone, p.topics, p.Newsletter, x.session.User)
 	if err != nil {
 		return err
@@ -95,11 +115,13 @@ func (s *Site) showWorkspace(x *exchange) error { return s.renderWorkspace(x, ""
 
 func (s *Site) renderWorkspace(x *exchange, complaint string) error {
 	var w workspace
-	err := s.db.QueryRow("SELECT name, owner, logo, features, regions FROM workspace").Scan(&w.Name, &w.Owner, &w.Logo, &w.features, &w.regions)
+	err := s.db.QueryRow("SELECT name, owner, logo, features, regions FROM workspace").
+		Scan(&w.Name, &w.Owner, &w.Logo, &w.features, &w.regions)
 	if err != nil {
 		return err
 	}
-	w.Members, err = queryAll(s.db, func(name *string) []any { return []any{name} }, "SELECT name FROM users WHERE name <> ? ORDER BY name", w.Owner)
+	w.Members, err = queryAll(s.db, func(name *string) []any { return []any{name} },
+		"SELECT name FROM users WHERE name <> ? ORDER BY name", w.Owner)
 	if err != nil {
 		return err
 	}
@@ -116,7 +138,8 @@ func (s *Site) saveWorkspace(x *exchange) error {
 		return s.renderWorkspace(x, "A name is required.")
 	}
 	err = s.changeOne("UPDATE workspace SET name = ?, features = ?, regions = ?, logo = iif(?, ?, logo)",
-		name, features.list(x.PostForm["features"]), regions.list(x.PostForm["regions"]), logo != "" || x.PostForm.Has("remove_logo"), logo)
+		name, features.list(x.PostForm["features"]), regions.list(x.PostForm["regions"]),
+		logo != "" || x.PostForm.Has("remove_logo"), logo)
 	if err != nil {
 		return err
 	}
@@ -140,7 +163,8 @@ func uploadedLogo(x *exchange) (string, error) {
 // transferOwnership cannot be undone by its sender, who is no longer the owner.
 func (s *Site) transferOwnership(x *exchange) error {
 	to := x.PostFormValue("to")
-	if s.changeOne("UPDATE workspace SET owner = ?1 WHERE owner = ?2 AND ?1 IN (SELECT name FROM users)", to, x.session.User) != nil {
+	const transfer = "UPDATE workspace SET owner = ?1 WHERE owner = ?2 AND ?1 IN (SELECT name FROM users)"
+	if s.changeOne(transfer, to, x.session.User) != nil {
 		return problem{http.StatusForbidden, "Only the owner can transfer the workspace, and only to a member."}
 	}
 	return s.done(x, "/settings/workspace", "The workspace now belongs to "+to+".")

@@ -145,7 +145,8 @@ func (s Status) Summary() string {
 	if len(s.Installed)+s.Triggers == 0 {
 		return "nothing of Loaner's is installed"
 	}
-	return fmt.Sprintf("installed: %s", strings.Join(append([]string{fmt.Sprint(s.Triggers, " triggers")}, s.Installed...), ", "))
+	parts := append([]string{fmt.Sprint(s.Triggers, " triggers")}, s.Installed...)
+	return fmt.Sprintf("installed: %s", strings.Join(parts, ", "))
 }
 
 // Opener checks a configuration, and does no I/O.

@@ -30,7 +30,9 @@ func (b backend) ReadMeta(ctx context.Context, id string) (meta store.Meta, err 
 func (b backend) ReadEntries(ctx context.Context, id string) (entries []json.RawMessage, err error) {
 	var rows [][]byte
 	err = b.retry(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, "SELECT array(SELECT entry FROM loaner_entries WHERE journal = id ORDER BY seq) FROM loaner_journals WHERE id = $1", id).Scan(&rows)
+		const query = "SELECT array(SELECT entry FROM loaner_entries WHERE journal = id ORDER BY seq) " +
+			"FROM loaner_journals WHERE id = $1"
+		return conn.QueryRow(ctx, query, id).Scan(&rows)
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, store.ErrGone

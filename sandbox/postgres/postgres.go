@@ -46,7 +46,8 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	at := strings.LastIndexByte(rest, '@')
 	config, err := pgx.ParseConfig(url)
 	if err != nil || at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, errors.New("LOANER_STORE is not a usable PostgreSQL URL: write it as postgres://user:password@host:5432/database, " +
+		return nil, errors.New("LOANER_STORE is not a usable PostgreSQL URL: " +
+			"write it as postgres://user:password@host:5432/database, " +
 			"percent-encode any @ / ? # or % in a value, and check its options and the certificate files they name")
 	}
 	if config.RuntimeParams["application_name"] == "" {

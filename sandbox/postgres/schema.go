@@ -40,13 +40,15 @@ func ensureSchema(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		var exists bool
-		err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'loaner_schema' AND schemaname = ANY (current_schemas(false)))").Scan(&exists)
+		err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables "+
+			"WHERE tablename = 'loaner_schema' AND schemaname = ANY (current_schemas(false)))").Scan(&exists)
 		if err != nil {
 			return err
 		}
 		if !exists {
 			if _, err := tx.Exec(ctx, createSchema); err != nil {
-				return fmt.Errorf("cannot create Loaner's tables (the role needs CREATE on a schema in its search_path): %w", err)
+				return fmt.Errorf(
+					"cannot create Loaner's tables (the role needs CREATE on a schema in its search_path): %w", err)
 			}
 		}
 		var version int
@@ -54,7 +56,8 @@ func ensureSchema(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		if version > schemaVersion {
-			return fmt.Errorf("its schema has version %d, and this Loaner reads up to %d: upgrade Loaner", version, schemaVersion)
+			return fmt.Errorf("its schema has version %d, and this Loaner reads up to %d: upgrade Loaner",
+				version, schemaVersion)
 		}
 		return nil
 	})

@@ -62,7 +62,10 @@ type session struct {
 type call = func(ctx context.Context, conn *pgx.Conn) error
 
 func newSession(ctx context.Context, config *pgx.ConnConfig) (*session, error) {
-	s := &session{config: config, key: rand.Int64(), turn: make(chan struct{}, 1), done: make(chan struct{}), tickets: map[string]bool{}}
+	s := &session{
+		config: config, key: rand.Int64(),
+		turn: make(chan struct{}, 1), done: make(chan struct{}), tickets: map[string]bool{},
+	}
 	if err := s.dial(ctx); err != nil {
 		return nil, s.unusable(err)
 	}
@@ -162,7 +165,8 @@ func (s *session) recentlyLost() bool {
 
 // holding runs do only on the connection that stored t, and so only while t has been held without a gap.
 func (s *session) holding(ctx context.Context, t store.Ticket, do call) error {
-	lost := fmt.Errorf("%w with the connection to PostgreSQL at %s, so nothing more is written; the next run or `loaner recover` finishes any rollback", store.ErrLost, s.address())
+	lost := fmt.Errorf("%w with the connection to PostgreSQL at %s, so nothing more is written; "+
+		"the next run or `loaner recover` finishes any rollback", store.ErrLost, s.address())
 	if !s.usable(t) {
 		return lost
 	}
@@ -248,7 +252,9 @@ func (s *session) address() string {
 }
 
 func (s *session) unusable(err error) error {
-	return fmt.Errorf("cannot use PostgreSQL at %s, and no write is sent without it (check the server and LOANER_STORE): %w", s.address(), err)
+	return fmt.Errorf("cannot use PostgreSQL at %s, and no write is sent without it "+
+		"(check the server and LOANER_STORE): %w",
+		s.address(), err)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -42,22 +42,27 @@ func (b backend) Update(ctx context.Context, keys []string, decide func([]store.
 			return err
 		}
 		if err := sleep(ctx, heartbeat/4); err != nil {
-			return fmt.Errorf("a runner that lost its connection to PostgreSQL has %s to come back; try again: %w", grace, err)
+			return fmt.Errorf("a runner that lost its connection to PostgreSQL has %s to come back; try again: %w",
+				grace, err)
 		}
 	}
 }
 
 // liveTickets deletes the tickets of dead runners and returns the rest.
 // It reports doubt while one of them belongs to a runner that may yet come back.
-func (b backend) liveTickets(ctx context.Context, tx pgx.Tx, keys [][]byte) (live []store.Ticket, inDoubt bool, err error) {
+func (b backend) liveTickets(
+	ctx context.Context, tx pgx.Tx, keys [][]byte,
+) (live []store.Ticket, inDoubt bool, err error) {
 	var batch pgx.Batch
 	batch.Queue(lockTables)
 	batch.Queue("UPDATE loaner_tickets SET orphaned = coalesce(orphaned, clock_timestamp()) WHERE"+forKeys+
 		"AND CASE WHEN session = $2 THEN false ELSE pg_try_advisory_xact_lock(session) END", keys, b.key)
 	// The wait starts again if the server has restarted since, and spares a runner that is just coming back.
-	batch.Queue("DELETE FROM loaner_tickets WHERE greatest(orphaned, pg_postmaster_start_time()) < clock_timestamp() - $1::interval "+
+	batch.Queue("DELETE FROM loaner_tickets "+
+		"WHERE greatest(orphaned, pg_postmaster_start_time()) < clock_timestamp() - $1::interval "+
 		"AND CASE WHEN orphaned IS NULL THEN false ELSE pg_try_advisory_xact_lock(session) END", grace)
-	batch.Queue("SELECT ticket, orphaned IS NOT NULL FROM loaner_tickets WHERE"+forKeys, keys).Query(func(rows pgx.Rows) error {
+	const query = "SELECT ticket, orphaned IS NOT NULL FROM loaner_tickets WHERE" + forKeys
+	batch.Queue(query, keys).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			var t store.Ticket
 			var orphaned bool
@@ -75,7 +80,8 @@ func (b backend) liveTickets(ctx context.Context, tx pgx.Tx, keys [][]byte) (liv
 func (b backend) insert(ctx context.Context, tx pgx.Tx, tickets []store.Ticket) error {
 	for _, t := range tickets {
 		b.remember(t)
-		if _, err := tx.Exec(ctx, "INSERT INTO loaner_tickets (id, key, session, ticket) VALUES ($1, $2, $3, $4)", t.ID, []byte(t.Key), b.key, t); err != nil {
+		const insert = "INSERT INTO loaner_tickets (id, key, session, ticket) VALUES ($1, $2, $3, $4)"
+		if _, err := tx.Exec(ctx, insert, t.ID, []byte(t.Key), b.key, t); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,8 @@ const (
 	maxLog      = 1 << 20
 	maxOutput   = 1500
 	// unusedFeatures are parts of the browser's own interface that cost as much processor time as the test's page.
-	unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup," +
+	unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup," +
+		"WebUIOmniboxFullPopup," +
 		"WebUIReloadButton,AimEnabled,GlobalMediaControls,LensOverlay,MediaRouter,OptimizationHints,Translate"
 )
 
@@ -62,7 +63,8 @@ func flags(dir string, headed bool) []string {
 		"--user-data-dir=" + filepath.Join(dir, "profile"), "--remote-debugging-pipe",
 		"--enable-unsafe-extension-debugging",
 		"--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-breakpad", "--disable-dev-shm-usage", "--password-store=basic", "--use-mock-keychain",
+		"--disable-sync", "--disable-breakpad", "--disable-dev-shm-usage",
+		"--password-store=basic", "--use-mock-keychain",
 		"--disable-component-extensions-with-background-pages", "--disable-default-apps", "--mute-audio",
 		"--disable-popup-blocking", "--disable-renderer-backgrounding", "--force-color-profile=srgb",
 		"--silent-debugger-extension-api", "--disable-field-trial-config", "--disable-features=" + unusedFeatures,
@@ -168,7 +170,8 @@ func (p *Process) Stop() {
 // Output explains why a browser that has been stopped did not start, on lines of its own.
 func (p *Process) Output() string {
 	if bytes.Contains(p.printed, []byte("No usable sandbox")) {
-		return "\nIt has no usable sandbox. Ubuntu 23.10 and later allow one only to browsers with an AppArmor profile, " +
+		return "\nIt has no usable sandbox. " +
+			"Ubuntu 23.10 and later allow one only to browsers with an AppArmor profile, " +
 			"such as Google's package of Chrome: set LOANER_BROWSER=google-chrome. On a throwaway machine, " +
 			"LOANER_BROWSER_ARGS=--no-sandbox does without."
 	}

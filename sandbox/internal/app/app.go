@@ -30,7 +30,8 @@ func New(baseURL string) (*App, error) {
 	u, err := url.Parse(strings.TrimSpace(baseURL))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil ||
 		strings.Contains(u.Host, "*") {
-		return nil, errors.New("give the application's address without a user name, such as https://staging.example.com")
+		return nil, errors.New(
+			"give the application's address without a user name, such as https://staging.example.com")
 	}
 	origin, err := pattern.ParseOrigin(pattern.OriginOf(u))
 	if err != nil {

@@ -37,7 +37,8 @@ func Propose(f Facts, m *secret.Masker) *evidence.Proposal {
 	req, changes := f.Request, f.Changes
 	text := func(text string) string { return printable.Text(m.Text(text)) }
 	p := &evidence.Proposal{
-		Account: f.Account, Environment: f.Environment, Page: text(req.Page), Object: text(object.FromURL(req.URL).String()),
+		Account: f.Account, Environment: f.Environment,
+		Page: text(req.Page), Object: text(object.FromURL(req.URL).String()),
 		Effect: text("sends " + f.Parts[0].Request.String()), Undo: "Undone after the test: " + f.Plan + ".",
 		Unknown: []string{"what else the application does in consequence, such as sending mail"},
 	}

@@ -21,7 +21,8 @@ func dropForDevServer(f Finding) Finding {
 	return Finding{Class: Drop, Raw: f.Raw, Request: f.Request, Rule: devServerRule}
 }
 
-// isForDevServer knows the names that Vite and Next.js keep for themselves. The client of webpack-dev-server only reads.
+// isForDevServer knows the names that Vite and Next.js keep for themselves. The client of webpack-dev-server only
+// reads.
 func isForDevServer(r *gate.Request) bool {
 	// A base path may come first.
 	segments := append([]string{"", ""}, pattern.Segments(r.URL)...)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	actingWords = "delete del destroy remove trash untrash purge restore approve unapprove reject spam unspam publish " +
-		"unpublish archive toggle activate deactivate enable disable rollback revert duplicate lock unlock"
+	actingWords = "delete del destroy remove trash untrash purge restore approve unapprove reject spam unspam " +
+		"publish unpublish archive toggle activate deactivate enable disable rollback revert duplicate lock unlock"
 	readingWords = "get list fetch load find search query view show preview read check status"
 )
 
@@ -33,7 +33,9 @@ func (f Finding) Suspecting() Finding {
 		return f
 	}
 	clicked := isFollowed(r) || r.Kind == gate.Script && r.Control != "" && !field.HasWord(req.Purpose(), readingWords)
-	guarded := slices.ContainsFunc(req.Query, func(f payload.Field) bool { return f.Value != "" && payload.IsToken(f.Name) })
+	guarded := slices.ContainsFunc(req.Query, func(f payload.Field) bool {
+		return f.Value != "" && payload.IsToken(f.Name)
+	})
 	if signsIn := len(req.Exact("client_id")) > 0; clicked && guarded && !signsIn {
 		f.Class, f.Parts = Write, []Part{{Request: req}}
 	}

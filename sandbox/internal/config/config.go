@@ -74,7 +74,8 @@ func Load(file string, into any, optional func(path string) bool) (*Source, erro
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxBytes+1))
+	decoded := transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", file, err)
 	}
@@ -131,7 +132,8 @@ func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) {
 	if d.overgrown {
 		return
 	}
-	d.errs = append(d.errs, fmt.Errorf("%s:%d: %s%s", d.File, n.Line, strings.TrimPrefix(path+": ", ": "), fmt.Sprintf(format, args...)))
+	where := strings.TrimPrefix(path+": ", ": ")
+	d.errs = append(d.errs, fmt.Errorf("%s:%d: %s%s", d.File, n.Line, where, fmt.Sprintf(format, args...)))
 }
 
 func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
@@ -244,7 +246,8 @@ func (d *decoder) structure(path string, n *yaml.Node, v reflect.Value) {
 		if i := slices.Index(keys, key); i >= 0 && key != "" {
 			d.decode(join(path, key), value, v.Field(i))
 		} else {
-			d.fail(at, path, "unknown key %q; %s", key, Suggest(key, slices.DeleteFunc(slices.Clone(keys), func(k string) bool { return k == "" })))
+			named := slices.DeleteFunc(slices.Clone(keys), func(k string) bool { return k == "" })
+			d.fail(at, path, "unknown key %q; %s", key, Suggest(key, named))
 		}
 	})
 }
@@ -253,7 +256,8 @@ func (d *decoder) structure(path string, n *yaml.Node, v reflect.Value) {
 func Suggest(typo string, known []string) string {
 	best, distance := "", 3
 	for _, word := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(typo[:min(len(typo), 100)]), strings.ToLower(word)); d < distance {
+		d := levenshtein.ComputeDistance(strings.ToLower(typo[:min(len(typo), 100)]), strings.ToLower(word))
+		if d < distance {
 			best, distance = word, d
 		}
 	}
@@ -307,7 +311,9 @@ func (d *decoder) free(path string, n *yaml.Node, v reflect.Value) {
 	case n.Kind == yaml.MappingNode:
 		var object map[string]any
 		d.decode(path, n, reflect.ValueOf(&object).Elem())
-		if value = object; len(n.Content) == 2 && n.Content[1].Tag == "!!null" && n.Content[1].Value == "" && n.Style == yaml.FlowStyle {
+		value = object
+		if len(n.Content) == 2 && n.Content[1].Tag == "!!null" && n.Content[1].Value == "" &&
+			n.Style == yaml.FlowStyle {
 			value = "{" + n.Content[0].Value + "}" // a template without its quotes
 		}
 	case n.Kind == yaml.SequenceNode:

@@ -46,14 +46,16 @@ func containsAny(text string, parts ...string) bool {
 // IsCSRF reports whether a field, header or cookie carries an anti-forgery token.
 func IsCSRF(name string) bool {
 	s := squeezed(name)
-	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken", "antiforgery", "formtoken", "requesttoken") ||
+	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken",
+		"antiforgery", "formtoken", "requesttoken") ||
 		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
 }
 
 // IsLock reports whether a field is a version or a timestamp that guards against lost updates.
 func IsLock(name string) bool {
-	return oneOf(squeezed(Leaf(name)), "rev revision version v etag lock lockversion rowversion resourceversion contentversion "+
-		"concurrencystamp concurrencytoken updatedat modifiedat lastmodified")
+	return oneOf(squeezed(Leaf(name)),
+		"rev revision version v etag lock lockversion rowversion resourceversion contentversion "+
+			"concurrencystamp concurrencytoken updatedat modifiedat lastmodified")
 }
 
 // IsPlumbing reports whether a hidden field serves the form itself rather than the record.
@@ -68,7 +70,8 @@ func IsPlumbing(name string) bool {
 func IsBookkeeping(name string) bool {
 	words := Words(name)
 	return IsLock(name) || len(words) > 1 && oneOf(words[len(words)-1], "at on time") ||
-		HasWord(name, "updated modified edited changed last timestamp mtime seq hash checksum history audit revisions versions count counter edits links meta")
+		HasWord(name, "updated modified edited changed last timestamp mtime seq hash checksum "+
+			"history audit revisions versions count counter edits links meta")
 }
 
 // IsID reports whether a field names the object that its form or row belongs to.
@@ -115,7 +118,8 @@ func Short(name string) string {
 	rest = rest[strings.LastIndex(rest, "$")+1:] // ASP.NET's containers
 	if i := strings.LastIndex(rest, "]."); i >= 0 {
 		rest = rest[i+2:]
-	} else if model, after, ok := strings.Cut(rest, "["); ok && rest == name && after != "]" && !strings.Contains(after, "=") {
+	} else if model, after, ok := strings.Cut(rest, "["); ok && rest == name && after != "]" &&
+		!strings.Contains(after, "=") {
 		rest = after
 	} else if ok && strings.Contains(after, "=") {
 		rest = model
@@ -127,7 +131,8 @@ func Short(name string) string {
 // A "*" in listed stands for any text.
 func Is(listed, name string) bool {
 	for _, spelling := range []string{name, Short(name), brackets.Replace(name)} {
-		if rest, ok := strings.CutPrefix(spelling, listed); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') || glob(listed, spelling) {
+		rest, ok := strings.CutPrefix(spelling, listed)
+		if ok && (rest == "" || rest[0] == '.' || rest[0] == '[') || glob(listed, spelling) {
 			return true
 		}
 	}

@@ -33,7 +33,8 @@ func Stored(sent, served string) bool {
 	if decimal.MatchString(sent) && decimal.MatchString(served) && !strings.HasPrefix(served, "+") {
 		return sameNumber(sent, served)
 	}
-	if m := amount.FindStringSubmatch(served); m != nil && decimal.MatchString(sent) && sameNumber(sent, strings.ReplaceAll(m[1], ",", "")) ||
+	m := amount.FindStringSubmatch(served)
+	if m != nil && decimal.MatchString(sent) && sameNumber(sent, strings.ReplaceAll(m[1], ",", "")) ||
 		decimal.MatchString(sent) && SameNumber(sent, strings.Replace(served, ",", ".", 1)) {
 		return true
 	}
@@ -50,11 +51,13 @@ func Stored(sent, served string) bool {
 	if sent == "" || served == "" {
 		return sent == served
 	}
-	if x, y := dotted.FindAllString(sent, -1), dotted.FindAllString(served, -1); x != nil && y != nil && !slices.Equal(x, y) {
+	x, y := dotted.FindAllString(sent, -1), dotted.FindAllString(served, -1)
+	if x != nil && y != nil && !slices.Equal(x, y) {
 		return false
 	}
 	a, b := skeleton(sent), skeleton(served)
-	return a == b || a == skeleton(markup.ReplaceAllString(served, "")) || skeleton(markup.ReplaceAllString(sent, "")) == b ||
+	return a == b || a == skeleton(markup.ReplaceAllString(served, "")) ||
+		skeleton(markup.ReplaceAllString(sent, "")) == b ||
 		strings.HasPrefix(sent, served) && columnWidth(utf8.RuneCountInString(served))
 }
 
@@ -64,7 +67,10 @@ var (
 	dotted  = regexp.MustCompile(`\d+(?:\.\d+)+`)
 	markup  = regexp.MustCompile(`</?[A-Za-z][^<>]*>`)
 	scheme  = regexp.MustCompile(`^https?://`)
-	truth   = map[string]bool{"true": true, "on": true, "yes": true, "1": true, "false": false, "off": false, "no": false, "0": false, "": false}
+	truth   = map[string]bool{
+		"true": true, "on": true, "yes": true, "1": true,
+		"false": false, "off": false, "no": false, "0": false, "": false,
+	}
 )
 
 // SameNumber reports whether both values are numbers, and equal.
@@ -82,7 +88,10 @@ func sameNumber(sent, served string) bool {
 	return math.Abs(a-b) < math.Pow10(-len(decimals))
 }
 
-var layouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly, time.TimeOnly, "15:04"}
+var layouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04",
+	time.DateTime, "2006-01-02 15:04", time.DateOnly, time.TimeOnly, "15:04",
+}
 
 func parseTime(text string) (time.Time, bool) {
 	if text != "" && text[0] >= '0' && text[0] <= '9' {

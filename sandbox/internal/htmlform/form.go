@@ -161,7 +161,8 @@ func (p *pageParser) addForm(n *html.Node) {
 // addTargets collects formaction, and the attributes in which scripts keep a URL.
 func (p *pageParser) addTargets(f *Form, n *html.Node) {
 	for _, a := range n.Attr {
-		if a.Key == "formaction" || strings.Contains(a.Key, "-") && (strings.HasPrefix(a.Val, "/") || strings.HasPrefix(a.Val, "http")) {
+		isAddress := strings.HasPrefix(a.Val, "/") || strings.HasPrefix(a.Val, "http")
+		if a.Key == "formaction" || strings.Contains(a.Key, "-") && isAddress {
 			f.Targets = append(f.Targets, p.resolve(a.Val))
 		}
 	}
@@ -233,7 +234,8 @@ func (p *pageParser) addControl(f *Form, n *html.Node, disabled bool) {
 		c.Type = kind
 	}
 	if kind == "radio" && values != nil {
-		c.Values = slices.DeleteFunc(c.Values, func(v string) bool { return !slices.Contains(c.Hidden, v) }) // the last checked wins
+		// The last checked wins.
+		c.Values = slices.DeleteFunc(c.Values, func(v string) bool { return !slices.Contains(c.Hidden, v) })
 	}
 	c.Values, c.Required = append(c.Values, values...), c.Required || has(n, "required")
 	c.last, f.slots = len(f.slots), append(f.slots, slot{c, len(values)})

@@ -135,7 +135,8 @@ func IDKey(old, next []any) string {
 				unnamed++
 			}
 		}
-		if len(positions(old, key)) == len(old) && len(known)+unnamed == len(next) && (len(known) > 0 || len(old) > 0 && len(next) == 0) {
+		if len(positions(old, key)) == len(old) && len(known)+unnamed == len(next) &&
+			(len(known) > 0 || len(old) > 0 && len(next) == 0) {
 			return key
 		}
 	}

@@ -33,7 +33,8 @@ func NewTarget(method string, u *url.URL, inApp bool, base []string) Target {
 	t.climbs = strings.Contains("/"+decoded+"/", "/../")
 	decoded = path.Clean("/" + decoded)
 	for _, spelling := range []string{decoded, strings.TrimSuffix(decoded, path.Ext(decoded))} {
-		if other := strings.FieldsFunc(spelling, func(r rune) bool { return r == '/' }); !slices.Equal(other, segments) {
+		other := strings.FieldsFunc(spelling, func(r rune) bool { return r == '/' })
+		if !slices.Equal(other, segments) {
 			t.broad = append(t.broad, withoutBase(other, base)...)
 		}
 	}

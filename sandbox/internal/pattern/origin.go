@@ -30,13 +30,15 @@ type Origin struct {
 	wild *regexp.Regexp
 }
 
-var originSyntax = regexp.MustCompile(`(?i)^(https?|wss?)://((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:(?:\d{1,5}|\*))?/?$`)
+var originSyntax = regexp.MustCompile(
+	`(?i)^(https?|wss?)://((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:(?:\d{1,5}|\*))?/?$`)
 
 // ParseOrigin parses an origin such as "https://*.example.com" or "http://localhost:*".
 func ParseOrigin(text string) (Origin, error) {
 	m := originSyntax.FindStringSubmatch(strings.TrimSpace(text))
 	if m == nil {
-		return Origin{}, fmt.Errorf(`%q is not an origin: write a scheme and a host with no path, such as https://api.example.com, https://*.example.com or http://localhost:*`, text)
+		return Origin{}, fmt.Errorf("%q is not an origin: write a scheme and a host with no path, "+
+			"such as https://api.example.com, https://*.example.com or http://localhost:*", text)
 	}
 	o := Origin{text: normalOrigin(m[1], m[2]+m[3])}
 	if strings.Contains(o.text, "*") {

@@ -18,7 +18,8 @@ func NewSet(patterns []*Pattern) Set {
 	for i, p := range patterns {
 		key := ""
 		for _, segment := range p.segments {
-			if word := strings.ToLower(segment.literal); word != "" && (key == "" || len(s.bySegment[word]) <= len(s.bySegment[key])) {
+			word := strings.ToLower(segment.literal)
+			if word != "" && (key == "" || len(s.bySegment[word]) <= len(s.bySegment[key])) {
 				key = word
 			}
 		}

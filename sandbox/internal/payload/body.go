@@ -76,7 +76,8 @@ func ParseBody(contentType string, data []byte, partial bool) (Body, error) {
 		return Body{}, nil
 	}
 	// Scripts send JSON under any type, and servers read it under any type.
-	if declared := strings.HasSuffix(kind, "json"); declared || len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
+	declared := strings.HasSuffix(kind, "json")
+	if declared || len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
 		doc, err := parseJSON(data)
 		if err == nil {
 			return Body{Encoding: JSON, Type: contentType, Doc: doc, Order: keyOrder(trimmed)}, nil
@@ -177,7 +178,8 @@ func parseMultipart(data []byte, boundary string) (Body, error) {
 		if f.Value, f.File = params["filename"]; !f.File {
 			value, err := io.ReadAll(io.LimitReader(part, room+1))
 			if room -= int64(len(value)); err != nil || room < 0 {
-				return Body{}, fmt.Errorf("the multipart body is cut short, or its fields are over the limit of %d MiB", MaxBytes>>20)
+				return Body{}, fmt.Errorf(
+					"the multipart body is cut short, or its fields are over the limit of %d MiB", MaxBytes>>20)
 			}
 			f.Value = string(value)
 		}
@@ -247,5 +249,6 @@ func Group(fields []Field) url.Values {
 // Holds reports whether any value in the body contains text.
 func (b Body) Holds(text string) bool {
 	whole, _ := b.Doc.(string)
-	return strings.Contains(whole, text) || slices.ContainsFunc(b.Flat(), func(f Field) bool { return strings.Contains(f.Value, text) })
+	holdsText := func(f Field) bool { return strings.Contains(f.Value, text) }
+	return strings.Contains(whole, text) || slices.ContainsFunc(b.Flat(), holdsText)
 }

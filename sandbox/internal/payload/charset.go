@@ -21,7 +21,10 @@ func (r *Request) Decoded(name string) *Request {
 	}
 	body := r.Body
 	body.Fields, body.Charset = recode(body.Fields, encoding.NewDecoder()), name
-	return &Request{Method: r.Method, Verb: r.Verb, URL: r.URL, Header: r.Header, Page: r.Page, Navigates: r.Navigates, Query: r.Query, Body: body}
+	return &Request{
+		Method: r.Method, Verb: r.Verb, URL: r.URL, Header: r.Header, Page: r.Page, Navigates: r.Navigates,
+		Query: r.Query, Body: body,
+	}
 }
 
 // recode cannot fail: what a charset lacks becomes U+FFFD one way, and a character reference the other.

@@ -64,7 +64,8 @@ func (r *Request) graphQLBatch() (batch []any, batched bool) {
 		}
 	case jsondoc.Object:
 		// A name in the URL may take the place of the body's.
-		if !slices.ContainsFunc(inURL["operationName"], func(name string) bool { return name != jsondoc.Text(doc["operationName"]) }) {
+		isOtherName := func(name string) bool { return name != jsondoc.Text(doc["operationName"]) }
+		if !slices.ContainsFunc(inURL["operationName"], isOtherName) {
 			return []any{doc}, false
 		}
 	}
@@ -96,7 +97,9 @@ func mutated(entry jsondoc.Object) (operations []*Operation, ok bool) {
 	}
 	// When the name picks no operation, a lenient server could run any of them.
 	name := jsondoc.Text(entry["operationName"])
-	executed := slices.DeleteFunc(slices.Clone(doc.Operations), func(op *ast.OperationDefinition) bool { return op.Name != name })
+	executed := slices.DeleteFunc(slices.Clone(doc.Operations), func(op *ast.OperationDefinition) bool {
+		return op.Name != name
+	})
 	if name == "" || len(executed) == 0 {
 		executed = doc.Operations
 	}

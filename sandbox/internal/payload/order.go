@@ -49,7 +49,9 @@ func encodeInOrder(doc any, order []string) (out []byte) {
 		switch v := v.(type) {
 		case jsondoc.Object:
 			keys := jsondoc.Keys(v)
-			slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(rank[parent+"/"+a], rank[parent+"/"+b]) })
+			slices.SortStableFunc(keys, func(a, b string) int {
+				return cmp.Compare(rank[parent+"/"+a], rank[parent+"/"+b])
+			})
 			out = append(out, '{')
 			for i, key := range keys {
 				separate(i)

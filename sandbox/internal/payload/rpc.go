@@ -70,7 +70,9 @@ func (r *Request) Procedures() (calls []*Request) {
 		} else if at := slices.IndexFunc(call.Query, func(f Field) bool { return f.Name == "input" }); at >= 0 {
 			call.Query[at].Value = string(jsondoc.Encode(own))
 		}
-		call.URL = &url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host, Path: folder + name, RawQuery: EncodeQuery(call.Query)}
+		call.URL = &url.URL{
+			Scheme: r.URL.Scheme, Host: r.URL.Host, Path: folder + name, RawQuery: EncodeQuery(call.Query),
+		}
 		calls = append(calls, call)
 	}
 	if !ok && !IsRead(r.Verb) || known != len(inputs) || slices.Contains(names, "") {

@@ -42,7 +42,8 @@ func (t *Terms) CheckChanges(claims []record.Match, e Effect) error {
 	for _, c := range claims {
 		if c.Request.Body.Encoding == payload.Opaque && len(c.Fields)+len(c.Values) > 0 {
 			return gate.Refusal{
-				Rule:   fmt.Sprintf("record %q limits fields or values, and the browser does not show this body", c.Name),
+				Rule: fmt.Sprintf("record %q limits fields or values, and the browser does not show this body",
+					c.Name),
 				Remedy: remedy.Say("use a record without fields and values for uploads"),
 			}
 		}

@@ -59,7 +59,8 @@ func namesObject(id object.ID, segments []string) bool {
 }
 
 // envelope matches what may stand before the name of an operation's own argument.
-var envelope = regexp.MustCompile(`^(?:_?\d+_)?(?:(?:0|data|attributes|variables|arguments|args|params|[iI]nput|json|where)\.)*`)
+var envelope = regexp.MustCompile(
+	`^(?:_?\d+_)?(?:(?:0|data|attributes|variables|arguments|args|params|[iI]nput|json|where)\.)*`)
 
 // key returns the id by which a write's fields pick its object, or "". It holds no field's name, since two
 // operations may call one object's id by different names.

@@ -64,7 +64,8 @@ func namesOperation(m record.Match) bool {
 	case req.Speaks(payload.TRPC):
 		return strings.Contains(p.String(), req.Which())
 	}
-	return p.NamesOperation() || slices.ContainsFunc(req.Selectors(), func(f payload.Field) bool { return p.Fixes(f.Name) })
+	isFixed := func(f payload.Field) bool { return p.Fixes(f.Name) }
+	return p.NamesOperation() || slices.ContainsFunc(req.Selectors(), isFixed)
 }
 
 // misfit says how a server action's arguments differ from what the record's rule speaks of, or returns "".

@@ -123,19 +123,22 @@ func (t *Terms) checkOnly(m record.Match, renames map[string]string) error {
 		where := t.Source.Where("records." + m.Name + ".only." + name)
 		if len(values) == 0 {
 			return gate.Refusal{
-				Rule:   fmt.Sprintf("record %q is limited by %s (%s), which the request does not have", m.Name, name, where),
+				Rule: fmt.Sprintf("record %q is limited by %s (%s), which the request does not have",
+					m.Name, name, where),
 				Remedy: remedy.Say("name a path variable or a field under only"),
 			}
 		}
 		for _, value := range values {
-			if old, renamed := renames[value]; slices.Contains(allowed, value) || renamed && slices.Contains(allowed, old) {
+			old, renamed := renames[value]
+			if slices.Contains(allowed, value) || renamed && slices.Contains(allowed, old) {
 				continue
 			}
 			value = t.Masker.Field(name, value)
 			return gate.Refusal{
 				Rule: fmt.Sprintf("record %q allows only %s %s, not %s",
 					m.Name, name, strings.Join(allowed, ", "), printable.Line(value)),
-				Remedy: remedy.Say("to allow it, change %s to:\n  only: {%s: %s}", where, name, listWith(allowed, value)),
+				Remedy: remedy.Say("to allow it, change %s to:\n  only: {%s: %s}",
+					where, name, listWith(allowed, value)),
 			}
 		}
 	}
@@ -155,7 +158,8 @@ func oncePerMutation(claims []record.Match) ([]record.Match, error) {
 		}) {
 			if !c.Pattern.Fixes(pattern.OperationField) {
 				return nil, gate.Refusal{
-					Rule:   "one operation runs a mutation of record " + c.Name + " twice, and its watch can follow only one",
+					Rule: "one operation runs a mutation of record " + c.Name +
+						" twice, and its watch can follow only one",
 					Remedy: remedy.Say("match it by operationName, and watch all that it changes"),
 				}
 			}

@@ -39,7 +39,8 @@ func (t *Terms) undeclared(p classify.Part) gate.Refusal {
 	}
 	if p.Request.IsFinal() {
 		return gate.Refusal{Rule: rule + ", and no record could undo it", Remedy: remedy.Say(
-			"to assert on it without sending it, use %v; to have a person approve it, use %v and add to %s:\n  risky: [%q]",
+			"to assert on it without sending it, use %v; "+
+				"to have a person approve it, use %v and add to %s:\n  risky: [%q]",
 			remedy.Draft, remedy.Approval, t.Source.Where(""), line)}
 	}
 	name := policytext.RecordName(p.Request)
@@ -55,7 +56,8 @@ func HighRisk(rule string) gate.Refusal {
 		rule = fmt.Sprintf("it is high risk (risky: %s)", rule)
 	}
 	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
-		"to assert on it without sending it, use %v; to have a person approve it, use %v", remedy.Draft, remedy.Approval)}
+		"to assert on it without sending it, use %v; to have a person approve it, use %v",
+		remedy.Draft, remedy.Approval)}
 }
 
 // CannotUndo words the refusal of a write to this record that could not be put back.

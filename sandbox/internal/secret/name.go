@@ -35,7 +35,8 @@ var (
 func IsName(name string) bool {
 	words := field.Words(acronym.ReplaceAllString(name, "$1 $2"))
 	squeezed := strings.Join(words, "")
-	if field.IsCSRF(name) || slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(squeezed, f) }) {
+	hasFragment := slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(squeezed, f) })
+	if field.IsCSRF(name) || hasFragment {
 		return true
 	}
 	for _, word := range words {

@@ -80,7 +80,9 @@ func (s *store) Peek(ctx context.Context, id string) ([]json.RawMessage, error) 
 func (s *store) readable(ctx context.Context, id string) (Meta, error) {
 	meta, err := s.backend.ReadMeta(ctx, id)
 	if err == nil && meta.Version > Version {
-		err = fmt.Errorf("journal %s has format version %d, and this Loaner reads up to %d: upgrade Loaner to finish it", id, meta.Version, Version)
+		err = fmt.Errorf(
+			"journal %s has format version %d, and this Loaner reads up to %d: upgrade Loaner to finish it",
+			id, meta.Version, Version)
 	}
 	return meta, err
 }
@@ -123,7 +125,9 @@ func (s *store) Pending(ctx context.Context) ([]Meta, error) {
 		}
 		pending = append(pending, meta)
 	}
-	slices.SortFunc(pending, func(a, b Meta) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(pending, func(a, b Meta) int {
+		return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID))
+	})
 	return pending, nil
 }
 

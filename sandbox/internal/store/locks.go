@@ -151,7 +151,9 @@ func (r *request) ticket(key string, waiting bool) Ticket {
 	if holder.Since.IsZero() {
 		holder.Since = time.Now()
 	}
-	return Ticket{Held: Held{Key: key, Exclusive: r.exclusive, Holder: holder}, ID: rand.Text(), Waiting: waiting, Place: r.place}
+	return Ticket{
+		Held: Held{Key: key, Exclusive: r.exclusive, Holder: holder}, ID: rand.Text(), Waiting: waiting, Place: r.place,
+	}
 }
 
 func (r *request) busy() error {

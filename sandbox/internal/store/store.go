@@ -133,7 +133,8 @@ func Open(ctx context.Context, home, url string) (Store, error) {
 	if url == "" {
 		backend, err := openFiles(ctx, home)
 		if err != nil {
-			return nil, fmt.Errorf("cannot keep leases and journals in %s (set LOANER_HOME to a writable folder): %w", home, err)
+			return nil, fmt.Errorf("cannot keep leases and journals in %s (set LOANER_HOME to a writable folder): %w",
+				home, err)
 		}
 		return New(backend), nil
 	}
@@ -142,7 +143,8 @@ func Open(ctx context.Context, home, url string) (Store, error) {
 		return open.(opener)(ctx, url)
 	}
 	if scheme == "postgres" || scheme == "postgresql" {
-		return nil, errors.New(`LOANER_STORE names PostgreSQL, but this program was built without it: add import _ "github.com/loaner/loaner/sandbox/postgres" to the test package`)
+		return nil, errors.New("LOANER_STORE names PostgreSQL, but this program was built without it: " +
+			`add import _ "github.com/loaner/loaner/sandbox/postgres" to the test package`)
 	}
 	return nil, errors.New("LOANER_STORE must be a postgres:// URL, or unset for local files")
 }
