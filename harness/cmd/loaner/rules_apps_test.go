@@ -30,7 +30,7 @@ var (
 // RULES_EDITS names the edits to try, in place of all.
 func TestRulesWriteThemselves(t *testing.T) {
 	app := os.Getenv("APP")
-	start, known := map[string]string{"django": "/admin/", "gitea": "/", "nextjs": "/tasks"}[app]
+	start, known := map[string]string{"django": "/admin/", "gitea": "/", "nextjs": "/tasks", "redmine": "/my/page"}[app]
 	require.True(t, known, "start this test with `make rules`")
 	dump := func() string {
 		rows, err := exec.Command("../../../examples/apps/"+app+".sh", "dump", os.Getenv("APP_DIR")).Output()
@@ -62,7 +62,7 @@ func TestRulesWriteThemselves(t *testing.T) {
 		before := dump()
 		learning := try(edit, "0", "learn", "--write", "--all", "--wide")
 		require.Equal(t, before, dump(), "learn sends nothing: %s", learning)
-		t.Logf("%s", learning)
+		t.Logf("learning %s:%s", edit, &learning.out)
 		if !needsTeaching.MatchString(learning.out.String()) {
 			continue
 		}
