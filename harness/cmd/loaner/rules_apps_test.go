@@ -39,7 +39,9 @@ func TestRulesWriteThemselves(t *testing.T) {
 	}
 	p, script := withPlaywright(t, emptyProject(t)), absolute(t, "testdata/rules/edit.js")
 	edits := strings.Fields(os.Getenv("RULES_EDITS"))
-	if len(edits) == 0 {
+	if len(edits) == 0 && app == "nextjs" && testing.Short() {
+		edits = []string{"task-done", "new-task", "project-order", "contact"}
+	} else if len(edits) == 0 {
 		edits = strings.Fields(p.startProgram(t, "node", script, app).finish(0).out)
 	}
 	// A step may fail: the count is what is judged.

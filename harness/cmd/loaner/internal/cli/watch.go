@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/provider"
+	"github.com/loaner/loaner/sandbox"
 )
 
 // newRun names a run whose evidence a command is going to read.
@@ -19,9 +20,14 @@ func newRun(command string) string {
 	return command + time.Now().Format("-20060102-150405-") + strings.ToLower(rand.Text()[:4])
 }
 
-// runWithBrowser lends a command a browser, unless it is `go test`, whose tests each borrow their own.
+// runWithBrowser lends a command a browser, unless it is a test runner, whose tests each borrow their own.
+// They would wait for the account of a loan that writes.
 func runWithBrowser(ctx context.Context, c *console.Console, config loan.Config, args, env []string) error {
-	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "go" && slices.Contains(args, "test") {
+	isRunner := func(arg string) bool {
+		name := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
+		return name == "go" || name == "playwright" && config.Scope.Level > sandbox.Draft
+	}
+	if at := slices.IndexFunc(args, isRunner); at >= 0 && slices.Contains(args[at:], "test") {
 		return runChild(ctx, c, args, env)
 	}
 	return lendTo(ctx, c, config, args, env)

@@ -41,6 +41,22 @@ func TestMergeOnlyInserts(t *testing.T) {
 	}
 }
 
+func TestMergeWidensARecord(t *testing.T) {
+	const (
+		start    = "records:\n  tag:\n    match: POST /tag/{id} # mine\n"
+		rest     = "  other: {match: x}\n"
+		addition = "records:\n  tag:\n    only: {id: [2]}\n    fields: [name, note]\n"
+	)
+	for limits, want := range map[string]string{
+		"    only: {id: [1]}\n    fields: [name] # why\n": "    only: {id: [1, 2]}\n    fields: [name, note] # why\n",
+		"    only: {id: 1}\n    fields:\n      - name\n":  "    only: {id: [1, 2]}\n    fields:\n      - name\n      - note\n",
+	} {
+		got, err := Merge(start+limits+rest, addition)
+		require.NoError(t, err)
+		assert.Equal(t, start+want+rest, got)
+	}
+}
+
 func TestMergeRefusesWhatItWouldGarble(t *testing.T) {
 	for _, policy := range []string{"{a: 1}", "drop: &same [a]\npass: *same\n", "pass: 3\n", "a: [\n"} {
 		_, err := Merge(policy, pass)
