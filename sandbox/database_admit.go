@@ -127,7 +127,9 @@ func (a *admission) seekApprovalBeyondRows(ctx context.Context) (approved bool, 
 
 func (a *admission) releaseToDatabase(ctx context.Context, id object.ID, changes []change.Change) (Verdict, error) {
 	g, req := a.g, a.Request
-	w := &rowWrite{label: req.String(), beyondRows: a.grant.Risky && len(a.grant.Claims) == 0, answered: make(chan struct{})}
+	w := &rowWrite{
+		label: req.String(), beyondRows: a.grant.Risky && len(a.grant.Claims) == 0, answered: make(chan struct{}),
+	}
 	w.evidence = WriteEvidence{
 		Time: time.Now(), Verb: req.Verb, URL: req.URL.String(), Sent: true,
 		Changes: evidence.Changes(g.masker, changes, req.Fields()...),

@@ -164,7 +164,8 @@ func (s *Sandbox) sendThen(ctx context.Context, b Browser) []Leftover {
 	}
 	return []Leftover{{
 		Record: rows.AnyWrite, Object: d.thenVerb + " " + d.thenURL.String(),
-		Reason: "the rows are back, but database.then failed, so a cache may still show the test's data: " + err.Error(),
+		Reason: "the rows are back, but database.then failed, so a cache may still show the test's data: " +
+			err.Error(),
 	}}
 }
 

@@ -102,7 +102,8 @@ func (c *compiler) then(a *app.App, text string) (verb string, u *url.URL) {
 	verb, address = strings.ToUpper(verb), strings.TrimSpace(address)
 	verbs := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, "PURGE"}
 	u, err := a.Resolve(address)
-	if !slices.Contains(verbs, verb) || address == "" || strings.Contains(address, " ") || err != nil || !a.Contains(u) {
+	if !slices.Contains(verbs, verb) || address == "" || strings.Contains(address, " ") ||
+		err != nil || !a.Contains(u) {
 		c.fail("database.then", `write a verb and a URL of the application, such as "POST /internal/clear-cache"`)
 	}
 	return verb, u

@@ -22,7 +22,9 @@ func (s *Sandbox) pendingRows(ctx context.Context) (journals []PendingJournal) {
 	}
 	status, err := s.database.Status(ctx)
 	if err != nil {
-		return []PendingJournal{{ID: rows.IDPrefix + "unread", App: s.app.Name, Test: "a killed test, if any", Problem: err.Error()}}
+		return []PendingJournal{
+			{ID: rows.IDPrefix + "unread", App: s.app.Name, Test: "a killed test, if any", Problem: err.Error()},
+		}
 	}
 	for _, r := range status.Tests {
 		if r.State == rows.Running {
@@ -35,7 +37,9 @@ func (s *Sandbox) pendingRows(ctx context.Context) (journals []PendingJournal) {
 		masker := s.newMasker()
 		for _, row := range r.Leftovers {
 			shown := evidence.ShowRow(masker, row, RecoveryPending)
-			w := WriteEvidence{Verb: shown.Change, URL: shown.Name(), Sent: true, Changes: shown.Changes, Recovery: shown.Recovery}
+			w := WriteEvidence{
+				Verb: shown.Change, URL: shown.Name(), Sent: true, Changes: shown.Changes, Recovery: shown.Recovery,
+			}
 			if w.Verb == "" {
 				w.Verb, w.URL = "lost", w.URL+": "+masker.Text(row.Reason)
 			}
@@ -67,7 +71,8 @@ func (s *Sandbox) reportRecovery(ctx context.Context, r rows.Report, b Browser, 
 	if len(r.Undone) > 0 {
 		faults = s.sendThen(ctx, b)
 	}
-	e := new(s.newEvidence(r.Test.Account, Scope{Test: "recovery of " + r.Test.Name, Level: ControlledWrite}.withDefaults()))
+	scope := Scope{Test: "recovery of " + r.Test.Name, Level: ControlledWrite}.withDefaults()
+	e := new(s.newEvidence(r.Test.Account, scope))
 	masker := s.newMasker()
 	evidence.AddRows(e, masker, r, faults)
 	e.Recovery.Journal = r.ID

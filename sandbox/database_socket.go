@@ -31,7 +31,8 @@ func (g *Guard) sentMessage(f classify.Finding) bool {
 		return false
 	}
 	_, risky := g.sandbox.writingSockets(g.scope)
-	if slices.ContainsFunc(risky, func(expr string) bool { return regexp.MustCompile(expr).MatchString(f.Raw.URL.String()) }) {
+	matches := func(expr string) bool { return regexp.MustCompile(expr).MatchString(f.Raw.URL.String()) }
+	if slices.ContainsFunc(risky, matches) {
 		return false
 	}
 	g.rows.messaged.Store(true)

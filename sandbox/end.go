@@ -50,7 +50,8 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*Evidence, error) 
 	}
 
 	e := g.log.Evidence()
-	e.Writes, e.Approvals, e.Recovery, e.Suggestions = append(e.Writes, writes...), g.desk.Answers(), recovery, suggestions
+	e.Writes, e.Approvals = append(e.Writes, writes...), g.desk.Answers()
+	e.Recovery, e.Suggestions = recovery, suggestions
 	e.Screenshot, e.Trace = outcome.Screenshot, outcome.Trace
 	g.tellRows(e, rows)
 	evidence.Scrub(e, g.masker)

@@ -76,7 +76,8 @@ func (s *Sandbox) Begin(ctx context.Context, l *Lease, b Browser, scope Scope) (
 		sandbox: s, lease: l, browser: b, scope: scope, custom: custom, dialect: remedy.Of(ctx), masker: masker,
 		log: evidence.NewLog(s.newEvidence(l.Account, scope)),
 		terms: &permit.Terms{
-			App: s.app.App, ReadOnly: scope.Level == ReadOnly, Records: scope.Records, Source: s.policy.source, Masker: masker,
+			App: s.app.App, ReadOnly: scope.Level == ReadOnly, Records: scope.Records,
+			Source: s.policy.source, Masker: masker,
 			AnyWrite: s.hasAnyWrite(),
 		},
 		renaming: &identity.Renaming{App: s.app.Name, Account: l.Account},

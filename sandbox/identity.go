@@ -71,8 +71,8 @@ func (s *Sandbox) expect(ctx context.Context, b Browser, account string, aliases
 	return identity.Check(found, account, s.names(""), aliases)
 }
 
-// renamedByJournal returns the account that a dead test gave this name, or "". A journal that waits for a person counts only on
-// the way to its own recovery. Where the journals cannot be read, the name stands, and is refused.
+// renamedByJournal returns the account that a dead test gave this name, or "". A journal that waits for a person counts
+// only on the way to its own recovery. Where the journals cannot be read, the name stands, and is refused.
 func (s *Sandbox) renamedByJournal(ctx context.Context, name string) string {
 	st, err := openState(ctx)
 	if err != nil {
@@ -95,7 +95,8 @@ func (s *Sandbox) awaitWriters(ctx context.Context) (waited bool) {
 	leases, _ := s.Leases(ctx)
 	host, _ := os.Hostname()
 	for _, held := range leases {
-		if held.App == s.app.Name && held.Account != "" && held.Exclusive && held.Host == host && held.PID != os.Getpid() {
+		otherProcess := held.Host == host && held.PID != os.Getpid()
+		if held.App == s.app.Name && held.Account != "" && held.Exclusive && otherProcess {
 			if lease, err := s.Lease(ctx, []string{held.Account}, Scope{Test: "an identity check"}); err == nil {
 				lease.Release()
 				waited = true

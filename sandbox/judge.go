@@ -102,7 +102,8 @@ func (g *Guard) judgeOutside(f classify.Finding) Verdict {
 	redirected := r.RedirectedFrom != "" && err == nil && g.sandbox.app.Contains(from)
 	switch {
 	case redirected && (r.Kind == Navigation || r.Kind == Script):
-		return g.stop(StopRedirect, "%s redirects outside the application, to %s; if that is part of it, add origins: [%s]",
+		return g.stop(StopRedirect,
+			"%s redirects outside the application, to %s; if that is part of it, add origins: [%s]",
 			pattern.Path(from), pattern.Path(r.URL), origin)
 	case r.Kind == Navigation && g.scope.Level == Draft && !payload.IsRead(f.Request.Verb):
 		g.learnSecrets(f)
@@ -126,7 +127,9 @@ func (g *Guard) draft(f classify.Finding) Verdict {
 	g.log.Draft(req.Verb, address, evidence.Changes(g.masker, change.Sent(req)))
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.drafts = append(g.drafts, Write{Verb: req.Verb, URL: address, Fields: payload.Group(req.Fields()), Body: f.Raw.Body})
+	g.drafts = append(g.drafts, Write{
+		Verb: req.Verb, URL: address, Fields: payload.Group(req.Fields()), Body: f.Raw.Body,
+	})
 	return Verdict{Action: Swallow, Reason: "kept as a draft"}
 }
 

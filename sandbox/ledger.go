@@ -98,7 +98,11 @@ func (w *write) changes() []change.Change { return w.undo.Changes() }
 
 func (w *write) effect() permit.Effect {
 	u := w.undo
-	return permit.Effect{Changes: slices.Concat(u.Changes(), u.Unread), Compared: u.Step(undo.Form, undo.Document) != nil, Lacks: u.Lacks}
+	return permit.Effect{
+		Changes:  slices.Concat(u.Changes(), u.Unread),
+		Compared: u.Step(undo.Form, undo.Document) != nil,
+		Lacks:    u.Lacks,
+	}
 }
 
 // plan says in a few words how the write is undone.

@@ -30,7 +30,8 @@ func FindPolicy(dir string) (string, error) {
 			return path, nil
 		}
 		if dir == filepath.Dir(dir) {
-			return "", fmt.Errorf("no loaner.yaml in %s or above it; run `loaner init URL`, or set LOANER_CONFIG (%w)", start, fs.ErrNotExist)
+			return "", fmt.Errorf("no loaner.yaml in %s or above it; run `loaner init URL`, or set LOANER_CONFIG (%w)",
+				start, fs.ErrNotExist)
 		}
 	}
 }

@@ -111,7 +111,10 @@ func (s *Sandbox) Pending(ctx context.Context) ([]PendingJournal, error) {
 	for _, m := range metas {
 		contents, err := peek(ctx, st, m.ID)
 		secrets := s.newMasker()
-		j := PendingJournal{ID: m.ID, App: m.App, Account: m.Account, Test: m.Test, Host: m.Host, Started: m.Started, Kept: contents.Kept}
+		j := PendingJournal{
+			ID: m.ID, App: m.App, Account: m.Account, Test: m.Test,
+			Host: m.Host, Started: m.Started, Kept: contents.Kept,
+		}
 		if errors.Is(err, store.ErrGone) {
 			continue
 		} else if err != nil {

@@ -82,7 +82,9 @@ func (s *Sandbox) recover(
 	if err := r.identify(ctx); err != nil {
 		return nil, fmt.Errorf("cannot recover %s: %w", meta.ID, err)
 	}
-	slices.SortFunc(contents.Writes, func(a, b *undo.Write) int { return cmp.Compare(a.Lock.String(), b.Lock.String()) })
+	slices.SortFunc(contents.Writes, func(a, b *undo.Write) int {
+		return cmp.Compare(a.Lock.String(), b.Lock.String())
+	})
 	for _, w := range contents.Writes {
 		if mode.Due(w) && w.Lock != (object.ID{}) {
 			if err := objects.Wait(ctx, w.Lock); err != nil {
@@ -110,7 +112,9 @@ func (s *Sandbox) recover(
 }
 
 // claim takes over a journal, and gives its Go records their code.
-func (s *Sandbox) claim(ctx context.Context, st *lease.State, id string, custom []CustomRecord) (*book, []*undo.Write, error) {
+func (s *Sandbox) claim(
+	ctx context.Context, st *lease.State, id string, custom []CustomRecord,
+) (*book, []*undo.Write, error) {
 	claimed, err := st.Claim(ctx, id)
 	if err != nil {
 		return nil, nil, err
@@ -176,7 +180,8 @@ func (g *Guard) recoverAll(ctx context.Context, pending []store.Meta) error {
 		case err == nil:
 			g.Note(fmt.Sprintf("finished the rollback of %s first (journal %s)", meta.Test, meta.ID))
 		case !reported && !errors.Is(err, store.ErrGone):
-			errs = append(errs, fmt.Errorf("an earlier test, %s, left a rollback for %s: %w", meta.Test, meta.Account, err))
+			errs = append(errs, fmt.Errorf("an earlier test, %s, left a rollback for %s: %w",
+				meta.Test, meta.Account, err))
 		}
 	}
 	return errors.Join(errs...)

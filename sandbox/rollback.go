@@ -68,7 +68,8 @@ func (r *reversal) run(ctx context.Context, keep bool) Recovery {
 	}
 	if r.cause == nil {
 		pending = (&rollback.Rollback{
-			Client: r.reads.client(), Writes: r.writes, Mode: r.mode, Grace: grace, Identify: r.identify, Allowed: r.held,
+			Client: r.reads.client(), Writes: r.writes, Mode: r.mode, Grace: grace,
+			Identify: r.identify, Allowed: r.held,
 			Undoing: func(ctx context.Context, w *undo.Write) { r.record(ctx, journal.Entry{N: w.N, Undoing: true}) },
 			Restored: func(ctx context.Context, w *undo.Write) {
 				earlier[w] = w.Finished
@@ -91,7 +92,8 @@ func (r *reversal) run(ctx context.Context, keep bool) Recovery {
 	}
 	for _, w := range r.writes {
 		if w.Finished == nil && earlier[w] != nil { // its last check failed
-			r.record(ctx, journal.Entry{N: w.N, Finished: &undo.Finished{Leftovers: w.Leftovers(pending[w].Error()), Awaits: undo.ARead}})
+			finished := &undo.Finished{Leftovers: w.Leftovers(pending[w].Error()), Awaits: undo.ARead}
+			r.record(ctx, journal.Entry{N: w.N, Finished: finished})
 		} else if w.Finished != nil && !reflect.DeepEqual(earlier[w], w.Finished) {
 			r.record(ctx, journal.Entry{N: w.N, Finished: w.Finished})
 		}
@@ -121,9 +123,12 @@ func (r *reversal) summary(pending map[*undo.Write]error) Recovery {
 		}
 		recovery.Leftovers = append(recovery.Leftovers, leftovers(w, f)...)
 		for _, e := range f.Excuses[:min(len(f.Excuses), maxExcuses-len(recovery.Excuses))] {
-			recovery.Excuses = append(recovery.Excuses, Excuse{Object: object, Field: e.Field, Old: e.Old, Now: e.Now, Grounds: e.Grounds})
+			recovery.Excuses = append(recovery.Excuses, Excuse{
+				Object: object, Field: e.Field, Old: e.Old, Now: e.Now, Grounds: e.Grounds,
+			})
 		}
-		recovery.ReadBack, recovery.Unverified = union(recovery.ReadBack, f.ReadBack), union(recovery.Unverified, f.Unverified)
+		recovery.ReadBack = union(recovery.ReadBack, f.ReadBack)
+		recovery.Unverified = union(recovery.Unverified, f.Unverified)
 	}
 	return recovery
 }

@@ -79,7 +79,8 @@ func (t *roundTrip) allows(r *Request) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.blocked = slices.DeleteFunc(t.blocked, func(other string) bool { return other == what }); r.Kind == Subresource {
+	t.blocked = slices.DeleteFunc(t.blocked, func(other string) bool { return other == what })
+	if r.Kind == Subresource {
 		t.blocked = slices.Insert(t.blocked, 0, what)
 	} else {
 		t.blocked = append(t.blocked, what)

@@ -151,7 +151,8 @@ func (c *compiler) record(a *app.App, name string, r Record) *record.Record {
 		c.fail(path+".owner", "write account or shared")
 	}
 	// A limit whose items are all commented out must not turn into no limit.
-	for key, empty := range map[string]bool{"only": r.Only == nil, "fields": r.Fields == nil, "values": r.Values == nil} {
+	isEmpty := map[string]bool{"only": r.Only == nil, "fields": r.Fields == nil, "values": r.Values == nil}
+	for key, empty := range isEmpty {
 		if empty && c.source.Has(path+"."+key) {
 			c.fail(path+"."+key, "it is empty; fill it in, or remove it to have no limit")
 		}
@@ -213,7 +214,8 @@ func (c *compiler) undo(path string, u Undo) *record.Rule {
 			c.fail(path+".click", "%w", err)
 		}
 	case rule.URL != "":
-	case len(words) < 2 || !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(words[0])):
+	case len(words) < 2 ||
+		!slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(words[0])):
 		c.fail(path+".send", `write a verb and a URL, such as "DELETE {location}"`)
 	default:
 		rule.Verb, rule.URL = strings.ToUpper(words[0]), words[1]

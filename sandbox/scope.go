@@ -113,7 +113,8 @@ func (s *Sandbox) checkScope(scope Scope) ([]*record.Record, error) {
 		switch {
 		case slices.Contains(known, name) || scope.Learn:
 		case name == rows.AnyWrite:
-			c.errs = append(c.errs, fmt.Errorf("%s has no database to undo writes in; add `database: {url: URL, private: true}`",
+			c.errs = append(c.errs, fmt.Errorf(
+				"%s has no database to undo writes in; add `database: {url: URL, private: true}`",
 				s.policy.source.Where("")))
 		default:
 			c.errs = append(c.errs, fmt.Errorf("%s has no record %q (`loaner learn` adds one); %s",

@@ -71,7 +71,8 @@ func (g *Guard) follow(ctx context.Context, f classify.Finding) func(*Response) 
 		if resp == nil || g.ledger.unsighted.Load() != s || g.log.State().Ended {
 			return
 		}
-		page := (&undo.Answer{Status: resp.Status, Header: resp.Header, Body: resp.Body, URL: undo.ParseURL(address)}).Decode()
+		answer := &undo.Answer{Status: resp.Status, Header: resp.Header, Body: resp.Body, URL: undo.ParseURL(address)}
+		page := answer.Decode()
 		if next := page.Redirect(); next != nil {
 			s.next.Store(next.String())
 			return

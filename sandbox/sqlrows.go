@@ -85,8 +85,10 @@ func (r sqlRecord) snapshot(ctx context.Context, vars map[string]string) (any, e
 func (r sqlRecord) generated(ctx context.Context, table string) (columns []string, postgres bool) {
 	// Each database rejects the other's query.
 	var names string
-	if r.db.QueryRowContext(ctx, "SELECT COALESCE(group_concat(name), '') FROM pragma_table_xinfo(?) WHERE hidden > 1", table).Scan(&names) != nil {
-		const query = "SELECT COALESCE(string_agg(attname, ','), '') FROM pg_attribute WHERE attrelid = to_regclass($1) AND attgenerated <> ''"
+	const sqliteQuery = "SELECT COALESCE(group_concat(name), '') FROM pragma_table_xinfo(?) WHERE hidden > 1"
+	if r.db.QueryRowContext(ctx, sqliteQuery, table).Scan(&names) != nil {
+		const query = "SELECT COALESCE(string_agg(attname, ','), '') FROM pg_attribute " +
+			"WHERE attrelid = to_regclass($1) AND attgenerated <> ''"
 		postgres = r.db.QueryRowContext(ctx, query, r.quote(table)).Scan(&names) == nil
 	}
 	return strings.Split(names, ","), postgres
@@ -100,7 +102,8 @@ func (r sqlRecord) columns(ctx context.Context, table string) ([]string, error) 
 	}
 	defer func() { _ = rows.Close() }()
 	columns, err := rows.Columns()
-	return slices.DeleteFunc(columns, func(c string) bool { return slices.Contains(generated, c) }), errors.Join(err, rows.Err())
+	isGenerated := func(c string) bool { return slices.Contains(generated, c) }
+	return slices.DeleteFunc(columns, isGenerated), errors.Join(err, rows.Err())
 }
 
 func (r sqlRecord) read(ctx context.Context, t Rows, args []any, into map[string]jsondoc.Object) error {
@@ -183,7 +186,8 @@ func (r sqlRecord) restore(ctx context.Context, _ map[string]string, current, wa
 	for _, t := range slices.Backward(r.tables) {
 		for key, row := range now[t.Table] {
 			if wanted[t.Table][key] == nil {
-				deletes = append(deletes, r.newStatement("DELETE FROM "+r.quote(t.Table)).pairs(" WHERE ", " AND ", t.Key, row))
+				remove := r.newStatement("DELETE FROM " + r.quote(t.Table))
+				deletes = append(deletes, remove.pairs(" WHERE ", " AND ", t.Key, row))
 			}
 		}
 	}
@@ -191,11 +195,14 @@ func (r sqlRecord) restore(ctx context.Context, _ map[string]string, current, wa
 		_, postgres := r.generated(ctx, t.Table)
 		for key, row := range wanted[t.Table] {
 			present := now[t.Table][key]
-			changed := slices.DeleteFunc(jsondoc.Keys(row), func(column string) bool { return jsondoc.Equal(row[column], present[column]) })
+			changed := slices.DeleteFunc(jsondoc.Keys(row), func(column string) bool {
+				return jsondoc.Equal(row[column], present[column])
+			})
 			if present == nil {
 				statements = append(statements, r.newStatement("INSERT INTO "+r.quote(t.Table)).values(row, postgres))
 			} else if len(changed) > 0 {
-				statements = append(statements, r.newStatement("UPDATE "+r.quote(t.Table)).pairs(" SET ", ", ", changed, row).pairs(" WHERE ", " AND ", t.Key, row))
+				update := r.newStatement("UPDATE "+r.quote(t.Table)).pairs(" SET ", ", ", changed, row)
+				statements = append(statements, update.pairs(" WHERE ", " AND ", t.Key, row))
 			}
 		}
 		delete(wanted, t.Table)

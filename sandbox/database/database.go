@@ -64,7 +64,8 @@ func parse(address, dir string) (*engine.Server, error) {
 		return nil, errors.New("it must begin with postgres://, mysql://, file: or sqlite:")
 	}
 	u, err := url.Parse(address)
-	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") || u.User == nil && hidesLogin(u) {
+	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") ||
+		u.User == nil && hidesLogin(u) {
 		return nil, errors.New("it is not a valid URL; in a password, write signs such as / ? # % as %2F %3F %23 %25")
 	}
 	server := &engine.Server{Name: scheme + "://" + u.Host + u.Path}

@@ -8,7 +8,8 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 )
 
-// renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is lost.
+// renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is
+// lost.
 type renewal struct {
 	tab   *Tab
 	named bool // its URL or fields speak of a login
@@ -45,7 +46,9 @@ func (k *Keeper) endExchange(networkID string) {
 
 // Renewing reports whether a request of tab is under way that speaks of a login.
 func (k *Keeper) Renewing(tab *Tab) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(k.renewals)), func(r renewal) bool { return r.tab == tab && r.named })
+	return slices.ContainsFunc(slices.Collect(maps.Values(k.renewals)), func(r renewal) bool {
+		return r.tab == tab && r.named
+	})
 }
 
 // ForgetRenewals gives up on the requests of a tab's last document, whose end Chrome does not report.

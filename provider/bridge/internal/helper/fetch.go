@@ -61,8 +61,9 @@ func (s *Tabs) Fetch(r *http.Request, headers map[string]string, body []byte) (*
 		err = errors.New("the browser reported no response")
 	}
 	if err != nil && strings.HasPrefix(origin, "https:") {
-		return nil, fmt.Errorf("the browser could not reach %s; is the app running? If its certificate is self-signed, "+
-			"trust it in a paired browser, or add `ignore_https_errors: true` to the policy for a managed one (%w)", origin, err)
+		return nil, fmt.Errorf("the browser could not reach %s; is the app running? "+
+			"If its certificate is self-signed, trust it in a paired browser, "+
+			"or add `ignore_https_errors: true` to the policy for a managed one (%w)", origin, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the browser could not reach %s; is the app running? (%w)", origin, err)

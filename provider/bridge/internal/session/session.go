@@ -39,7 +39,9 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 	s.tabs = tabs.NewSet(tabs.Config{
 		Monitor: s.monitor, Link: b.Link, Pool: b.pool, Gate: s.gate, Loan: id, Home: weburl.Origin(terms.App.BaseURL),
 		HasServiceWorker: true, Keyring: &b.keyring,
-		Storage: &storage.Loan{ID: id, Shadow: scripts.Shadow(id), Helpers: b.helpers, Lent: &b.lent, Tokens: &s.gate.Tokens},
+		Storage: &storage.Loan{
+			ID: id, Shadow: scripts.Shadow(id), Helpers: b.helpers, Lent: &b.lent, Tokens: &s.gate.Tokens,
+		},
 	})
 	s.tabs.Guard = s.guard("")
 	b.keyring.Add(terms.App)

@@ -15,8 +15,9 @@ import (
 const (
 	visitTimeout = 30 * time.Second
 	visitLook    = 100 * time.Millisecond
-	// looksToAsk is when the visit asks whether it has succeeded. It gives up on a page that shows a login form or has no
-	// script after looksAtEnd, and on the first of the others, whose timers may yet do something, after looksAtScript.
+	// looksToAsk is when the visit asks whether it has succeeded. It gives up on a page that shows a login form or has
+	// no script after looksAtEnd, and on the first of the others, whose timers may yet do something, after
+	// looksAtScript.
 	looksToAsk, looksAtEnd, looksAtScript = 2, 5, 18
 )
 

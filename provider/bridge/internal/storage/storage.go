@@ -106,7 +106,8 @@ func (l *Loan) tell(batch []news) {
 			var renewed []Renewal
 			_ = h.Run(ctx, "learn", cdp.Object{ // a helper that is gone fails Restore
 				"loan": l.ID, "shadow": l.Shadow, "exchanges": append([]credentials.Exchange{}, l.read[o.told:]...),
-				"credentials": l.Tokens.Values(), "lent": l.Lent.Entries(name), "written": append([]Write{}, written[name]...),
+				"credentials": l.Tokens.Values(), "lent": l.Lent.Entries(name),
+				"written": append([]Write{}, written[name]...),
 			}, &renewed)
 			l.Lent.Renew(ctx, name, renewed)
 		}

@@ -141,8 +141,8 @@ func (t *Target) detached(e link.Detached) {
 			"another program, so it was blocked and closed")
 	case e.StillOpen:
 		t.lose("Chrome took the debugger off the test's tab, so it was blocked and closed. That happens when a page " +
-			"loads another extension's frame, as password managers make it do; turn that extension off for this site, " +
-			"or pair a profile without it")
+			"loads another extension's frame, as password managers make it do; " +
+			"turn that extension off for this site, or pair a profile without it")
 	default:
 		t.Top.Retire()
 	}

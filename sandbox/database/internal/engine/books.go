@@ -96,7 +96,8 @@ func (l *link) records(ctx context.Context) (records []*record, err error) {
 		if err := row.Scan(&r.id, &stored, &r.seen, &r.crowded, &body); err != nil {
 			return err
 		} else if stored > version {
-			return fmt.Errorf("it has a capture of version %d, and this Loaner reads up to %d; upgrade it", stored, version)
+			return fmt.Errorf("it has a capture of version %d, and this Loaner reads up to %d; upgrade it",
+				stored, version)
 		}
 		records = append(records, r)
 		return json.Unmarshal(body, r)

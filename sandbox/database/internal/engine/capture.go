@@ -193,7 +193,8 @@ func (c *capture) strays(u *undo) (labels []string) {
 		}
 		ours := func(e schema.Entry) bool { return e.Undoer == "" && e.Seq > w.from && e.Seq <= end }
 		theirs := func(e schema.Entry) bool { return w.covers(e) && !slices.Equal(e.Old, e.New) }
-		if w.status > 0 && w.status < 400 && slices.ContainsFunc(u.theirs, theirs) && !slices.ContainsFunc(u.ours, ours) {
+		accepted := w.status > 0 && w.status < 400
+		if accepted && slices.ContainsFunc(u.theirs, theirs) && !slices.ContainsFunc(u.ours, ours) {
 			labels = append(labels, w.label)
 		}
 	}

@@ -29,7 +29,8 @@ func (u *undo) finish(ctx context.Context, keep bool, first func()) rows.Report 
 	u.Phase = ended
 	report := u.report(u.outcome())
 	if err := u.tidy(ctx, u.record, released); err != nil {
-		report.Err = fmt.Errorf("Loaner's triggers or tables are still in it, and `loaner recover` removes them: %w", err)
+		report.Err = fmt.Errorf(
+			"Loaner's triggers or tables are still in it, and `loaner recover` removes them: %w", err)
 		_ = u.save(ctx, u.record) // otherwise the next run finds the test dead, which comes to the same
 	}
 	return report

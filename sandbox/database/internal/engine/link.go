@@ -59,7 +59,8 @@ func (l *link) lock(ctx context.Context, name string) error {
 func (l *link) busy(ctx context.Context, cause error) error {
 	records, _ := l.records(context.WithoutCancel(ctx)) // the names are only a help
 	holder := "another test"
-	if records = slices.DeleteFunc(records, func(r *record) bool { return r.Phase == ended || !r.Test.Writes }); len(records) > 0 {
+	records = slices.DeleteFunc(records, func(r *record) bool { return r.Phase == ended || !r.Test.Writes })
+	if len(records) > 0 {
 		holder = schema.Join(records, " and ", func(r *record) string { return r.Test.Name + " on " + r.Host })
 	}
 	return fmt.Errorf("%s still holds the database; `loaner status` shows what is running: %w", holder, cause)
@@ -114,14 +115,18 @@ func (l *link) mark(ctx context.Context) (int64, error) {
 }
 
 // install puts triggers on the tables that are not kept, and returns those tables.
-func (l *link) install(ctx context.Context, config rows.Config, all []*schema.Table) (captured []*schema.Table, err error) {
+func (l *link) install(
+	ctx context.Context, config rows.Config, all []*schema.Table,
+) (captured []*schema.Table, err error) {
 	err = l.patiently(ctx, func() (err error) {
 		if all == nil {
 			if all, err = l.Tables(ctx); err != nil {
 				return err
 			}
 		}
-		captured = slices.DeleteFunc(slices.Clone(all), func(t *schema.Table) bool { return t.In(config.Keep) || t.Refusal != "" })
+		captured = slices.DeleteFunc(slices.Clone(all), func(t *schema.Table) bool {
+			return t.In(config.Keep) || t.Refusal != ""
+		})
 		err, all = l.Capture(ctx, all, captured), nil // another try starts from what this one has made
 		return err
 	})
@@ -136,7 +141,8 @@ func (l *link) check(ctx context.Context, config rows.Config, all []*schema.Tabl
 	}
 	for _, t := range all {
 		if t.Refusal != "" && !t.In(config.Keep) {
-			errs = append(errs, fmt.Errorf("table %s cannot be captured: %s; or add it to database.keep", t.Name, t.Refusal))
+			errs = append(errs,
+				fmt.Errorf("table %s cannot be captured: %s; or add it to database.keep", t.Name, t.Refusal))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Owned)) {
@@ -144,7 +150,8 @@ func (l *link) check(ctx context.Context, config rows.Config, all []*schema.Tabl
 		if i < 0 {
 			errs = append(errs, fmt.Errorf("database.owned names the table %s, which does not exist", name))
 		} else if all[i].In(config.Keep) {
-			errs = append(errs, fmt.Errorf("table %s is in both database.owned and database.keep; take it out of one", name))
+			errs = append(errs,
+				fmt.Errorf("table %s is in both database.owned and database.keep; take it out of one", name))
 		} else if err := l.tryCondition(ctx, all[i], config.Owned[name]); err != nil {
 			errs = append(errs, fmt.Errorf("database.owned.%s is not a condition on its rows: %w", name, err))
 		}

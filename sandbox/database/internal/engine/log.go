@@ -39,7 +39,8 @@ func (l *link) entries(ctx context.Context, from int64) (entries []schema.Entry,
 		if count <= maxEntries && bytes <= maxBytes {
 			return nil
 		}
-		return tooLarge{slices.MaxFunc(slices.Collect(maps.Keys(weights)), func(a, b string) int { return weights[a] - weights[b] })}
+		byWeight := func(a, b string) int { return weights[a] - weights[b] }
+		return tooLarge{slices.MaxFunc(slices.Collect(maps.Keys(weights)), byWeight)}
 	})
 	return entries, err
 }

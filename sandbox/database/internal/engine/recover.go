@@ -29,7 +29,9 @@ func (d *Database) Status(ctx context.Context) (status rows.Status, err error) {
 		}
 		slices.Sort(status.Installed)
 		if len(records) == 0 && len(status.Installed)+status.Triggers > 0 {
-			status.Tests = []rows.Report{{ID: remains, Test: rows.Test{Name: "an unfinished set-up"}, State: rows.Pending}}
+			status.Tests = []rows.Report{
+				{ID: remains, Test: rows.Test{Name: "an unfinished set-up"}, State: rows.Pending},
+			}
 		}
 		for _, r := range records {
 			report, err := l.preview(ctx, r)
@@ -130,7 +132,9 @@ func (l *link) reopen(ctx context.Context, r *record) error {
 		return err
 	}
 	r.Phase, r.Reopened, r.Kept, r.crowded = running, true, false, false
-	return l.patiently(ctx, func() error { return l.statement(ctx, "UPDATE tests SET crowded = 1 WHERE id <> ?", r.id) })
+	return l.patiently(ctx, func() error {
+		return l.statement(ctx, "UPDATE tests SET crowded = 1 WHERE id <> ?", r.id)
+	})
 }
 
 func (d *Database) Discard(ctx context.Context, id string) error {

@@ -69,13 +69,16 @@ func (r *references) blockBy(ctx context.Context, i int, open map[place]*step) (
 	}
 	for _, s := range open {
 		if s.table == key.Parent {
-			if values := gives(s.now, s.want, key.Referred); values != nil && !supplied[values.ID()] && stays(false, values) {
+			values := gives(s.now, s.want, key.Referred)
+			if values != nil && !supplied[values.ID()] && stays(false, values) {
 				s.blocked, blocked = "a row of "+key.Child.Name+" that is not the test's refers to it", true
 			}
 		}
 		if s.table == key.Child && !key.Partial {
-			if values := gives(s.want, s.now, key.Columns); values != nil && !supplied[values.ID()] && !stays(true, values) {
-				s.blocked, blocked = "the row of "+key.Parent.Name+" that it refers to is gone, and is not the test's", true
+			values := gives(s.want, s.now, key.Columns)
+			if values != nil && !supplied[values.ID()] && !stays(true, values) {
+				s.blocked = "the row of " + key.Parent.Name + " that it refers to is gone, and is not the test's"
+				blocked = true
 			}
 		}
 	}

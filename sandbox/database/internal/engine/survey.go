@@ -28,7 +28,8 @@ func (u *undo) survey(ctx context.Context) error {
 		switch shape, known := u.Shapes[t.Name]; {
 		case t.In(u.Config.Keep):
 		case !known:
-			broken[t.Name] = "the table was created during the test, so it had no triggers; drop it, or add it to database.keep"
+			broken[t.Name] = "the table was created during the test, so it had no triggers; " +
+				"drop it, or add it to database.keep"
 		case !slices.Equal(shape, t.Columns):
 			broken[t.Name] = "the table's columns changed during the test; run migrations between tests" + reseed
 		case !t.Captured || t.Refusal != "":
@@ -87,7 +88,8 @@ func (u *undo) findSilentChanges(ctx context.Context, entries []schema.Entry, br
 	}
 	truncated, err := u.truncated(ctx)
 	for _, name := range truncated {
-		broken[name] = "rows seem to have gone by TRUNCATE, which fires no trigger here; have the application use DELETE" + reseed
+		broken[name] = "rows seem to have gone by TRUNCATE, which fires no trigger here; " +
+			"have the application use DELETE" + reseed
 	}
 	return err
 }

@@ -42,7 +42,8 @@ func (l *link) witnesses(ctx context.Context, tables []*schema.Table) (_ *witnes
 	}
 	return w, l.Entries(ctx, "undoer <> '"+schema.Done+"'", func(e schema.Entry) error {
 		for _, row := range []schema.Row{e.Old, e.New} {
-			if t := byName[e.Table]; t != nil && len(row) == len(t.Columns) && placeOf(t, row) == placeOf(t, w.Rows[t.Name]) {
+			t := byName[e.Table]
+			if t != nil && len(row) == len(t.Columns) && placeOf(t, row) == placeOf(t, w.Rows[t.Name]) {
 				delete(w.Rows, t.Name)
 				delete(byName, t.Name)
 			}

@@ -43,7 +43,8 @@ func (d *dialect) Prepare(ctx context.Context) error {
 
 func triggerName(t *schema.Table, event string) string {
 	digest := sha256.Sum256([]byte(t.Name))
-	return fmt.Sprintf("%s%x_%s", schema.TriggerPrefix, digest[:6], strings.ToLower(strings.ReplaceAll(event, " ", "_")))
+	suffix := strings.ToLower(strings.ReplaceAll(event, " ", "_"))
+	return fmt.Sprintf("%s%x_%s", schema.TriggerPrefix, digest[:6], suffix)
 }
 
 func text(name string) string { return fmt.Sprintf("_utf8mb4 x'%x'", name) }
@@ -87,7 +88,8 @@ func explain(t *schema.Table, err error) error {
 	case hasNumber(err, lockTimeout, deadlock):
 		return fmt.Errorf("table %s: %w", t.Name, err)
 	}
-	return fmt.Errorf("table %s: %w; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER on it, or add it to keep", t.Name, err)
+	return fmt.Errorf("table %s: %w; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER on it, or add it to keep",
+		t.Name, err)
 }
 
 // triggers returns each event with its statements. A kept table needs triggers too, where it cascades into others.
@@ -125,12 +127,14 @@ func triggers(g graph, t *schema.Table, logged bool) [][2]string {
 }
 
 func (d *dialect) Release(ctx context.Context) error {
-	names, err := d.Strings(ctx, `SELECT trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE()
+	names, err := d.Strings(ctx, `SELECT trigger_name FROM information_schema.triggers
+		WHERE event_object_schema = DATABASE()
 		AND trigger_name LIKE '`+schema.TriggerPrefix+"%' ORDER BY 1")
 	if err != nil || len(names) == 0 {
 		return err
 	}
-	return d.Exec(ctx, schema.Join(names, ";", func(name string) string { return "DROP TRIGGER IF EXISTS " + quote(name) }))
+	drop := func(name string) string { return "DROP TRIGGER IF EXISTS " + quote(name) }
+	return d.Exec(ctx, schema.Join(names, ";", drop))
 }
 
 func (d *dialect) Drop(ctx context.Context, tests bool) error {

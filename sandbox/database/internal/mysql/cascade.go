@@ -109,7 +109,8 @@ SELECT %s, %s, copies, image FROM loaner_reached WHERE %[5]s IS NOT NULL;`,
 func refers(key *schema.ForeignKey, child string) string {
 	terms := make([]string, len(key.Columns))
 	for i, position := range key.Columns {
-		digits := fmt.Sprintf("NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(r.image, ',', %d), ',', -1), '-')", key.Referred[i]+1)
+		digits := fmt.Sprintf("NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(r.image, ',', %d), ',', -1), '-')",
+			key.Referred[i]+1)
 		terms[i] = child + quote(key.Child.Columns[position].Name) + " = " +
 			decode(key.Parent.Columns[key.Referred[i]], "UNHEX("+digits+")")
 	}
@@ -125,5 +126,6 @@ func copies(key *schema.ForeignKey) string {
 	same := schema.Join(key.Columns, " AND ", func(i int) string {
 		return "twin." + quote(t.Columns[i].Name) + " = c." + quote(t.Columns[i].Name)
 	})
-	return fmt.Sprintf("(SELECT COUNT(*) FROM %s twin WHERE %s AND %s = %s)", t.SQL, same, image(t, "twin."), image(t, "c."))
+	return fmt.Sprintf("(SELECT COUNT(*) FROM %s twin WHERE %s AND %s = %s)",
+		t.SQL, same, image(t, "twin."), image(t, "c."))
 }

@@ -114,7 +114,9 @@ func (c *catalog) addForeign(rows *sql.Rows) error {
 		return err
 	}
 	if actions := c.actions[name]; rank == 1 {
-		t.Foreign = append(t.Foreign, schema.ForeignKey{Child: t, Parent: parent, OnDelete: actions[0], OnUpdate: actions[1]})
+		t.Foreign = append(t.Foreign, schema.ForeignKey{
+			Child: t, Parent: parent, OnDelete: actions[0], OnUpdate: actions[1],
+		})
 	}
 	key := &t.Foreign[len(t.Foreign)-1]
 	key.Columns, key.Referred = append(key.Columns, t.Position(column)), append(key.Referred, parent.Position(referred))
@@ -152,7 +154,8 @@ func (c *catalog) finish() {
 			if generated && (rewrites || acts(f.OnDelete)) {
 				t.Refusal = "a foreign key over a generated column changes its rows, which fires no trigger"
 			} else if t.Key == nil && rewrites {
-				t.Refusal = "a foreign key updates its rows, which fires no trigger, and it has no key; add a primary key"
+				t.Refusal = "a foreign key updates its rows, which fires no trigger, and it has no key; " +
+					"add a primary key"
 			}
 			return generated
 		})

@@ -13,7 +13,8 @@ import (
 
 func (d *dialect) Begin(ctx context.Context, undoer string) error {
 	d.applied = 0
-	return d.Exec(ctx, "BEGIN; SET LOCAL synchronous_commit = on; SET LOCAL loaner.undoer = "+schema.Enclose("'", undoer))
+	begin := "BEGIN; SET LOCAL synchronous_commit = on; SET LOCAL loaner.undoer = " + schema.Enclose("'", undoer)
+	return d.Exec(ctx, begin)
 }
 
 // maxGentle is how often in one transaction changes are made with the foreign keys' actions on. Those may move other
@@ -144,7 +145,8 @@ func (d *dialect) statement(ctx context.Context, work []*schema.Work) error {
 		if len(w.Delete) > 0 && len(t.Key) == 0 {
 			deletes = append(deletes, fmt.Sprintf(deleteCopies, t.SQL, d.records(&args, t, w.Delete)))
 		} else if len(w.Delete) > 0 {
-			deletes = append(deletes, "DELETE FROM ONLY "+t.SQL+" t USING "+d.records(&args, t, w.Delete)+" WHERE "+sameKey)
+			deletes = append(deletes,
+				"DELETE FROM ONLY "+t.SQL+" t USING "+d.records(&args, t, w.Delete)+" WHERE "+sameKey)
 		}
 		if len(w.Update) > 0 {
 			var wanted []schema.Row

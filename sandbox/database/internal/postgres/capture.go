@@ -104,7 +104,8 @@ func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) erro
 			"CREATE TRIGGER "+rowTrigger+" AFTER INSERT OR UPDATE OR DELETE ON "+t.SQL+" FOR EACH ROW"+call+
 				"; CREATE TRIGGER "+truncateTrigger+" BEFORE TRUNCATE ON "+t.SQL+call+
 				// They fire even for a session that calls itself a replica to get past the foreign keys.
-				"; ALTER TABLE ONLY "+t.SQL+" ENABLE ALWAYS TRIGGER "+rowTrigger+", ENABLE ALWAYS TRIGGER "+truncateTrigger)
+				"; ALTER TABLE ONLY "+t.SQL+" ENABLE ALWAYS TRIGGER "+rowTrigger+
+				", ENABLE ALWAYS TRIGGER "+truncateTrigger)
 	}
 	return d.byTable(ctx, tables, scripts)
 }

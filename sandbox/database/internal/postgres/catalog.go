@@ -74,7 +74,8 @@ func (d *dialect) Tables(ctx context.Context) ([]*schema.Table, error) {
 		var space, name, rootSpace, root string
 		t := new(schema.Table)
 		err := rows.Scan(&id, &space, &name, &rootSpace, &root, &t.Refusal)
-		t.Name, t.Root = strings.TrimPrefix(space+"."+name, "public."), strings.TrimPrefix(rootSpace+"."+root, "public.")
+		t.Name = strings.TrimPrefix(space+"."+name, "public.")
+		t.Root = strings.TrimPrefix(rootSpace+"."+root, "public.")
 		t.SQL = d.Quote(space) + "." + d.Quote(name)
 		ids, c.tables, c.byID[id] = append(ids, id), append(c.tables, t), t
 		return err

@@ -139,7 +139,8 @@ func MatchKeys(d Dialect, args *[]any, t *Table, rows []Row) string {
 		return Join(rows, " OR ", func(r Row) string { return Match(d, args, t, t.Key, r.Pick(t.Key)) })
 	}
 	c := t.Columns[t.Key[0]]
-	return d.Quote(c.Name) + " IN (" + Join(rows, ", ", func(r Row) string { return d.Literal(args, c, r[t.Key[0]]) }) + ")"
+	literal := func(r Row) string { return d.Literal(args, c, r[t.Key[0]]) }
+	return d.Quote(c.Name) + " IN (" + Join(rows, ", ", literal) + ")"
 }
 
 // Stored returns the positions of the columns that an INSERT gives.

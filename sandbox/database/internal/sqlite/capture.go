@@ -62,7 +62,8 @@ func (d *dialect) editSchema(ctx context.Context, edit func() error) error {
 	if err == nil { // any earlier, and the edit would read the old schema once more
 		err = d.Exec(ctx, fmt.Sprint("PRAGMA schema_version = ", version+1))
 	}
-	return errors.Join(err, d.Exec(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master"))
+	const reset = "PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master"
+	return errors.Join(err, d.Exec(context.WithoutCancel(ctx), reset))
 }
 
 // without runs work while the named triggers are out of the schema. Each goes back to its place, and so to its turn.
@@ -141,7 +142,8 @@ func (d *dialect) widenLog(ctx context.Context, width int) error {
 		return err
 	}
 	return d.Exec(ctx, `PRAGMA writable_schema = ON;
-		UPDATE sqlite_master SET sql = rtrim(sql, ')') || ? WHERE name = '`+schema.LogTable+"'", valueColumns(have, width)+")")
+UPDATE sqlite_master SET sql = rtrim(sql, ')') || ? WHERE name = '`+schema.LogTable+"'",
+		valueColumns(have, width)+")")
 }
 
 func valueColumns(from, to int) string {
@@ -162,7 +164,8 @@ func (d *dialect) bodies(t *schema.Table) []string {
 	}
 	log := func(oldWidth, newWidth int, values string) string {
 		return fmt.Sprintf("INSERT INTO %s(tbl,old_width,new_width%s) SELECT %s,%d,%d%s;",
-			schema.LogTable, valueColumns(0, oldWidth+newWidth), schema.Enclose("'", t.Name), oldWidth, newWidth, values)
+			schema.LogTable, valueColumns(0, oldWidth+newWidth), schema.Enclose("'", t.Name),
+			oldWidth, newWidth, values)
 	}
 	rivals := values("") + " FROM " + t.SQL + " WHERE ((" + strings.Join(d.rivals[t.Name], ") OR (") + "))"
 	itself := schema.Join(t.Key, " AND ", func(i int) string {
@@ -179,7 +182,8 @@ func (d *dialect) bodies(t *schema.Table) []string {
 func (d *dialect) Release(ctx context.Context) error {
 	return d.transaction(ctx, func() error {
 		return d.editSchema(ctx, func() error {
-			return d.Exec(ctx, "DELETE FROM sqlite_master WHERE type = 'trigger' AND name GLOB ?", schema.TriggerPrefix+"*")
+			return d.Exec(ctx, "DELETE FROM sqlite_master WHERE type = 'trigger' AND name GLOB ?",
+				schema.TriggerPrefix+"*")
 		})
 	})
 }

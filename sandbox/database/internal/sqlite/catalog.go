@@ -59,7 +59,12 @@ func (d *dialect) Tables(ctx context.Context) (tables []*schema.Table, err error
 	for _, part := range []struct {
 		query string
 		add   func(*sql.Rows) error
-	}{{columnsQuery, c.addColumn}, {indexesQuery, c.addIndex}, {foreignQuery, c.addForeign}, {triggersQuery, c.addTrigger}} {
+	}{
+		{columnsQuery, c.addColumn},
+		{indexesQuery, c.addIndex},
+		{foreignQuery, c.addForeign},
+		{triggersQuery, c.addTrigger},
+	} {
 		if err == nil {
 			err = d.Each(ctx, part.query, nil, part.add)
 		}
@@ -189,7 +194,8 @@ func (c *catalog) addTrigger(rows *sql.Rows) error {
 func (c *catalog) finish(t *table) {
 	// SQLite accepts a foreign key to a column that does not exist.
 	t.Foreign = slices.DeleteFunc(t.Foreign, func(f schema.ForeignKey) bool { return slices.Contains(f.Referred, -1) })
-	rowid := slices.DeleteFunc([]string{"rowid", "_rowid_", "oid"}, func(name string) bool { return t.Position(name) >= 0 })
+	isColumn := func(name string) bool { return t.Position(name) >= 0 }
+	rowid := slices.DeleteFunc([]string{"rowid", "_rowid_", "oid"}, isColumn)
 	switch {
 	case t.virtual:
 		t.Refusal = "it is a virtual table, which takes no trigger"

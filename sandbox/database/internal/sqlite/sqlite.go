@@ -166,7 +166,9 @@ func toRow(cells []any) (row schema.Row) {
 
 func (d *dialect) Entries(ctx context.Context, where string, each func(schema.Entry) error) error {
 	return d.scan(ctx, "SELECT * FROM "+schema.LogTable+" WHERE "+where+" ORDER BY seq", nil, func(cells []any) error {
-		e := schema.Entry{Seq: cells[0].(int64), Time: cells[1].(int64), Undoer: cells[2].(string), Table: cells[3].(string)}
+		e := schema.Entry{
+			Seq: cells[0].(int64), Time: cells[1].(int64), Undoer: cells[2].(string), Table: cells[3].(string),
+		}
 		oldWidth, newWidth, values := cells[4].(int64), cells[5].(int64), cells[logHead:]
 		e.Old, e.New = toRow(values[:oldWidth]), toRow(values[oldWidth:oldWidth+newWidth])
 		return each(e)
