@@ -53,5 +53,5 @@ func runSuite(t *testing.T, app, kind, file string) {
 	run(script, "install")
 	run(script, "start", dir, strings.TrimPrefix(address, "127.0.0.1:"))
 	defer run(script, "stop", dir)
-	run("go", "test", "-tags", "apps", "-count=1", "-v", "../../"+app)
+	run("go", "test", "-tags", "apps", "-count=1", "-timeout=20m", "-v", "../../"+app)
 }

@@ -29,12 +29,15 @@ func origin(e schema.Entry) schema.Row {
 	return e.New
 }
 
-// findOwned adds to u.owned the entries' rows that meet their table's condition.
-// A row that was not owned is asked about again, since the condition may need a parent that is back by now.
+// findOwned notes in u.owned whether each entry's row meets its table's condition.
 func (u *undo) findOwned(ctx context.Context, entries []schema.Entry) error {
 	unknown := map[*schema.Table][]schema.Row{}
 	for _, e := range entries {
-		if t := u.tables[e.Table]; u.mayBeOurs(e) && u.condition(t) != "" && !u.owned[place{t, origin(e).ID()}] {
+		t := u.tables[e.Table]
+		if !u.mayBeOurs(e) || u.condition(t) == "" {
+			continue
+		}
+		if _, known := u.owned[place{t, origin(e).ID()}]; !known {
 			unknown[t] = append(unknown[t], origin(e))
 		}
 	}
@@ -61,14 +64,19 @@ func (u *undo) askOwned(ctx context.Context, t *schema.Table, rows []schema.Row)
 		queries[n] = fmt.Sprintf("SELECT %d FROM (SELECT %s) %s",
 			n, strings.Join(values, ", "), u.meeting(&args, t, u.condition(t), u.Test.Account))
 	}
-	return u.Each(ctx, strings.Join(queries, " UNION ALL "), args, func(answer *sql.Rows) error {
+	met := map[int]bool{}
+	if err := u.Each(ctx, strings.Join(queries, " UNION ALL "), args, func(answer *sql.Rows) error {
 		var n int
 		err := answer.Scan(&n)
-		if err == nil {
-			u.owned[place{t, rows[n].ID()}] = true
-		}
+		met[n] = true
 		return err
-	})
+	}); err != nil {
+		return err
+	}
+	for n, row := range rows {
+		u.owned[place{t, row.ID()}] = met[n]
+	}
+	return nil
 }
 
 // tryCondition has the database check a condition, without reading a row.

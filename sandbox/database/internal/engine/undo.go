@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -152,6 +153,8 @@ func (u *undo) passes(ctx context.Context) (all []*step, err error) {
 		if err := u.Apply(ctx, changes, history); err != nil {
 			return all, err
 		}
+		// The other rows are asked about again, since the condition may need a parent that is back by now.
+		maps.DeleteFunc(u.owned, func(_ place, owned bool) bool { return !owned })
 	}
 	return all, errRestless
 }
