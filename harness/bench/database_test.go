@@ -126,6 +126,9 @@ func TestDatabase(t *testing.T) {
 			})
 			t.Run("large", func(t *testing.T) {
 				fmt.Printf("| %s: seeding 10 million rows, once | | %.1f s | |\n", kind, whole(large.reseed)().Seconds())
+				if kind == dbtest.Postgres {
+					large.Run("VACUUM ANALYZE") // or autovacuum would do it during the comparison
+				}
 				compare(t, kind+": 10 million rows against 10,000", 5, large.undoneByDatabase(t), small.undoneByDatabase(t))
 			})
 		})
