@@ -69,7 +69,8 @@ func (t *trial) gather(fresh bool) {
 }
 
 func isWipe(d jsondoc.Change) bool {
-	return jsondoc.Empty(d.New) && !jsondoc.Empty(d.Old) && !d.Element()
+	blank := func(v any) bool { return jsondoc.Empty(v) || jsondoc.SameNumber(jsondoc.Text(v), "0") }
+	return blank(d.New) && !blank(d.Old) && !d.Element()
 }
 
 // sightingOf returns what was seen at a difference's place. A key that an answer merely lacks was not seen to change.

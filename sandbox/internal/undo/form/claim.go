@@ -10,6 +10,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -42,6 +43,8 @@ func (u *Undoer) claim(e *Edit, d jsondoc.Change) undo.Claim {
 		return undo.Other
 	case e != nil && undo.Blank(now):
 		return undo.Incidental
+	case d.Kind == jsondoc.Added && !undo.Blank(now) && slices.Equal(payload.Group(u.Body.Fields)[d.Path[0].Key], now):
+		return undo.Own // it was sent beside the form's controls, and is stored
 	case d.Kind != jsondoc.Replaced:
 		return undo.Unasked
 	case e != nil && slices.Equal(e.New, now), u.wasTyped(d) && slices.EqualFunc(old, now, field.Stored):
