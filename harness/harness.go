@@ -64,7 +64,9 @@ func New(t testing.TB, opts ...Option) *Session {
 		t.Fatalf("loaner: %v", err)
 	}
 	s.Account = s.loan.Account
-	keepDeadline := context.AfterFunc(ctx, func() { abort(s.loan, "the test was about to pass the `go test -timeout` deadline") })
+	keepDeadline := context.AfterFunc(ctx, func() {
+		abort(s.loan, "the test was about to pass the `go test -timeout` deadline")
+	})
 	t.Cleanup(func() {
 		t.Helper()
 		keepDeadline()
@@ -92,7 +94,8 @@ func (s *Session) open(settings settings) error {
 		s.Context.SetDefaultTimeout(float64(loan.HandoverTimeout.Milliseconds()))
 	}
 	if settings.trace {
-		if err := s.Context.Tracing().Start(playwright.TracingStartOptions{Screenshots: new(true), Snapshots: new(true)}); err != nil {
+		tracing := playwright.TracingStartOptions{Screenshots: new(true), Snapshots: new(true)}
+		if err := s.Context.Tracing().Start(tracing); err != nil {
 			return fmt.Errorf("start the trace: %w", err)
 		}
 	}
@@ -123,7 +126,8 @@ func (s *Session) end() {
 	for _, note := range evidence.Notes[:min(len(evidence.Notes), maxNotes)] {
 		s.t.Logf("loaner: note: %s", note)
 	}
-	for _, file := range [][2]string{{"screenshot", evidence.Screenshot}, {"trace", evidence.Trace}, {"evidence", evidence.Path}} {
+	files := [][2]string{{"screenshot", evidence.Screenshot}, {"trace", evidence.Trace}, {"evidence", evidence.Path}}
+	for _, file := range files {
 		if file[1] != "" {
 			s.t.Logf("loaner: %s: %s", file[0], file[1])
 		}

@@ -98,7 +98,8 @@ func rollBackAndExit(received os.Signal, signals chan os.Signal) {
 func abort(l *loan.Loan, reason string) {
 	fmt.Fprintf(os.Stderr, "loaner: %s: %s; rolling back\n", l.Test(), reason)
 	l.Abort(sandbox.StopInterrupt, reason)
-	if evidence, err := l.End(true, false); evidence == nil || len(evidence.Recovery.Leftovers) > 0 || evidence.Recovery.State == sandbox.RecoveryPending {
+	evidence, err := l.End(true, false)
+	if evidence == nil || len(evidence.Recovery.Leftovers) > 0 || evidence.Recovery.State == sandbox.RecoveryPending {
 		fmt.Fprintf(os.Stderr, "loaner: %s: %v\n", l.Test(), err)
 	}
 }

@@ -52,7 +52,8 @@ func installWithin(limit time.Duration) (Installation, error) {
 	i, err := within(limit, install)
 	if err != nil {
 		err = fmt.Errorf("install Playwright's driver: %w\nIt needs Node %d or newer on PATH (or in %s), and npm's "+
-			"registry on first use; for a mirror set %s, and for a proxy HTTPS_PROXY", err, minNode, nodeVariable, mirrorVariable)
+			"registry on first use; for a mirror set %s, and for a proxy HTTPS_PROXY",
+			err, minNode, nodeVariable, mirrorVariable)
 	}
 	return i, err
 }
@@ -84,7 +85,8 @@ func Hook() (string, error) {
 	}
 	dir := filepath.Join(cache, fmt.Sprintf("hook-%.6x", sha256.Sum256(hookScript)))
 	return filepath.Join(dir, "hook.js"), create(dir, func(staging string) error {
-		return errors.Join(os.MkdirAll(staging, 0o700), os.WriteFile(filepath.Join(staging, "hook.js"), hookScript, 0o600))
+		hook := filepath.Join(staging, "hook.js")
+		return errors.Join(os.MkdirAll(staging, 0o700), os.WriteFile(hook, hookScript, 0o600))
 	})
 }
 
@@ -153,7 +155,8 @@ func (i Installation) withHook(cache string) (Installation, error) {
 	if err != nil {
 		return i, err
 	}
-	i.dir = filepath.Join(cache, fmt.Sprintf("driver-%.6x", sha256.Sum256(fmt.Append(nil, real, cliScript, hookScript))))
+	digest := sha256.Sum256(fmt.Append(nil, real, cliScript, hookScript))
+	i.dir = filepath.Join(cache, fmt.Sprintf("driver-%.6x", digest))
 	err = create(i.dir, func(staging string) error {
 		dir := filepath.Join(staging, "package")
 		return errors.Join(os.MkdirAll(dir, 0o700),

@@ -69,14 +69,18 @@ func NewPerson(t testing.TB, flags ...string) *Person {
 	// The browser's helpers write to the profile for a moment after it has exited.
 	t.Cleanup(func() { Await(t, "the profile to be removed", func() bool { return os.RemoveAll(dir) == nil }) })
 	p := &Person{t: t, Downloads: filepath.Join(dir, "Downloads")}
-	preferences := fmt.Sprintf(`{"download": {"default_directory": %q}, "extensions": {"ui": {"developer_mode": true}}}`, p.Downloads)
+	preferences := fmt.Sprintf(
+		`{"download": {"default_directory": %q}, "extensions": {"ui": {"developer_mode": true}}}`, p.Downloads)
 	require.NoError(t, errors.Join(os.Mkdir(p.Downloads, 0o700), os.Mkdir(filepath.Join(dir, "Default"), 0o700),
 		os.WriteFile(filepath.Join(dir, "Default", "Preferences"), []byte(preferences), 0o600)))
 
-	flags = append(flags, "--user-data-dir="+dir, "--remote-debugging-port=0", "--enable-unsafe-extension-debugging", "--no-first-run",
-		"--password-store=basic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "about:blank",
+	flags = append(flags, "--user-data-dir="+dir, "--remote-debugging-port=0",
+		"--enable-unsafe-extension-debugging", "--no-first-run",
+		"--password-store=basic", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "about:blank",
 		// The address bar's own web pages would double the time of every test.
-		"--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIReloadButton,AimEnabled,LensOverlay")
+		"--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"+
+			"WebUIOmniboxFullPopup,WebUIReloadButton,AimEnabled,LensOverlay")
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}
@@ -96,7 +100,8 @@ func display(t testing.TB) []string {
 	if _, err := exec.LookPath("Xvfb"); err != nil {
 		return nil // the desktop's own; without one the browser says so
 	}
-	xvfb := exec.CommandContext(context.Background(), "Xvfb", "-displayfd", "1", "-screen", "0", "1440x1000x24", "-nolisten", "tcp", "-terminate")
+	xvfb := exec.CommandContext(context.Background(), "Xvfb",
+		"-displayfd", "1", "-screen", "0", "1440x1000x24", "-nolisten", "tcp", "-terminate")
 	return []string{"DISPLAY=:" + startAndRead(t, xvfb, xvfb.StdoutPipe, ""), "WAYLAND_DISPLAY="}
 }
 
@@ -167,7 +172,8 @@ func (p *Person) try(session, method string, params map[string]any) (gjson.Resul
 				return m.Get("result"), nil
 			}
 			err = errors.New(m.Get("error.message").Str)
-		} else if m.Get("method").Str == "Target.detachedFromTarget" && session != "" && m.Get("params.sessionId").Str == session {
+		} else if m.Get("method").Str == "Target.detachedFromTarget" && session != "" &&
+			m.Get("params.sessionId").Str == session {
 			err = errors.New("the tab closed")
 		} else if m.Get("method").Str == "Network.responseReceived" && m.Get("params.type").Str == "Document" {
 			p.answered[m.Get("sessionId").Str] = true
@@ -191,7 +197,9 @@ func (p *Person) Pair(home, name string, origins ...string) provider.Pairing {
 	written, paired := make(chan string, 1), make(chan error, 1)
 	go func() {
 		var err error
-		pairing, err = provider.Pair(p.t.Context(), home, name, origins, func(p provider.Pairing) { written <- p.ExtensionDir() })
+		pairing, err = provider.Pair(p.t.Context(), home, name, origins, func(p provider.Pairing) {
+			written <- p.ExtensionDir()
+		})
 		close(written)
 		paired <- err
 	}()
@@ -250,7 +258,8 @@ func (p *Person) Open(url string) *Tab {
 // OpenManyTabs covers the screen with a window of 50 more tabs, most of them discarded, and returns its id.
 func (p *Person) OpenManyTabs() string {
 	worker := p.Worker()
-	window := worker.Eval(`chrome.windows.create({left: 0, top: 0, width: 1440, height: 1000, focused: true}).then(w => w.id)`).Raw
+	const create = `chrome.windows.create({left: 0, top: 0, width: 1440, height: 1000, focused: true}).then(w => w.id)`
+	window := worker.Eval(create).Raw
 	for i := range 50 {
 		worker.Eval(fmt.Sprintf(`chrome.tabs.create({windowId: %s, url: "about:blank", active: false})
 			.then(tab => %t && chrome.tabs.discard(tab.id).catch(() => {}))`, window, i%5 != 0))

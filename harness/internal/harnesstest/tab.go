@@ -25,7 +25,8 @@ type Tab struct {
 func (t *Tab) attach() (session string, detach func(), err error) {
 	attached, err := t.person.try("", "Target.attachToTarget", map[string]any{"targetId": t.id, "flatten": true})
 	session = attached.Get("sessionId").Str
-	return session, func() { _, _ = t.person.try("", "Target.detachFromTarget", map[string]any{"sessionId": session}) }, err
+	detach = func() { _, _ = t.person.try("", "Target.detachFromTarget", map[string]any{"sessionId": session}) }
+	return session, detach, err
 }
 
 // try attaches for one command only, so that the tab is otherwise as a person's would be.
@@ -39,7 +40,9 @@ func (t *Tab) try(method string, params map[string]any) (gjson.Result, error) {
 }
 
 func (t *Tab) eval(expression string) (gjson.Result, error) {
-	result, err := t.try("Runtime.evaluate", map[string]any{"expression": expression, "awaitPromise": true, "returnByValue": true, "userGesture": true})
+	result, err := t.try("Runtime.evaluate", map[string]any{
+		"expression": expression, "awaitPromise": true, "returnByValue": true, "userGesture": true,
+	})
 	if failure := result.Get("exceptionDetails"); failure.Exists() {
 		err = errors.New(failure.Get("exception.description").Str)
 	}
@@ -73,7 +76,8 @@ func (t *Tab) Click(selector string) {
 	t.person.Call("Target.activateTarget", map[string]any{"targetId": t.id})
 	// A page takes no input until it has been drawn.
 	t.Eval(`new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(drawn))))`)
-	box := t.Eval(fmt.Sprintf("(e => (e.scrollIntoViewIfNeeded(), e.getBoundingClientRect().toJSON()))(document.querySelector(%q))", selector))
+	const measure = "(e => (e.scrollIntoViewIfNeeded(), e.getBoundingClientRect().toJSON()))"
+	box := t.Eval(fmt.Sprintf(measure+"(document.querySelector(%q))", selector))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
 		_, _ = t.try("Input.dispatchMouseEvent", map[string]any{ // the click may close the tab
 			"type": kind, "button": "left", "clickCount": 1,

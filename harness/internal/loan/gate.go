@@ -57,7 +57,8 @@ func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 		g.control.Store("") // nothing has been used on the new page
 	}
 	if v.Action == sandbox.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
-		if back := cmp.Or(r.RedirectedFrom, r.Page); back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
+		back := cmp.Or(r.RedirectedFrom, r.Page)
+		if back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
 			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}

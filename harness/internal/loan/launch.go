@@ -50,7 +50,8 @@ func isClosed(c <-chan struct{}) bool {
 
 // take returns the browser of account, which it launches and logs in the first time. Give it back after use.
 func (s *launches) take(ctx context.Context, d *Lender, account string) (*bridge.Browser, error) {
-	key := launchKey{fmt.Sprintf("%#v", d.Provider), d.App.BaseURL + fmt.Sprint(d.App.Origins), account, d.App.IgnoreHTTPSErrors}
+	sites := d.App.BaseURL + fmt.Sprint(d.App.Origins)
+	key := launchKey{fmt.Sprintf("%#v", d.Provider), sites, account, d.App.IgnoreHTTPSErrors}
 	if pointer := fmt.Sprintf("%p", d.Provider); pointer[0] == '0' {
 		key.provider = pointer // what it points to may change
 	}

@@ -128,7 +128,8 @@ func (d *Lender) offer(ctx context.Context, wanted []string) (offer, error) {
 		d.halt(loggedOut[0], errors.New("nobody logged in when asked"))
 	}
 	return offer{}, errors.Join(append(found,
-		fmt.Errorf("tests may run only as %s; log in to %s as that, in a paired profile", strings.Join(wanted, " or "), d.App.BaseURL))...)
+		fmt.Errorf("tests may run only as %s; log in to %s as that, in a paired profile",
+			strings.Join(wanted, " or "), d.App.BaseURL))...)
 }
 
 func (d *Lender) remembered(browsers []*bridge.Browser, wanted []string) offer {
@@ -146,7 +147,9 @@ func (d *Lender) remembered(browsers []*bridge.Browser, wanted []string) offer {
 }
 
 // identifyAll asks each browser who it is, and describes what it finds.
-func (d *Lender) identifyAll(ctx context.Context, browsers []*bridge.Browser) (found []error, loggedOut []*bridge.Browser) {
+func (d *Lender) identifyAll(
+	ctx context.Context, browsers []*bridge.Browser,
+) (found []error, loggedOut []*bridge.Browser) {
 	for _, b := range browsers {
 		who, err := d.Identify(ctx, b)
 		if errors.Is(err, sandbox.ErrLoggedOut) {

@@ -48,7 +48,8 @@ func (*registry) checkSelfWait(l *Loan, accounts []string) error {
 	for _, account := range accounts {
 		loans := Live()
 		i := slices.IndexFunc(loans, func(other *Loan) bool {
-			return other.Account == account && other.lender.App.BaseURL == l.lender.App.BaseURL && (l.writes() || other.writes()) &&
+			return other.Account == account && other.lender.App.BaseURL == l.lender.App.BaseURL &&
+				(l.writes() || other.writes()) &&
 				strings.HasPrefix(l.Test()+"/", other.Test()+"/")
 		})
 		if i < 0 {
@@ -56,6 +57,7 @@ func (*registry) checkSelfWait(l *Loan, accounts []string) error {
 		}
 		holder = loans[i]
 	}
-	return fmt.Errorf("%s still holds the account %s, and a writing test has its account to itself; use that session, or another account",
+	return fmt.Errorf("%s still holds the account %s, and a writing test has its account to itself; "+
+		"use that session, or another account",
 		holder.Test(), holder.Account)
 }

@@ -137,7 +137,9 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Loan{Sandbox: lender.Sandbox, config: config, lender: lender, ending: make(chan struct{}), cut: make(chan struct{})}
+	l := &Loan{
+		Sandbox: lender.Sandbox, config: config, lender: lender, ending: make(chan struct{}), cut: make(chan struct{}),
+	}
 	if err := live.checkSelfWait(l, offer.accounts); err != nil {
 		return nil, err
 	}
@@ -160,14 +162,16 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	defer cancel()
 	l.session, err = lending.Of(l.browser).Open(roomCtx, lending.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != sandbox.ReadOnly, FirstTab: config.FirstTab,
+		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != sandbox.ReadOnly,
+		FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {
 		return nil, err
 	}
 	speaking := backstage.ContinueAfterRefusals(remedy.In(ctx, config.Dialect), config.OnRefusal)
 	speaking = backstage.ToTeach(speaking, config.Teach)
-	if l.Guard, err = l.Sandbox.Begin(speaking, l.lease, visitor{Transport: l.session.Transport()}, config.Scope); err != nil {
+	l.Guard, err = l.Sandbox.Begin(speaking, l.lease, visitor{Transport: l.session.Transport()}, config.Scope)
+	if err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account, err) {
 			return nil, errors.Join(errStale, err)
 		}
@@ -184,7 +188,9 @@ func (l *Loan) URL() string { return l.session.URL() }
 // Env returns the variables that lend the browser to another process. For Node, they also send Playwright's API
 // requests through the gate.
 func (l *Loan) Env() []string {
-	env := []string{"LOANER_CDP_URL=" + l.URL(), "LOANER_BASE_URL=" + l.lender.App.BaseURL, "LOANER_ACCOUNT=" + l.Account}
+	env := []string{
+		"LOANER_CDP_URL=" + l.URL(), "LOANER_BASE_URL=" + l.lender.App.BaseURL, "LOANER_ACCOUNT=" + l.Account,
+	}
 	hook, err := driver.Hook()
 	if err != nil {
 		l.Guard.Note("Playwright's API requests from Node do not pass the gate: " + err.Error())
@@ -232,7 +238,8 @@ func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 		if kind, stopped := l.Guard.Stopped(); stopped && kind == sandbox.StopCaptcha {
 			l.lender.halt(l.browser, errors.New(l.config.Dialect.Sprintf(
 				"a captcha stopped %s, so the remaining tests do not run; "+
-					"solve it in a tab of your own and run them again, or use %v", l.config.Scope.Test, remedy.Handover)))
+					"solve it in a tab of your own and run them again, or use %v",
+				l.config.Scope.Test, remedy.Handover)))
 		}
 		l.handOverForRollback(ctx)
 		storageErr := l.session.RestoreStorage(ctx)

@@ -54,7 +54,8 @@ func (d *Lender) followSteps(page playwright.Page, account string) error {
 			if err := page.Locator(field.Selector).First().Fill(field.Value); err != nil {
 				// Playwright's call log quotes the value.
 				cause, _, _ := strings.Cut(err.Error(), "\n")
-				return fmt.Errorf("fill %s on %s: %s; check the policy's login steps and the password", field.Selector, withoutQuery(page.URL()), cause)
+				return fmt.Errorf("fill %s on %s: %s; check the policy's login steps and the password",
+					field.Selector, withoutQuery(page.URL()), cause)
 			}
 		}
 		if click := steps[i].Click; click != "" {
@@ -78,7 +79,8 @@ func openLoginPage(page playwright.Page, address string) error {
 	case err == nil:
 		return nil
 	case strings.Contains(err.Error(), "ERR_CERT_"):
-		return fmt.Errorf("open %s: %w; to accept that certificate, add `ignore_https_errors: true` to the policy", address, err)
+		return fmt.Errorf("open %s: %w; to accept that certificate, add `ignore_https_errors: true` to the policy",
+			address, err)
 	case strings.Contains(err.Error(), "AUTH_"):
 		return fmt.Errorf("open %s: %w; %s", address, err, challenged)
 	}
@@ -91,7 +93,9 @@ func withoutQuery(address string) string {
 }
 
 // logIn runs steps in a tab without limits, since a login may pass through any identity provider.
-func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error) error {
+func (d *Lender) logIn(
+	ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error,
+) error {
 	g := &openGate{}
 	session, err := lending.Of(b).Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, g)
 	if err != nil {

@@ -56,7 +56,8 @@ func (l *Loan) Approve(ctx context.Context, reason string, action func() error) 
 	case <-sent:
 	default:
 		l.Guard.Approve(nil, false)
-		return cmp.Or(err, errors.New("the action did not send the approved write when it was repeated; it must be repeatable"))
+		return cmp.Or(err,
+			errors.New("the action did not send the approved write when it was repeated; it must be repeatable"))
 	}
 	if l.failed() {
 		return errors.New("the approved write was not sent; the cause is at the end of the test's output")
@@ -79,7 +80,9 @@ func outcomeOf[T any](l *Loan, action func() error, outcome <-chan T) (value T, 
 }
 
 func (l *Loan) question(reason string, p *sandbox.Proposal) lending.Question {
-	q := lending.Question{Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, approvalTimeout)}
+	q := lending.Question{
+		Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, approvalTimeout),
+	}
 	for _, change := range p.Changes {
 		q.Changes = append(q.Changes, lending.Change(change))
 	}
@@ -101,7 +104,10 @@ func askToDealWith(ctx context.Context, b *bridge.Browser, kind sandbox.StopKind
 	}
 	yes, _ := lending.Of(b).Ask(ctx, lending.Question{
 		Title: title, Yes: "Continue", Visit: page, Timeout: HandoverTimeout,
-		Facts: []lending.Fact{{Label: "Page", Text: page}, {Label: "Meanwhile", Text: "The test waits, and sends nothing."}},
+		Facts: []lending.Fact{
+			{Label: "Page", Text: page},
+			{Label: "Meanwhile", Text: "The test waits, and sends nothing."},
+		},
 	})
 	return yes
 }
@@ -119,7 +125,8 @@ func (l *Loan) handOver(ctx context.Context, kind sandbox.StopKind, page string)
 	if askToDealWith(ctx, l.browser, kind, l.Account, page) && l.Guard.Resume(ctx) == nil {
 		return true
 	}
-	l.lender.halt(l.browser, fmt.Errorf("nobody dealt with the %s that stopped %s, so the remaining tests do not run", kind, l.Test()))
+	cause := fmt.Errorf("nobody dealt with the %s that stopped %s, so the remaining tests do not run", kind, l.Test())
+	l.lender.halt(l.browser, cause)
 	return false
 }
 

@@ -45,7 +45,8 @@ func (d *Lender) basicAuth() func(origin string) *url.Userinfo {
 	}
 	return func(origin string) *url.Userinfo {
 		u, err := url.Parse(origin + "/")
-		if err != nil || !d.Sandbox.Harmless(&sandbox.Request{Method: http.MethodGet, URL: u, Kind: sandbox.Navigation}) {
+		if err != nil ||
+			!d.Sandbox.Harmless(&sandbox.Request{Method: http.MethodGet, URL: u, Kind: sandbox.Navigation}) {
 			return nil
 		}
 		return url.UserPassword(given.Username, given.Password)

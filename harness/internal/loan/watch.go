@@ -36,7 +36,8 @@ func (l *Loan) watch() {
 			return
 		case <-idle:
 			if l.session.Idle() > l.config.IdleLimit {
-				l.Abort(sandbox.StopInterrupt, fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit))
+				reason := fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit)
+				l.Abort(sandbox.StopInterrupt, reason)
 			}
 		case <-l.Guard.Failed():
 			select {
@@ -116,7 +117,8 @@ var unsafeInFileName = regexp.MustCompile(`[^\w.-]+`)
 // artifactBase returns a path without an extension, in a folder that exists.
 func (l *Loan) artifactBase() (string, error) {
 	dir := cmp.Or(l.config.ArtifactDir, filepath.Join(l.lender.home, "evidence", l.config.Scope.Run))
-	name := fmt.Sprintf("%.80s-%.6s", unsafeInFileName.ReplaceAllString(l.config.Scope.Test, "_"), strings.ToLower(rand.Text()))
+	test := unsafeInFileName.ReplaceAllString(l.config.Scope.Test, "_")
+	name := fmt.Sprintf("%.80s-%.6s", test, strings.ToLower(rand.Text()))
 	return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
 }
 

@@ -178,5 +178,6 @@ func screenshot(path string) template.URL {
 	if err != nil || kind != "image/png" && kind != "image/jpeg" {
 		return ""
 	}
-	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)) // a checked type and base64
+	// A checked type and base64.
+	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data))
 }

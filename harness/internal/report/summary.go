@@ -23,7 +23,8 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
 	case e.Recovery.State == sandbox.RecoveryRestored,
-		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil: // no lesson
+		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:
+		// A lesson, which has suggestions, does not count.
 		lines = append(lines, writes+" left nothing to undo")
 	}
 	var excused []string

@@ -55,7 +55,8 @@ func runChild(ctx context.Context, c *console.Console, args, env []string) error
 		return exitError{exitCannotRun, err}
 	}
 	if status, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exitError{exitSignal + int(status.Signal()), fmt.Errorf("%s was %w", args[0], signalError{status.Signal()})}
+		err := fmt.Errorf("%s was %w", args[0], signalError{status.Signal()})
+		return exitError{exitSignal + int(status.Signal()), err}
 	}
 	if code := child.ProcessState.ExitCode(); code != 0 {
 		return exitError{code: code}

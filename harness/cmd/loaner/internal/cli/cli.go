@@ -96,13 +96,14 @@ func nearestPolicy() (policy *sandbox.Policy, path string, err error) {
 
 // completeFromPolicy completes a flag with names from the nearest policy.
 func completeFromPolicy(command *cobra.Command, flag string, names func(*sandbox.Policy) []string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	complete := func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		policy, _, err := nearestPolicy()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		return names(policy), cobra.ShellCompDirectiveNoFileComp
-	}))
+	}
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, complete))
 }
 
 // accountFlag adds --account.

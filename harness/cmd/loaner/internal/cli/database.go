@@ -37,12 +37,15 @@ func databaseFlags(c *console.Console, command *cobra.Command) func() (*scaffold
 		case flags.Changed("private"):
 			return d, nil
 		case !c.Interactive():
-			return nil, usageError("say whether the database is private with --private, or --private=false if others write to it")
+			return nil, usageError(
+				"say whether the database is private with --private, or --private=false if others write to it")
 		}
 		for {
-			answer, err := c.Ask(command.Context(), "Is the database private, so that all that changes during a test may be undone? [y/n]")
+			answer, err := c.Ask(command.Context(),
+				"Is the database private, so that all that changes during a test may be undone? [y/n]")
 			answer = strings.ToLower(strings.TrimSpace(answer))
-			if d.Private = answer == "y" || answer == "yes"; err != nil || d.Private || answer == "n" || answer == "no" {
+			d.Private = answer == "y" || answer == "yes"
+			if err != nil || d.Private || answer == "n" || answer == "no" {
 				return d, err
 			}
 		}
@@ -58,10 +61,12 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 		advice = append(advice, []string{"keep", table + ": " + d.Keep[table]})
 	}
 	if name := d.Variable(); name != "" && os.Getenv(name) != d.URL {
-		advice = append(advice, []string{"to do", "export " + name + " with the database's URL, whose password stays out of the policy"})
+		todo := "export " + name + " with the database's URL, whose password stays out of the policy"
+		advice = append(advice, []string{"to do", todo})
 	}
 	if !d.Private {
-		advice = append(advice, []string{"to do", "fill in owned in the policy's database lines, and take their # away"})
+		todo := "fill in owned in the policy's database lines, and take their # away"
+		advice = append(advice, []string{"to do", todo})
 	}
 	return advice
 }

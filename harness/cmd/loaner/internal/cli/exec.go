@@ -63,11 +63,16 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 	flags.IntVar(&scope.Objects, "max-objects", 10, "how many objects the command may change")
 	flags.IntVar(&scope.Writes, "max-writes", 25, "how many writes the command may send")
 	flags.BoolVar(&downloads, "allow-downloads", false, "let pages start downloads")
-	flags.StringSliceVar(&config.Permissions, "allow-permissions", nil, "`permissions` that pages may ask for, and be denied, without a stop")
-	flags.BoolVar(&scope.KeepOnFailure, "keep", os.Getenv("LOANER_KEEP") == "1", "leave a failed command's data in place until it is recovered")
-	flags.BoolVar(&config.Handover, "handover", os.Getenv("LOANER_HANDOVER") == "1", "ask the person to deal with an expired login or a captcha")
+	flags.StringSliceVar(&config.Permissions, "allow-permissions", nil,
+		"`permissions` that pages may ask for, and be denied, without a stop")
+	flags.BoolVar(&scope.KeepOnFailure, "keep", os.Getenv("LOANER_KEEP") == "1",
+		"leave a failed command's data in place until it is recovered")
+	flags.BoolVar(&config.Handover, "handover", os.Getenv("LOANER_HANDOVER") == "1",
+		"ask the person to deal with an expired login or a captcha")
 	flags.DurationVar(&scope.Wait, "wait", 0, "how long to wait for an account or an object (default 2m)")
-	completeFromPolicy(command, "writes", func(policy *sandbox.Policy) []string { return slices.Sorted(maps.Keys(policy.Records)) })
+	completeFromPolicy(command, "writes", func(policy *sandbox.Policy) []string {
+		return slices.Sorted(maps.Keys(policy.Records))
+	})
 	return command
 }
 
@@ -87,7 +92,8 @@ func borrow(ctx context.Context, c *console.Console, config loan.Config) (*loan.
 	return loan.Start(ctx, config)
 }
 
-// lendTo runs a command with a loan. The error says the worst that happened: to the data, in the sandbox, to the command.
+// lendTo runs a command with a loan. The error says the worst that happened: to the data, in the sandbox, to the
+// command.
 func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, env []string) error {
 	if err := checkRunnable(args[0]); err != nil {
 		return err

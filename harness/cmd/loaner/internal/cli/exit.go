@@ -46,7 +46,8 @@ func signalOf(ctx context.Context) (signalError, bool) {
 	return errors.AsType[signalError](context.Cause(ctx))
 }
 
-// untilSignal returns a context that the first signal ends, which leaves time to roll back. A later Ctrl-C exits at once.
+// untilSignal returns a context that the first signal ends, which leaves time to roll back. A later Ctrl-C exits at
+// once.
 func untilSignal(c *console.Console) context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must not cut a rollback short

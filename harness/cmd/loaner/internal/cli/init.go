@@ -42,8 +42,10 @@ It replaces no file but such a policy, if that is unchanged.`,
 		},
 	}
 	command.Flags().StringVar(&project.Account, "account", "", "the test account's `name`, as the application shows it")
-	command.Flags().StringSliceVar(&project.Origins, "origin", nil, "another `origin` of the application, such as its API")
-	command.Flags().StringSliceVar(&project.Assets, "asset", nil, "an `origin` that its pages load scripts or styles from")
+	command.Flags().StringSliceVar(&project.Origins, "origin", nil,
+		"another `origin` of the application, such as its API")
+	command.Flags().StringSliceVar(&project.Assets, "asset", nil,
+		"an `origin` that its pages load scripts or styles from")
 	database = databaseFlags(c, command)
 	return command
 }
@@ -83,7 +85,8 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 		return fmt.Errorf("%w\n%s has gaps, marked TODO. Fill them in, or run init again", gap, scaffold.PolicyFile)
 	}
 	probe := project.Identity
-	rows := [][]string{{"identity", fmt.Sprintf("%s%s on %s reads %q", probe.CSS, probe.JSON, probe.From, project.Account)}}
+	identity := fmt.Sprintf("%s%s on %s reads %q", probe.CSS, probe.JSON, probe.From, project.Account)
+	rows := [][]string{{"identity", identity}}
 	if project.Login.Page != "" {
 		rows = append(rows, []string{"login page", project.Login.Page})
 	}

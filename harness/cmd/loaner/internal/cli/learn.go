@@ -49,7 +49,8 @@ It changes loaner.yaml only when you say so, and keeps its comments.`,
 	}
 	command.Flags().BoolVar(&l.last, "last", false, "learn from the tests that were refused in the last run")
 	command.Flags().BoolVar(&l.write, "write", false, "add the lines to the policy, except pass and origins")
-	command.Flags().BoolVar(&l.all, "all", false, "with --write, also add pass and origins, which let requests through with no undo")
+	command.Flags().BoolVar(&l.all, "all", false,
+		"with --write, also add pass and origins, which let requests through with no undo")
 	command.Flags().BoolVar(&l.wide, "wide", false, "let new records take any object, and any readable field")
 	accountFlag(command, &l.config.Account)
 	return command
@@ -98,7 +99,8 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 		suggestions = policyfile.Combine(policyfile.Unlimited(suggestions))
 	}
 	if commandErr != nil {
-		l.Err.Tonef(console.Muted, "The command failed, as one may whose writes are only drafts. This is what it tried until then.")
+		l.Err.Tonef(console.Muted,
+			"The command failed, as one may whose writes are only drafts. This is what it tried until then.")
 	}
 	return l.offer(ctx, suggestions)
 }
@@ -114,7 +116,8 @@ func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page stri
 	if err != nil {
 		return err
 	}
-	l.Err.Linef("Make the edit, as %s, in the tab that has opened. Nothing is sent, so the page will not show it as saved.", tab.Account)
+	l.Err.Linef("Make the edit, as %s, in the tab that has opened. "+
+		"Nothing is sent, so the page will not show it as saved.", tab.Account)
 	tab.await(ctx, "Then close the tab, or press Enter here.")
 
 	done := l.Progress("Checking what can be undone")
@@ -160,7 +163,8 @@ func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) er
 		l.Err.Linef("%s is unchanged.", l.path)
 	}
 	if left > 0 && l.write {
-		l.Err.Linef("%d left out: pass and origins let requests through with no undo. If they are right, run `loaner learn --last --write --all`.", left)
+		l.Err.Linef("%d left out: pass and origins let requests through with no undo. "+
+			"If they are right, run `loaner learn --last --write --all`.", left)
 	} else if left > 0 && !l.Interactive() {
 		l.Err.Linef("To add these lines, run `loaner learn --last --write`.")
 	}

@@ -77,7 +77,8 @@ func originsToPair(addresses []string) ([]string, error) {
 	}
 	policy, _, err := nearestPolicy()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, usageError("there is no loaner.yaml to take the sites from, so name one: loaner pair https://staging.example.com")
+		return nil, usageError(
+			"there is no loaner.yaml to take the sites from, so name one: loaner pair https://staging.example.com")
 	} else if err != nil {
 		return nil, err
 	}
@@ -91,7 +92,8 @@ func originsToPair(addresses []string) ([]string, error) {
 func parseAppURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil {
-		return nil, usageError("give the application's whole address, without a password, such as https://staging.example.com or http://localhost:3000")
+		return nil, usageError("give the application's whole address, without a password, " +
+			"such as https://staging.example.com or http://localhost:3000")
 	}
 	u.Host = strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	return u, nil

@@ -32,7 +32,9 @@ It exits with 4 if any data is not restored.`,
 		Example: `  loaner recover
   loaner recover --preview
   loaner recover --discard JOURNAL`,
-		ValidArgsFunction: func(command *cobra.Command, _ []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+		ValidArgsFunction: func(
+			command *cobra.Command, _ []string, _ string,
+		) (ids []string, _ cobra.ShellCompDirective) {
 			journals, _ := pending(command.Context(), nil) // nothing to offer
 			for _, j := range journals {
 				ids = append(ids, j.ID+"\t"+j.Test)
@@ -106,7 +108,8 @@ func journalRows(journals []sandbox.PendingJournal) (rows [][]string) {
 		if j.Kept {
 			state += ", kept for inspection"
 		}
-		rows = append(rows, []string{j.ID, j.Test, j.Account, j.App, j.Started.Local().Format(time.DateTime), cmp.Or(j.Problem, state)})
+		started := j.Started.Local().Format(time.DateTime)
+		rows = append(rows, []string{j.ID, j.Test, j.Account, j.App, started, cmp.Or(j.Problem, state)})
 	}
 	return rows
 }
@@ -136,7 +139,8 @@ func previewJournal(c *console.Console, j sandbox.PendingJournal) {
 		}
 	}
 	for _, l := range j.Leftovers {
-		c.Out.Tonef(console.Bad, "  not restored: %s was %q, now %q: %s", cmp.Or(l.Field, l.Object), l.Old, l.Now, l.Reason)
+		c.Out.Tonef(console.Bad, "  not restored: %s was %q, now %q: %s",
+			cmp.Or(l.Field, l.Object), l.Old, l.Now, l.Reason)
 	}
 }
 
@@ -176,7 +180,8 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox
 		}
 	}
 	if failed > 0 {
-		return exitError{exitUnrestored, fmt.Errorf("%d of %d rollbacks did not restore their data", failed, len(journals)-others)}
+		err := fmt.Errorf("%d of %d rollbacks did not restore their data", failed, len(journals)-others)
+		return exitError{exitUnrestored, err}
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ One "go test" command is one run; set LOANER_RUN to give several commands the sa
 				return err
 			}
 			if pendingErr != nil {
-				journals = append(journals, sandbox.PendingJournal{Test: "a killed test, if any", Problem: pendingErr.Error()})
+				unread := sandbox.PendingJournal{Test: "a killed test, if any", Problem: pendingErr.Error()}
+				journals = append(journals, unread)
 			}
 			var page bytes.Buffer
 			if err := report.Write(&page, evidence, journals...); err != nil {
@@ -57,13 +58,15 @@ One "go test" command is one run; set LOANER_RUN to give several commands the sa
 				}
 			}
 			if len(journals) > 0 {
-				c.Out.Tonef(console.Bad, "These journals are pending, so their data is not restored; run `loaner recover`.")
+				c.Out.Tonef(console.Bad,
+					"These journals are pending, so their data is not restored; run `loaner recover`.")
 				c.Out.Table(journalRows(journals))
 			}
 			return nil
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "loaner-report.html", "the `file` to write, or - for standard output")
+	command.Flags().StringVarP(&output, "output", "o", "loaner-report.html",
+		"the `file` to write, or - for standard output")
 	return command
 }
 

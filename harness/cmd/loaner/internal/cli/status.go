@@ -87,7 +87,9 @@ func askBrowser(ctx context.Context, pairing provider.Pairing) browserStatus {
 	return s
 }
 
-func printStatus(c *console.Console, browsers []browserStatus, leases []sandbox.HeldLease, journals []sandbox.PendingJournal) {
+func printStatus(
+	c *console.Console, browsers []browserStatus, leases []sandbox.HeldLease, journals []sandbox.PendingJournal,
+) {
 	var browserRows, testRows, leaseRows [][]string
 	listed := map[[2]string]bool{}
 	for _, b := range browsers {
@@ -102,7 +104,8 @@ func printStatus(c *console.Console, browsers []browserStatus, leases []sandbox.
 		if l.Exclusive {
 			use = "writing"
 		}
-		leaseRows = append(leaseRows, []string{cmp.Or(l.Account, l.Object), l.App, use, l.Test, process, "for " + time.Since(l.Since).Round(time.Second).String()})
+		age := time.Since(l.Since).Round(time.Second).String()
+		leaseRows = append(leaseRows, []string{cmp.Or(l.Account, l.Object), l.App, use, l.Test, process, "for " + age})
 		if l.Account != "" && !listed[[2]string{l.Test, l.Account}] { // in a managed browser, or on another machine
 			testRows = append(testRows, []string{l.Test, l.Account, use, "in " + process})
 		}
@@ -110,7 +113,12 @@ func printStatus(c *console.Console, browsers []browserStatus, leases []sandbox.
 	for _, section := range []struct {
 		title string
 		rows  [][]string
-	}{{"Paired browsers", browserRows}, {"Running tests", testRows}, {"Leases", leaseRows}, {"Pending journals", journalRows(journals)}} {
+	}{
+		{"Paired browsers", browserRows},
+		{"Running tests", testRows},
+		{"Leases", leaseRows},
+		{"Pending journals", journalRows(journals)},
+	} {
 		c.Out.Tonef(console.Bold, "%s", section.title)
 		if c.Out.Table(section.rows); len(section.rows) == 0 {
 			c.Out.Tonef(console.Muted, "  none")

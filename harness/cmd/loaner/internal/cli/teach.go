@@ -220,7 +220,8 @@ func (t *teaching) save(ctx context.Context, lines []sandbox.Suggestion) error {
 		if !unguarded || t.all || t.Confirm(ctx, fmt.Sprintf("Add %s to %s? It is sent with no undo.", s.Name, s.Key)) {
 			accepted = append(accepted, s)
 		} else {
-			t.Err.Tonef(console.Warn, "Left out, since it has no undo: %s under %s. Tests of this edit fail without it.",
+			t.Err.Tonef(console.Warn,
+				"Left out, since it has no undo: %s under %s. Tests of this edit fail without it.",
 				s.Name, s.Key)
 		}
 	}

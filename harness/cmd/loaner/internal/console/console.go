@@ -110,7 +110,8 @@ type Stream struct {
 }
 
 func newStream(file *os.File) Stream {
-	return Stream{w: file, colour: isatty.IsTerminal(file.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	colour := isatty.IsTerminal(file.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return Stream{w: file, colour: colour}
 }
 
 // Linef prints a line.

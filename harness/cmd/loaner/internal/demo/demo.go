@@ -52,14 +52,16 @@ func Run(ctx context.Context, c *console.Console, headed bool) error {
 	if err != nil {
 		return err
 	}
-	d := demo{c, site, loan.Config{Policy: policy, Provider: provider.Managed{Headed: headed}, Account: account}, headed}
+	config := loan.Config{Policy: policy, Provider: provider.Managed{Headed: headed}, Account: account}
+	d := demo{c, site, config, headed}
 	c.Out.Linef("A sample application is running at %s. A test will rename %s there.\n", site.URL, account)
 
 	dump := site.Dump()
 	if _, err := d.show(ctx, "before", ""); err != nil {
 		return err
 	}
-	err = d.lend(ctx, sandbox.Scope{Test: "demo", Level: sandbox.ControlledWrite, Records: []string{"profile"}}, func(page playwright.Page) error {
+	scope := sandbox.Scope{Test: "demo", Level: sandbox.ControlledWrite, Records: []string{"profile"}}
+	err = d.lend(ctx, scope, func(page playwright.Page) error {
 		return d.rename(ctx, page)
 	})
 	if err != nil {
@@ -79,7 +81,9 @@ func Run(ctx context.Context, c *console.Console, headed bool) error {
 	if !headed {
 		return nil
 	}
-	return d.lend(ctx, sandbox.Scope{Test: "demo: afterwards"}, func(page playwright.Page) error { return d.openProfile(ctx, page) })
+	return d.lend(ctx, sandbox.Scope{Test: "demo: afterwards"}, func(page playwright.Page) error {
+		return d.openProfile(ctx, page)
+	})
 }
 
 // isolate points this process at the site and at state of its own, and loads the site's policy.
@@ -148,10 +152,12 @@ func (d demo) rename(ctx context.Context, page playwright.Page) error {
 
 // show prints the name as the site's database has it.
 func (d demo) show(ctx context.Context, moment, remark string) (name string, err error) {
-	if err := d.site.DB().QueryRowContext(ctx, "SELECT display_name FROM users WHERE name = ?", account).Scan(&name); err != nil {
+	const query = "SELECT display_name FROM users WHERE name = ?"
+	if err := d.site.DB().QueryRowContext(ctx, query, account).Scan(&name); err != nil {
 		return "", err
 	}
-	d.Out.Markf(console.Bold, fmt.Sprintf("  %-7s", moment), "%s", strings.TrimSpace(fmt.Sprintf("%-19q %s", name, remark)))
+	shown := strings.TrimSpace(fmt.Sprintf("%-19q %s", name, remark))
+	d.Out.Markf(console.Bold, fmt.Sprintf("  %-7s", moment), "%s", shown)
 	return name, nil
 }
 

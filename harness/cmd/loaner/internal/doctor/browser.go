@@ -25,7 +25,8 @@ func (e *exam) checkBrowser(ctx context.Context) (detail string, err error) {
 		if e.pairings, err = provider.Pairings(p.Home); err != nil {
 			return "", err
 		}
-		if e.pairings = slices.DeleteFunc(e.pairings, func(p provider.Pairing) bool { return !p.Complete() }); len(e.pairings) == 0 {
+		e.pairings = slices.DeleteFunc(e.pairings, func(p provider.Pairing) bool { return !p.Complete() })
+		if len(e.pairings) == 0 {
 			return "", errors.New("no browser is paired")
 		}
 		return "paired: " + strings.Trim(fmt.Sprint(e.pairings), "[]"), nil
@@ -76,7 +77,8 @@ func (e *exam) checkBridge(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		detail += fmt.Sprintf("; %s on 127.0.0.1:%d, with %d tests running", b.Name(), e.pairings[i].Port, len(status.Tests))
+		detail += fmt.Sprintf("; %s on 127.0.0.1:%d, with %d tests running",
+			b.Name(), e.pairings[i].Port, len(status.Tests))
 	}
 	return detail, nil
 }

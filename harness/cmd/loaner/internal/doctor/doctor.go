@@ -59,13 +59,20 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 			{"policy", e.checkPolicy, "Correct the line that is named, or write a policy with `loaner init URL`."},
 			{"database", e.checkDatabase, "Correct database in the policy, or do as the message says."},
 			{"node", checkNode, "Install Node 20 or newer, or point PLAYWRIGHT_NODEJS_PATH at one."},
-			{"driver", checkDriver, "Make sure that npm's registry, or the mirror in PLAYWRIGHT_GO_NPM_REGISTRY, can be reached and the user's cache folder written."},
-			{"browser", e.checkBrowser, "Pair your browser with `loaner pair`, or install Chromium for LOANER_PROVIDER=managed."},
-			{"extension", e.checkExtension, "Start the browser and switch Loaner on at chrome://extensions, or run `loaner pair` again. A managed browser must be Chromium 126 or newer."},
-			{"bridge", e.checkBridge, "Stop the program that holds the port, or get a new port with `loaner pair --remove NAME` and `loaner pair`."},
+			{"driver", checkDriver, "Make sure that npm's registry, or the mirror in PLAYWRIGHT_GO_NPM_REGISTRY, " +
+				"can be reached and the user's cache folder written."},
+			{"browser", e.checkBrowser, "Pair your browser with `loaner pair`, " +
+				"or install Chromium for LOANER_PROVIDER=managed."},
+			{"extension", e.checkExtension, "Start the browser and switch Loaner on at chrome://extensions, " +
+				"or run `loaner pair` again. A managed browser must be Chromium 126 or newer."},
+			{"bridge", e.checkBridge, "Stop the program that holds the port, " +
+				"or get a new port with `loaner pair --remove NAME` and `loaner pair`."},
 			{"app", e.checkApp, "Start the application, or correct base_url in the policy."},
-			{"login", e.checkLogin, "Log in to the application in the paired profile. For a managed browser, check the policy's login steps and their variables. If you are logged in, correct the identity probe."},
-			{"identity", e.checkIdentity, "Log in as one of the policy's accounts, or list this one there if it is a test account."},
+			{"login", e.checkLogin, "Log in to the application in the paired profile. " +
+				"For a managed browser, check the policy's login steps and their variables. " +
+				"If you are logged in, correct the identity probe."},
+			{"identity", e.checkIdentity, "Log in as one of the policy's accounts, " +
+				"or list this one there if it is a test account."},
 			{"journals", e.checkJournals, "Run `loaner recover`. If the store cannot be reached, check LOANER_STORE."},
 		} {
 			if link.name == "database" && (e.policy == nil || e.policy.Database == nil) {
@@ -79,7 +86,8 @@ func Run(ctx context.Context, account string, progress func(activity string) (do
 				check.Status, check.Detail = OK, detail
 				if broken = err != nil; broken {
 					check.Status, check.Detail, check.Fix = Failed, err.Error(), link.fix
-					if slices.Contains([]string{"browser", "extension", "app"}, link.name) { // the first to need a browser
+					if slices.Contains([]string{"browser", "extension", "app"}, link.name) {
+						// These are the first to need a browser.
 						check.Fix += enterpriseAdvice()
 					}
 				}
@@ -179,7 +187,8 @@ func (e *exam) checkIdentity(context.Context) (string, error) {
 	}
 	usable := slices.DeleteFunc(slices.Clone(e.names), func(name string) bool { return !slices.Contains(wanted, name) })
 	if len(usable) == 0 {
-		return "", fmt.Errorf("logged in as %s, and tests may run only as %s", strings.Join(e.names, " and "), strings.Join(wanted, " or "))
+		return "", fmt.Errorf("logged in as %s, and tests may run only as %s",
+			strings.Join(e.names, " and "), strings.Join(wanted, " or "))
 	}
 	return strings.Join(usable, ", "), nil
 }

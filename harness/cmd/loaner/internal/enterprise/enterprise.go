@@ -33,7 +33,8 @@ func obstacles(sources []source) (found []string) {
 		report(is("RemoteDebuggingAllowed", 0), "RemoteDebuggingAllowed", "forbids a managed or remote browser")
 		report(is("ExtensionDeveloperModeSettings", 1), "ExtensionDeveloperModeSettings", "forbids unpacked extensions")
 		blocklist := policies.Get("ExtensionInstallBlocklist")
-		report(lists(blocklist, "*") || lists(blocklist, extension.ID), "ExtensionInstallBlocklist", "forbids Loaner's extension")
+		blocked := lists(blocklist, "*") || lists(blocklist, extension.ID)
+		report(blocked, "ExtensionInstallBlocklist", "forbids Loaner's extension")
 
 		all := gjson.Parse(policies.Get("ExtensionSettings").String()).Map() // the registry holds it as text
 		settings, own := all[extension.ID]
@@ -42,7 +43,8 @@ func obstacles(sources []source) (found []string) {
 		}
 		mode := settings.Get("installation_mode").Str
 		report(mode == "blocked" || mode == "removed", "ExtensionSettings", "forbids Loaner's extension")
-		report(lists(settings.Get("blocked_permissions"), "debugger") || len(settings.Get("runtime_blocked_hosts").Array()) > 0,
+		blocksHosts := len(settings.Get("runtime_blocked_hosts").Array()) > 0
+		report(lists(settings.Get("blocked_permissions"), "debugger") || blocksHosts,
 			"ExtensionSettings", "forbids extensions the debugger")
 	}
 	return found

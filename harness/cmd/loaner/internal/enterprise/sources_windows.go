@@ -14,7 +14,8 @@ func sources() (found []source) {
 			path := `SOFTWARE\Policies\` + browser
 			policies := values(hive, path)
 			// A list is a key with numbered values.
-			policies["ExtensionInstallBlocklist"] = slices.Collect(maps.Values(values(hive, path+`\ExtensionInstallBlocklist`)))
+			blocklist := values(hive, path+`\ExtensionInstallBlocklist`)
+			policies["ExtensionInstallBlocklist"] = slices.Collect(maps.Values(blocklist))
 			text, _ := json.Marshal(policies) // numbers and text
 			found = append(found, source{name + `\` + path, string(text)})
 		}

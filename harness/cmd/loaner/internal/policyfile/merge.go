@@ -160,7 +160,8 @@ func insertInFlow(lines []string, existing, entry *yaml.Node) ([]string, error) 
 		body := strings.TrimRight(rest[:i], " \n")
 		for _, joint := range []string{", ", " ", "\n  , ", "\n  "} { // after a value, a comma or a comment
 			merged := body + joint + added + rest[len(body):i+1]
-			if yaml.Unmarshal([]byte(merged), &whole) == nil && len(whole.Content[0].Content) == len(existing.Content)+len(entry.Content) {
+			if yaml.Unmarshal([]byte(merged), &whole) == nil &&
+				len(whole.Content[0].Content) == len(existing.Content)+len(entry.Content) {
 				return append(lines[:existing.Line-1], head+merged+rest[i+1:]), nil
 			}
 		}

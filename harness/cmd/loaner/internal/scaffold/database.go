@@ -30,9 +30,10 @@ type Database struct {
 var (
 	sessionTable = regexp.MustCompile(`(?i)^(.*\.)?((django|user|auth|http|spring|ci|wp)_?)?` +
 		`(sessions?(_attributes)?|(oauth2?_)?refresh_?tokens?)$`)
-	migrationTable = regexp.MustCompile(`(?i)^(.*\.)?((schema|django|_prisma|knex|__drizzle|_sqlx|typeorm)_)?migrations(_lock)?$|` +
-		`^(ar_internal_metadata|alembic_version|flyway_schema_history|goose_db_version|SequelizeMeta|` +
-		`__EFMigrationsHistory|databasechangelog(lock)?|doctrine_migration_versions)$`)
+	migrationTable = regexp.MustCompile(
+		`(?i)^(.*\.)?((schema|django|_prisma|knex|__drizzle|_sqlx|typeorm)_)?migrations(_lock)?$|` +
+			`^(ar_internal_metadata|alembic_version|flyway_schema_history|goose_db_version|SequelizeMeta|` +
+			`__EFMigrationsHistory|databasechangelog(lock)?|doctrine_migration_versions)$`)
 )
 
 // Variable returns the variable that the policy reads the URL from, or "" if the policy can hold it.
@@ -110,7 +111,9 @@ func (d *Database) YAML() string {
 	}
 	lines := []string{"database:", "  url: " + address, "  private: true # nobody else writes here"}
 	if !d.Private {
-		lines = append(lines[:2], "  owned: # SQL for the only rows that are ever put back", `    TABLE: "owner = {account}"`)
+		lines = append(lines[:2],
+			"  owned: # SQL for the only rows that are ever put back",
+			`    TABLE: "owner = {account}"`)
 	}
 	if lines = append(lines, "  keep: # tables that are never put back"); len(d.Keep) == 0 {
 		lines[len(lines)-1] = "  keep: [] # tables that are never put back"
@@ -119,7 +122,8 @@ func (d *Database) YAML() string {
 		lines = append(lines, "    - "+quote(table)+" # "+d.Keep[table])
 	}
 	if len(d.Updated) > 0 {
-		lines = append(lines, "  # A login also updates "+list(d.Updated)+", which tests may edit too, so they are not kept.")
+		lines = append(lines,
+			"  # A login also updates "+list(d.Updated)+", which tests may edit too, so they are not kept.")
 	}
 	if !d.Private {
 		return "# " + strings.Join(lines, "\n# ")

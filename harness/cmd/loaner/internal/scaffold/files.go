@@ -28,7 +28,9 @@ const (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"goString": strconv.Quote, "quote": quote, "list": list}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").
+	Funcs(template.FuncMap{"goString": strconv.Quote, "quote": quote, "list": list}).
+	ParseFS(templateFiles, "templates/*"))
 
 // Project is what was found out about an application.
 type Project struct {
@@ -57,7 +59,8 @@ func CheckFree(dir string) error {
 	}
 	for _, name := range []string{PolicyFile, FirstTest(dir)} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("%s exists already: move it away, or run this in another folder", filepath.Join(dir, name))
+			return fmt.Errorf("%s exists already: move it away, or run this in another folder",
+				filepath.Join(dir, name))
 		}
 	}
 	return nil
@@ -92,7 +95,9 @@ func (p Project) Write(dir string) error {
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755); err != nil {
 			return err
 		}
-		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) //nolint:gosec // source files, with no secret
+		path := filepath.Join(dir, name)
+		//nolint:gosec // source files, with no secret
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil {
 			return err
 		}
@@ -113,7 +118,8 @@ func InModule(dir string) bool {
 	}
 }
 
-// quote writes text so that the policy reads it as text, and not as a variable. The password's variable is meant as one.
+// quote writes text so that the policy reads it as text, and not as a variable. The password's variable is meant as
+// one.
 func quote(text string) string {
 	if text == passwordReference {
 		return strconv.Quote(text)
@@ -136,7 +142,8 @@ func packageIn(dir string) string {
 		if filepath.Ext(entry.Name()) != ".go" {
 			continue
 		}
-		if file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, entry.Name()), nil, parser.PackageClauseOnly); err == nil {
+		path := filepath.Join(dir, entry.Name())
+		if file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.PackageClauseOnly); err == nil {
 			return strings.TrimSuffix(file.Name.Name, "_test") + "_test"
 		}
 	}

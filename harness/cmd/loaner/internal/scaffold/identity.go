@@ -111,20 +111,28 @@ func readings(element *goquery.Selection, account string) []candidate {
 			found = append(found, candidate{sandbox.Probe{Attr: attribute.Key}, 1})
 		}
 	}
-	if element.Children().FilterFunction(func(_ int, child *goquery.Selection) bool { return strings.Contains(child.Text(), account) }).Length() > 0 {
+	mentions := func(_ int, child *goquery.Selection) bool { return strings.Contains(child.Text(), account) }
+	if element.Children().FilterFunction(mentions).Length() > 0 {
 		return found
 	}
 	text, name := strings.Join(strings.Fields(element.Text()), " "), regexp.QuoteMeta(account)
 	if goquery.NodeName(element) == "script" {
-		if match := regexp.MustCompile(`(\w+["']?\s*[:=]\s*["'])` + name + `["']`).FindStringSubmatch(text); match != nil {
+		assignment := regexp.MustCompile(`(\w+["']?\s*[:=]\s*["'])` + name + `["']`)
+		if match := assignment.FindStringSubmatch(text); match != nil {
 			found = append(found, candidate{sandbox.Probe{Regex: regexp.QuoteMeta(match[1]) + `([^"']+)`}, -1})
 		}
 	} else if text == account {
 		found = append(found, candidate{score: 3})
-	} else if match := regexp.MustCompile(`^(\D{0,30}?[\s(@:])?` + name + `([\s).,!]\D{0,30})?$`).FindStringSubmatch(text); match != nil {
-		found = append(found, candidate{sandbox.Probe{Regex: "^" + regexp.QuoteMeta(match[1]) + "(.+)" + regexp.QuoteMeta(match[2]) + "$"}, 1})
+	} else if match := phraseAround(name).FindStringSubmatch(text); match != nil {
+		regex := "^" + regexp.QuoteMeta(match[1]) + "(.+)" + regexp.QuoteMeta(match[2]) + "$"
+		found = append(found, candidate{sandbox.Probe{Regex: regex}, 1})
 	}
 	return found
+}
+
+// phraseAround matches a short text that holds the quoted name, and captures what stands before and after it.
+func phraseAround(name string) *regexp.Regexp {
+	return regexp.MustCompile(`^(\D{0,30}?[\s(@:])?` + name + `([\s).,!]\D{0,30})?$`)
 }
 
 // selector returns a short selector for that element alone, or "". It never holds the text in avoid,
@@ -168,10 +176,13 @@ func simpleSelectors(element *goquery.Selection, avoid string) []string {
 			all = append(all, fmt.Sprintf("%s[%s='%s']", tag, attribute, value))
 		}
 	}
-	classes := slices.DeleteFunc(strings.Fields(element.AttrOr("class", "")), func(class string) bool { return !stableName.MatchString(class) })
+	classes := slices.DeleteFunc(strings.Fields(element.AttrOr("class", "")), func(class string) bool {
+		return !stableName.MatchString(class)
+	})
 	slices.SortStableFunc(classes, func(a, b string) int { return hint(b, 1) - hint(a, 1) })
 	for _, class := range classes {
 		all = append(all, tag+"."+class)
 	}
-	return append(slices.DeleteFunc(all, func(css string) bool { return avoid != "" && strings.Contains(css, avoid) }), tag)
+	avoided := func(css string) bool { return avoid != "" && strings.Contains(css, avoid) }
+	return append(slices.DeleteFunc(all, avoided), tag)
 }

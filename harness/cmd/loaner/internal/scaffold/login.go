@@ -36,12 +36,13 @@ var (
 // scripts draw the form.
 func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 	jar, _ := cookiejar.New(nil) // fails only on options
-	client := &http.Client{Jar: jar, Timeout: 30 * time.Second, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	checkRedirect := func(next *http.Request, via []*http.Request) error {
 		if Origin(next.URL) != Origin(start) || len(via) >= 10 {
 			return http.ErrUseLastResponse
 		}
 		return nil
-	}}
+	}
+	client := &http.Client{Jar: jar, Timeout: 30 * time.Second, CheckRedirect: checkRedirect}
 	document, err := visit(ctx, client, start)
 	if err != nil {
 		return sandbox.Login{}, fmt.Errorf("the application does not answer; start it, or check the address: %w", err)

@@ -65,7 +65,8 @@ func look(
 	if gate.turnedAway != "" {
 		err = fmt.Errorf("it is sent to %s; log in as %s, and try again", gate.turnedAway, account)
 	} else if err != nil && len(gate.elsewhere) > 0 {
-		err = fmt.Errorf("%s leads to %s; log in first, or name that origin with --origin", address, strings.Join(gate.elsewhere, ", "))
+		err = fmt.Errorf("%s leads to %s; log in first, or name that origin with --origin",
+			address, strings.Join(gate.elsewhere, ", "))
 	}
 	gate.landed = landed
 	return gate.sight, err
