@@ -64,12 +64,12 @@ func New(t testing.TB, opts ...Option) *Session {
 		t.Fatalf("loaner: %v", err)
 	}
 	s.Account = s.loan.Account
-	keepDeadline := context.AfterFunc(ctx, func() {
+	cancelAbort := context.AfterFunc(ctx, func() {
 		abort(s.loan, "the test was about to pass the `go test -timeout` deadline")
 	})
 	t.Cleanup(func() {
 		t.Helper()
-		keepDeadline()
+		cancelAbort()
 		s.end()
 	})
 	if err := s.open(settings); err != nil {

@@ -37,7 +37,7 @@ func HasWord(text, list string) bool {
 	return slices.ContainsFunc(Words(text), func(w string) bool { return strings.Contains(list, " "+w+" ") })
 }
 
-func squeezed(name string) string { return strings.Join(Words(name), "") }
+func joinedWords(name string) string { return strings.Join(Words(name), "") }
 
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
@@ -45,7 +45,7 @@ func containsAny(text string, parts ...string) bool {
 
 // IsCSRF reports whether a field, header or cookie carries an anti-forgery token.
 func IsCSRF(name string) bool {
-	s := squeezed(name)
+	s := joinedWords(name)
 	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken",
 		"antiforgery", "formtoken", "requesttoken") ||
 		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
@@ -53,14 +53,14 @@ func IsCSRF(name string) bool {
 
 // IsLock reports whether a field is a version or a timestamp that guards against lost updates.
 func IsLock(name string) bool {
-	return oneOf(squeezed(Leaf(name)),
+	return oneOf(joinedWords(Leaf(name)),
 		"rev revision version v etag lock lockversion rowversion resourceversion contentversion "+
 			"concurrencystamp concurrencytoken updatedat modifiedat lastmodified")
 }
 
 // IsPlumbing reports whether a hidden field serves the form itself rather than the record.
 func IsPlumbing(name string) bool {
-	s := squeezed(name)
+	s := joinedWords(name)
 	return IsCSRF(name) || IsLock(name) || strings.HasSuffix(name, "_FORMS") || strings.HasPrefix(name, "__") ||
 		oneOf(s, "method utf8 next token state formbuildid timestamp back") ||
 		containsAny(s, "returnto", "returnurl", "redirect", "referer", "referrer", "backurl", "viewstate", "captcha")

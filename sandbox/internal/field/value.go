@@ -55,9 +55,9 @@ func Stored(sent, served string) bool {
 	if x != nil && y != nil && !slices.Equal(x, y) {
 		return false
 	}
-	a, b := skeleton(sent), skeleton(served)
-	return a == b || a == skeleton(markup.ReplaceAllString(served, "")) ||
-		skeleton(markup.ReplaceAllString(sent, "")) == b ||
+	a, b := normalised(sent), normalised(served)
+	return a == b || a == normalised(markup.ReplaceAllString(served, "")) ||
+		normalised(markup.ReplaceAllString(sent, "")) == b ||
 		strings.HasPrefix(sent, served) && columnWidth(utf8.RuneCountInString(served))
 }
 
@@ -116,8 +116,8 @@ func IsNow(text string) bool {
 	return ok && time.Since(t).Abs() < time.Hour
 }
 
-// skeleton keeps what normalising leaves alone: all but case, spaces and punctuation.
-func skeleton(text string) string {
+// normalised keeps what a server leaves alone when it tidies text: all but case, spaces and punctuation.
+func normalised(text string) string {
 	text = scheme.ReplaceAllString(strings.ToLower(norm.NFC.String(html.UnescapeString(text))), "")
 	bare := strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || unicode.IsPunct(r) || r == '+' {

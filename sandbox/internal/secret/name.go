@@ -34,8 +34,8 @@ var (
 // IsName reports whether a field, header or variable of this name holds a credential or the like.
 func IsName(name string) bool {
 	words := field.Words(acronym.ReplaceAllString(name, "$1 $2"))
-	squeezed := strings.Join(words, "")
-	hasFragment := slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(squeezed, f) })
+	joined := strings.Join(words, "")
+	hasFragment := slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(joined, f) })
 	if field.IsCSRF(name) || hasFragment {
 		return true
 	}

@@ -122,7 +122,7 @@ func (l *link) enter(ctx context.Context, r *record, crowded bool) error {
 	if err != nil {
 		return err
 	}
-	return l.patiently(ctx, func() error {
+	return l.retryIfLocked(ctx, func() error {
 		if crowded {
 			if err := l.statement(ctx, "UPDATE tests SET crowded = 1"); err != nil {
 				return err
@@ -168,7 +168,7 @@ func (l *link) needed(ctx context.Context, r *record) (triggers, books bool, err
 // tidy takes r, which may be nil, off the books if nothing is left of it, and removes all that no test needs.
 // The record goes last, so that there is something to recover for as long as anything is installed.
 func (l *link) tidy(ctx context.Context, r *record, released bool) error {
-	return l.patiently(ctx, func() error {
+	return l.retryIfLocked(ctx, func() error {
 		triggers, books, err := l.needed(ctx, r)
 		if err == nil && !triggers && !released {
 			err = l.Release(ctx)

@@ -222,11 +222,11 @@ func (l *link) start(ctx context.Context, r *record, others []*record) error {
 		return err
 	}
 	r.Phase = running
-	return l.patiently(ctx, func() error { return l.save(ctx, r) })
+	return l.retryIfLocked(ctx, func() error { return l.save(ctx, r) })
 }
 
 func (l *link) prepare(ctx context.Context) error {
-	if err := l.patiently(ctx, func() error { return l.Prepare(ctx) }); err != nil {
+	if err := l.retryIfLocked(ctx, func() error { return l.Prepare(ctx) }); err != nil {
 		return fmt.Errorf("cannot make Loaner's two tables, which takes the rights to create and drop them: %w", err)
 	}
 	return nil

@@ -56,7 +56,7 @@ func (u *undo) sweeps(ctx context.Context, keep bool, first func()) (released bo
 			return false, err
 		}
 		// If this fails, tidy says so.
-		released = !shared && u.patiently(ctx, func() error { return u.Release(ctx) }) == nil
+		released = !shared && u.retryIfLocked(ctx, func() error { return u.Release(ctx) }) == nil
 		late := steps != nil || u.clean()
 		if late {
 			if _, err := u.sort(ctx); err != nil {

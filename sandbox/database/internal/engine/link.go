@@ -71,9 +71,9 @@ func (l *link) unlock(ctx context.Context, name string) error {
 	return l.Unlock(ctx, name)
 }
 
-// patiently repeats work that failed only because something else held a lock. Such work has changed nothing,
+// retryIfLocked repeats work that failed only because something else held a lock. Such work has changed nothing,
 // or can be taken up where it stopped.
-func (l *link) patiently(ctx context.Context, work func() error) error {
+func (l *link) retryIfLocked(ctx context.Context, work func() error) error {
 	deadline := time.Now().Add(patience)
 	for {
 		err := work()
@@ -87,7 +87,7 @@ func (l *link) patiently(ctx context.Context, work func() error) error {
 
 // transaction commits if work succeeds and says so, and otherwise rolls back.
 func (l *link) transaction(ctx context.Context, undoer string, work func() (commit bool, err error)) error {
-	return l.patiently(ctx, func() error {
+	return l.retryIfLocked(ctx, func() error {
 		commit, err := false, l.Begin(ctx, undoer)
 		if err == nil {
 			commit, err = work()
@@ -118,7 +118,7 @@ func (l *link) mark(ctx context.Context) (int64, error) {
 func (l *link) install(
 	ctx context.Context, config rows.Config, all []*schema.Table,
 ) (captured []*schema.Table, err error) {
-	err = l.patiently(ctx, func() (err error) {
+	err = l.retryIfLocked(ctx, func() (err error) {
 		if all == nil {
 			if all, err = l.Tables(ctx); err != nil {
 				return err

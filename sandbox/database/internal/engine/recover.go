@@ -132,7 +132,7 @@ func (l *link) reopen(ctx context.Context, r *record) error {
 		return err
 	}
 	r.Phase, r.Reopened, r.Kept, r.crowded = running, true, false, false
-	return l.patiently(ctx, func() error {
+	return l.retryIfLocked(ctx, func() error {
 		return l.statement(ctx, "UPDATE tests SET crowded = 1 WHERE id <> ?", r.id)
 	})
 }

@@ -141,7 +141,8 @@ func (u *undo) passes(ctx context.Context) (all []*step, err error) {
 			changes = append(changes, s.changes()...)
 		}
 		if len(changes) == 0 {
-			if slices.ContainsFunc(all, func(s *step) bool { return !s.byTest() && (s.blocked != "" || s.clash != nil) }) {
+			harmsOthers := func(s *step) bool { return !s.byTest() && (s.blocked != "" || s.clash != nil) }
+			if slices.ContainsFunc(all, harmsOthers) {
 				err = errors.New("a trigger or a cascade would have changed rows that are not the test's")
 			}
 			return all, err
@@ -242,7 +243,8 @@ func (u *undo) sweep(ctx context.Context, keep bool) (committed []*step, err err
 	} else if err != nil && !keep {
 		left = u.leftovers(steps, "the database refused the undo: "+err.Error())
 	}
-	done := slices.DeleteFunc(u.ours, func(e schema.Entry) bool { return e.Undoer != "" }) // the others were rolled back
+	// The others were rolled back.
+	done := slices.DeleteFunc(u.ours, func(e schema.Entry) bool { return e.Undoer != "" })
 	u.Kept = keep
 	if err := u.transaction(ctx, u.id, func() (commit bool, err error) {
 		next, err = u.settleUp(ctx, left, done)
@@ -256,7 +258,9 @@ func (u *undo) sweep(ctx context.Context, keep bool) (committed []*step, err err
 
 // readBack reads the rows of committed steps anew, has the judge compare each, and returns those that are not back.
 func (u *undo) readBack(ctx context.Context, steps []*step) (wrong []leftover, err error) {
-	steps = slices.DeleteFunc(steps, func(s *step) bool { return s.blocked != "" || s.byTest() && s.found.equal(s.want) })
+	steps = slices.DeleteFunc(steps, func(s *step) bool {
+		return s.blocked != "" || s.byTest() && s.found.equal(s.want)
+	})
 	places := make([]*history, len(steps))
 	for i, s := range steps {
 		places[i] = s.history
@@ -267,7 +271,9 @@ func (u *undo) readBack(ctx context.Context, steps []*step) (wrong []leftover, e
 	}
 	for _, s := range steps {
 		if !judge.Exactly(s.want.document(), last[s.place].document()).Restored() {
-			wrong = append(wrong, leftover{s.table.Name, span{s.want, last[s.place]}, "it was different when read back", false})
+			wrong = append(wrong, leftover{
+				s.table.Name, span{s.want, last[s.place]}, "it was different when read back", false,
+			})
 		} else if s.byTest() && s.clash == nil {
 			u.undone = append(u.undone, s)
 		}
