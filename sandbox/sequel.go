@@ -32,7 +32,8 @@ type sequel struct {
 // sightAtOnce reads what can be read before the page sees a write's answer, without using up a message meant for it.
 func (l *ledger) sightAtOnce(ctx context.Context, w *write, answer *undo.Answer) {
 	if answer != nil && w.undo.Result.Location == "" {
-		isThePage := w.request.Navigates && answer.OK() && answer.IsPage()
+		// An answer that has the form is the next page too, even if a script puts it in place.
+		isThePage := (w.request.Navigates || w.undo.Result.Echoed) && answer.OK() && answer.IsPage()
 		rollback.Sight(ctx, l.reads.client(), w.undo, rollback.Unsighted(w.undo, !isThePage), undo.InNextPage)
 	}
 }

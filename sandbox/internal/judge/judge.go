@@ -7,6 +7,7 @@ package judge
 
 import (
 	"slices"
+	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
@@ -27,6 +28,8 @@ type Case struct {
 	Shared bool
 	// Doubts counts the things that the write may have done, and that no read can show.
 	Doubts int
+	// Written is when the write was sent, and Now is the present. Both may be zero.
+	Written, Now time.Time
 }
 
 // Read is one state that was served.
@@ -60,6 +63,8 @@ type Difference struct {
 	jsondoc.Change
 	// ByUndo says that it moved when an undo was sent.
 	ByUndo bool
+	// MayBeStamp says that it would be excused if it moved once more, when the state is saved as it is.
+	MayBeStamp bool
 }
 
 // Verdict is the judge's decision. The zero Verdict is not restored.
@@ -90,7 +95,7 @@ func Decide(c Case) Verdict {
 		if grounds := h.excuse(d, trail); grounds != "" {
 			v.Excuses = append(v.Excuses, Excuse{d, grounds})
 		} else {
-			v.Left = append(v.Left, Difference{d, trail.disturbed()})
+			v.Left = append(v.Left, Difference{d, trail.disturbed(), trail.mayBeStamp()})
 		}
 	}
 	return v

@@ -21,8 +21,8 @@ func (h *history) isStamp(d jsondoc.Change, t trail) bool {
 	}
 	// A time that moved on with the write, and again with someone else's, needs no undo to prove it.
 	shown, _ := h.Shown.Over(d)
-	movedAgain := IsTime(t.before.Value) && IsTime(shown.New) && asTime(t.last.Value).After(asTime(shown.New))
-	if movedAgain && !h.Sent.Touches(d) {
+	movedAgain := IsTime(t.before.Value) && IsTime(shown.New) && AsTime(t.last.Value).After(AsTime(shown.New))
+	if movedAgain && !h.Sent.Touches(d) && !h.leaps(AsTime(shown.New), AsTime(t.last.Value)) {
 		return true
 	}
 	first := slices.IndexFunc(t.undos, move.moved)
@@ -32,15 +32,16 @@ func (h *history) isStamp(d jsondoc.Change, t trail) bool {
 	was, written, undone := t.before.Value, t.undos[first].from.Value, t.undos[first].to.Value
 	switch {
 	case IsTime(written) && IsTime(undone):
-		recent := IsTime(was) && asTime(undone).Sub(asTime(was)) < coarsestTick && !t.putBack
-		return asTime(undone).After(asTime(written)) && (recent || h.Partial || !jsondoc.Equal(was, written))
+		recent := IsTime(was) && AsTime(undone).Sub(AsTime(was)) < coarsestTick && !t.putBack
+		ticked := AsTime(undone).After(AsTime(written)) && !h.leaps(AsTime(written), AsTime(undone))
+		return ticked && (recent || h.Partial || !jsondoc.Equal(was, written))
 	case jsondoc.Equal(was, written):
 		return h.Partial && MovesOn(written, undone)
 	case t.putBack:
 		// The server may add to a value what it is sent. Only counting by one shows that it took no notice.
 		return countsOn(was, written) && countsOn(written, undone)
 	}
-	return MovesOn(written, undone) && (jsondoc.Empty(was) || sameWay(was, written, undone)) || neverRepeats(t)
+	return isSeries(was, written, undone) || neverRepeats(t) && !runsDown(was, written, undone)
 }
 
 // MovesOn reports whether one value could follow another as a stamp does: a later time,
@@ -52,19 +53,11 @@ func MovesOn(from, to any) bool {
 		return extra > 0 && (jsondoc.Equal(list[:len(old)], old) || jsondoc.Equal(list[extra:], old))
 	}
 	if IsTime(to) {
-		return jsondoc.Empty(from) || IsTime(from) && asTime(to).After(asTime(from))
+		return jsondoc.Empty(from) || IsTime(from) && AsTime(to).After(AsTime(from))
 	}
 	text := jsondoc.Text(to)
 	hasDigit := strings.ContainsFunc(text, unicode.IsDigit)
 	return jsondoc.IsScalar(to) && hasDigit && !strings.ContainsFunc(text, unicode.IsSpace)
-}
-
-func sameWay(a, b, c any) bool {
-	x, y, z := asNumber(a), asNumber(b), asNumber(c)
-	if x == nil || y == nil || z == nil {
-		return MovesOn(a, b)
-	}
-	return x.Cmp(y) == y.Cmp(z)
 }
 
 // neverRepeats reports whether each of several undos gave a value that had not been seen.
@@ -134,9 +127,10 @@ var timeLayouts = []string{
 }
 
 // IsTime reports whether a value is a moment, to the second or finer: written out, or as a Unix time.
-func IsTime(v any) bool { return !asTime(v).IsZero() }
+func IsTime(v any) bool { return !AsTime(v).IsZero() }
 
-func asTime(v any) time.Time {
+// AsTime returns the moment that a value stands for, or the zero time.
+func AsTime(v any) time.Time {
 	if !jsondoc.IsScalar(v) {
 		return time.Time{}
 	}
@@ -158,4 +152,4 @@ func asTime(v any) time.Time {
 }
 
 // InWholeSeconds reports whether a value is a moment that stays the same for a second.
-func InWholeSeconds(v any) bool { return IsTime(v) && asTime(v).Nanosecond() == 0 }
+func InWholeSeconds(v any) bool { return IsTime(v) && AsTime(v).Nanosecond() == 0 }

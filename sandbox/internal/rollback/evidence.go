@@ -251,7 +251,7 @@ func (t *trial) owned() (own []jsondoc.Change) {
 }
 
 // followers returns the other differences that an undo may overwrite: side effects that the write's answer showed,
-// and values that were wiped or tidied at the moment of the write or of an undo.
+// values that the server worked out anew at both the write and its undo, and those that either wiped or tidied.
 func (t *trial) followers() (back []jsondoc.Change) {
 	gained := map[string]bool{}
 	for _, d := range t.verdict.Left {
@@ -274,7 +274,9 @@ func (t *trial) followers() (back []jsondoc.Change) {
 		_, _, shownSo := sightingOf(t.shown, d)
 		wiped := jsondoc.Empty(d.New) && d.Kind != jsondoc.Added ||
 			d.Kind == jsondoc.Replaced && field.StoredJSON(d.Old, d.New)
-		if isEffect && jsondoc.Equal(effect.New, d.New) || wiped && (left.ByUndo || shownSo) {
+		seen, wasSeen := t.shown.Over(d)
+		reworked := left.ByUndo && wasSeen && d.Kind == jsondoc.Replaced && jsondoc.Equal(seen.New, found.At(d).Value)
+		if isEffect && jsondoc.Equal(effect.New, d.New) || reworked || wiped && (left.ByUndo || shownSo) {
 			back = append(back, d)
 		}
 	}
@@ -283,8 +285,13 @@ func (t *trial) followers() (back []jsondoc.Change) {
 
 // mayBeStamped reports whether saving the state as it is could show that the server stamps a value that is left.
 func (t *trial) mayBeStamped() bool {
-	undone := slices.ContainsFunc(t.reads, func(r judge.Read) bool { return r.AfterUndo })
-	return !undone && !t.write.Rejected() && !slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
+	if t.job.Step.Kind().Declared() || t.job.Step.Creates() {
+		return false // it has no plain save
+	}
+	if t.undone() {
+		return slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool { return d.MayBeStamp })
+	}
+	return !t.write.Rejected() && !slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
 		return !judge.MovesOn(d.Old, d.New) && !d.Element() || !t.shown.Touches(d.Change) ||
 			t.conflicts[d.Place()] != nil
 	})

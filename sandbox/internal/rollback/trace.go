@@ -3,6 +3,7 @@ package rollback
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -30,10 +31,15 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 			a.traced = false
 		}
 		patience, harmless := a.expectation(unseen)
+		mayLag := len(unseen) == 0 && !a.traced && w.Accepted() && !w.Undoing &&
+			slices.ContainsFunc(a.trials, (*trial).mayBeRespelled)
+		if mayLag {
+			patience = a.brief()
+		}
 		wait := min(time.Until(since.Add(patience)), patience)
 		// A write that may yet commit has not shown up while all that looks like it may be an older one's doing.
 		mayFollow := w.Unsettled() && !w.Undoing && !slices.ContainsFunc(a.trials, (*trial).ownsAlone)
-		if !mayFollow && (a.traced || len(unseen) == 0) || wait <= 0 {
+		if !mayFollow && !mayLag && (a.traced || len(unseen) == 0) || wait <= 0 {
 			a.weigh(unseen, harmless)
 			return nil
 		}
@@ -72,7 +78,7 @@ func (a *attempt) unseen(ctx context.Context) (all []undo.Unseen) {
 			if t.sighted(u.Field) {
 				u.Visibility = undo.Readable
 			}
-			if !t.shownByNewer(u.Field) && (!declaredTraces || u.Visibility == undo.Readable) {
+			if !t.shownByNewer(u.Field) && !t.cancelled(u) && (!declaredTraces || u.Visibility == undo.Readable) {
 				all = append(all, u)
 			}
 		}
@@ -95,10 +101,13 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 	case (w.Result.Remarked || slices.ContainsFunc(a.trials, (*trial).sawOutcome)) &&
 		(readable || w.Result.Remarked && w.Result.Echoed):
 		// Most likely it was turned down. A replica that is a moment behind would look the same.
-		return a.Grace * 3 / 10, true
+		return a.brief(), true
 	}
 	return a.Grace, false
 }
+
+// brief is the wait for a write that has most likely changed nothing.
+func (a *attempt) brief() time.Duration { return a.Grace * 3 / 10 }
 
 func (a *attempt) overdue() bool { return a.Mode != ByTest && time.Since(a.write.Time) > Patience }
 
@@ -151,6 +160,41 @@ func (t *trial) sawOutcome() bool {
 	}
 	asked := slices.ContainsFunc(t.job.Step.Claim(t.job, stateAfter(t.job.Step.Before, s.Changes), s.Changes), isAsked)
 	return asked != (s.In == undo.InAnswer)
+}
+
+// mayBeRespelled reports whether the write may have changed no more than a value's case, punctuation or type.
+// A server that normalises it reads as before, and so does a replica that lags.
+func (t *trial) mayBeRespelled() bool {
+	step := t.job.Step
+	if step.Creates() || step.Kind() == undo.InGo || t.unreadable != nil {
+		return false
+	}
+	if step.Shown == nil {
+		return slices.ContainsFunc(step.Changes(), func(c change.Change) bool { return c.Old != c.New })
+	}
+	changes := step.Shown.Changes
+	for i, claim := range step.Claim(t.job, stateAfter(step.Before, changes), changes) {
+		if claim >= undo.Incidental && changes[i].Kind == jsondoc.Replaced {
+			return true
+		}
+	}
+	return false
+}
+
+// cancelled reports whether a newer write sets a field as this one found it. The two come to
+// nothing, however late a queue applies them or a replica shows them.
+func (t *trial) cancelled(u undo.Unseen) bool {
+	taken := func(w *undo.Write) bool {
+		return w.Accepted() || w.Result != nil && w.Result.Status == http.StatusAccepted
+	}
+	return taken(t.write) && slices.ContainsFunc(t.trialsOf(t.subject), func(newer *trial) bool {
+		resender, ok := newer.job.Step.Undoer.(undo.Resender)
+		if !ok || newer.write.N <= t.write.N || !taken(newer.write) {
+			return false
+		}
+		value, resent := resender.Resent(newer.job.Step.Before, u.Field)
+		return resent && value == u.Old
+	})
 }
 
 // sighted reports whether a read after the write showed a field changed.

@@ -40,6 +40,8 @@ type trial struct {
 	// tried has, by place, the differences that an undo was sent for.
 	tried   map[string]*try
 	resaved bool
+	// prompt says that an undo showed in the first read after it, so the server is not one that lags.
+	prompt bool
 }
 
 // try is what became of the undos for one place.
@@ -87,6 +89,10 @@ func (t *trial) note(afterUndo bool, putBack []jsondoc.Change) {
 	})
 }
 
+func (t *trial) undone() bool {
+	return slices.ContainsFunc(t.reads, func(r judge.Read) bool { return r.AfterUndo })
+}
+
 func (t *trial) stale() bool { return t.unreadable == nil && t.readAt != t.sends }
 
 func (t *trial) decide() {
@@ -96,7 +102,7 @@ func (t *trial) decide() {
 	}
 	t.verdict = judge.Decide(judge.Case{
 		Before: step.Before, Partial: t.rebuilt, Reads: t.reads, Sent: t.sent, Shown: t.shown,
-		Shared: step.Creates(), Doubts: len(t.doubts),
+		Shared: step.Creates(), Doubts: len(t.doubts), Written: t.write.Time, Now: time.Now(),
 		Declared: func(p jsondoc.Path) bool { return field.In(t.write.Ignore, p.String()) },
 	})
 	left := map[string]bool{}
@@ -124,14 +130,16 @@ func (t *trial) settle(ctx context.Context, maySend bool) error {
 		}
 		maySend = maySend && rounds < maxRounds
 		own, followers := t.owned(), t.followers()
+		resave := maySend && !t.resaved && t.mayBeStamped()
 		var err error
 		switch {
 		case maySend && len(own) > 0:
 			rounds, err = rounds+1, t.takeBack(ctx, own)
-		case t.worthAnotherRead():
+		case t.worthAnotherRead() && (t.quiet == 0 || !resave || !t.undone()): // a save is quicker than a clock's tick
 			err = t.readQuietly(ctx)
-		case maySend && !t.resaved && t.mayBeStamped():
-			t.resaved, err = true, t.takeBack(ctx, nil)
+		case resave:
+			t.resaved = true
+			err = t.takeBack(ctx, nil)
 		case maySend && len(followers) > 0:
 			rounds, err = rounds+1, t.takeBack(ctx, followers)
 		default:
@@ -261,8 +269,9 @@ func (t *trial) unmoved(differences []jsondoc.Change) []jsondoc.Change {
 func (t *trial) awaitTick(ctx context.Context) error {
 	latest := t.Writes[len(t.Writes)-1]
 	stamped := slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
+		// Where the page sends the present time, the server may have put its own in its place.
 		return judge.InWholeSeconds(d.New) && judge.MovesOn(d.Old, d.New) &&
-			(t.own[d.Place()] == nil || t.job.Step.Kind() == undo.InGo)
+			(t.own[d.Place()] == nil || t.job.Step.Kind() == undo.InGo || field.IsNow(jsondoc.Text(d.New)))
 	})
 	if latest.Result == nil || !stamped {
 		return nil
@@ -304,6 +313,7 @@ func (t *trial) send(ctx context.Context, plan *undo.Plan) (status int, err erro
 		status = answer.Status
 	}
 	switch {
+	case t.prompt && len(plan.Back) == 0: // a save that changes nothing may well leave no trace
 	case status == http.StatusAccepted, status >= http.StatusInternalServerError:
 		patience = t.Grace
 	case status != 0 && status < http.StatusBadRequest:
@@ -313,11 +323,12 @@ func (t *trial) send(ctx context.Context, plan *undo.Plan) (status int, err erro
 		return t.unreadable == nil && !jsondoc.Equal(previous, t.now.State) &&
 			(len(plan.Back) == 0 || len(t.unmoved(plan.Back)) < len(plan.Back))
 	}
-	for deadline := t.sentAt.Add(patience); ; {
+	for deadline, first := t.sentAt.Add(patience), true; ; first = false {
 		late := !time.Now().Before(deadline)
 		if err := t.fetch(ctx); err != nil {
 			return status, errors.Join(sendErr, err)
 		} else if took() || late || t.unreadable != nil {
+			t.prompt = t.prompt || first && took()
 			break
 		}
 		if err := undo.Sleep(ctx, t.Grace/25); err != nil {

@@ -53,6 +53,12 @@ type Creator interface {
 	Created(ctx context.Context, j *Job) string
 }
 
+// Resender is an Undoer that knows which fields its write sent with the values that they had.
+type Resender interface {
+	// Resent returns the value of such a field. It names and words them as Unseen does.
+	Resent(before any, field string) (value string, ok bool)
+}
+
 // Rebuilder is an Undoer that can work out the snapshot from a later state. Journals of version 1 hold no snapshot.
 type Rebuilder interface {
 	Rebuild(state any) (before any)

@@ -77,7 +77,7 @@ func (u *Undoer) Echo(ctx context.Context, j *undo.Job, a *undo.Answer) (any, bo
 	if existing := u.existing(j.Write, id); existing != "" {
 		result.Existed = before.Find(existing)
 	}
-	if u.Total > 0 && a.Status == http.StatusOK {
+	if u.Total > 0 && j.Write.Accepted() {
 		// Now, before other tests have removed what they added.
 		list, err := ReadList(ctx, j)
 		result.Grew = err == nil && list.Total > u.Total

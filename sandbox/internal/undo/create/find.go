@@ -107,7 +107,7 @@ func (u *Undoer) find(ctx context.Context, j *undo.Job, list List) (finding, err
 		return finding{}, nil
 	case foreign && (result.Deleted || j.Recovering && !result.Edited):
 		return c.found("it is not what the test created, so it was left alone"), nil
-	case u.Total > 0 && result.Status == http.StatusOK && !result.Grew && list.Total <= u.Total:
+	case u.Total > 0 && w.Accepted() && !result.Grew && list.Total <= u.Total:
 		// An application may answer a create with an object that it had on a later page.
 		return c.found("it may have existed before the test, as its collection has not grown"), nil
 	}

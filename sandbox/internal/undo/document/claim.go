@@ -167,3 +167,20 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 	}
 	return unseen
 }
+
+// Resent returns the value of a field that was sent as it had been read.
+func (u *Undoer) Resent(before any, name string) (value string, ok bool) {
+	differs := func(c jsondoc.Change) bool { return field.Is(c.Path.String(), name) }
+	if slices.ContainsFunc(u.Asked, differs) || slices.ContainsFunc(u.Incidental, differs) {
+		return "", false
+	}
+	resource, _ := before.(jsondoc.Object)
+	for _, key := range u.Keys {
+		jsondoc.Leaves(key, resource[key], func(leaf string, held any) {
+			if leaf == name {
+				value, ok = jsondoc.Text(held), true
+			}
+		})
+	}
+	return value, ok
+}

@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/judge"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -135,15 +137,24 @@ func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 	return nil
 }
 
-// retyped reports whether a change is like that from 5 to "5".
+// retyped reports whether a change is like that from 5 to "5", or from a time to what JavaScript's Date makes of it.
 func retyped(d jsondoc.Change) bool {
+	if old, err := time.Parse(time.RFC3339, jsondoc.Text(d.Old)); err == nil {
+		return d.New == old.UTC().Format("2006-01-02T15:04:05.000Z")
+	}
 	return jsondoc.IsScalar(d.Old) && d.Old != nil && d.New != nil && jsondoc.Text(d.Old) == jsondoc.Text(d.New)
 }
 
 // isStale reports whether the page sends what it had read before the server moved that on, at an earlier write of the
 // test.
 func (c *comparison) isStale(d jsondoc.Change) bool {
+	sent, stored := judge.AsTime(d.New), judge.AsTime(d.Old)
 	return slices.ContainsFunc(c.Earlier, func(w *undo.Write) bool {
+		// A write to any URL may have moved a time: a new comment touches its post.
+		if w.Result != nil && !sent.IsZero() && sent.Before(stored) && sent.Before(w.Time) &&
+			!stored.Before(w.Time.Truncate(time.Second)) && !stored.After(w.Result.Time) && !sets(w, d) {
+			return true
+		}
 		s := w.Step(undo.Document)
 		if s == nil || s.Shown == nil || w.URL != c.Write.URL {
 			return false
@@ -153,4 +164,9 @@ func (c *comparison) isStale(d jsondoc.Change) bool {
 		return i >= 0 && jsondoc.Equal(s.Shown.Changes[i].Old, d.New) &&
 			!slices.ContainsFunc(s.Undoer.(*Undoer).Asked, same)
 	})
+}
+
+// sets reports whether a write asked for a change of this field.
+func sets(w *undo.Write, d jsondoc.Change) bool {
+	return slices.ContainsFunc(w.Changes(), func(c change.Change) bool { return c.Field == d.Path.String() })
 }

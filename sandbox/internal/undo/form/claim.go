@@ -15,17 +15,29 @@ import (
 )
 
 // Claim holds each control against what was sent for it.
-func (u *Undoer) Claim(_ *undo.Job, _ any, differences []jsondoc.Change) []undo.Claim {
+func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.Claim {
 	claims := make([]undo.Claim, len(differences))
-	switched := false
+	edited, switched := false, false
 	for i, d := range differences {
 		e := u.edit(d.Path[0].Key)
-		claims[i] = u.claim(e, d)
-		switched = switched || claims[i] == undo.Own && (e.control().Choice() || e.Type == "select")
+		if claims[i] = u.claim(e, d); claims[i] == undo.Own {
+			blanked := undo.Blank(e.New) != undo.Blank(e.Old)
+			edited, switched = true, switched || e.control().Choice() || e.Type == "select" || blanked
+		}
 	}
-	// A choice may decide which other controls are shown. They come back with it, and need their values.
+	var shown jsondoc.Places
+	if s := j.Step.Shown; s != nil && s.In != undo.InLaterRead {
+		shown = jsondoc.PlacesOf(s.Changes...)
+	}
+	// A value may decide which other controls are shown, and what they offer. They come back with it, and
+	// need their own values in the same undo.
 	for i, d := range differences {
-		if row, _ := field.Row(d.Path[0].Key); switched && d.Kind == jsondoc.Removed && row == "" {
+		name := d.Path[0].Key
+		seen, wasSeen := shown.Over(d)
+		followed := edited && wasSeen && seen.Kind == d.Kind && jsondoc.Equal(seen.New, d.New)
+		hidden := d.Kind == jsondoc.Removed && (switched || followed)
+		refilled := switched && followed && claims[i] == undo.Unasked && slices.Contains(u.Choices, name)
+		if row, _ := field.Row(name); (hidden || refilled) && row == "" {
 			claims[i] = undo.Own
 		}
 	}
@@ -93,6 +105,13 @@ func (u *Undoer) Unseen(_ context.Context, _ *undo.Job, now undo.Reading) (unsee
 		})
 	}
 	return unseen
+}
+
+// Resent returns the value of a control that was sent as it had been served.
+func (u *Undoer) Resent(before any, name string) (string, bool) {
+	controls, _ := before.(jsondoc.Object)
+	value, served := controls[name]
+	return undo.List(valuesIn(value)), served && u.Sent.Has(name) && u.edit(name) == nil
 }
 
 func (u *Undoer) showsNoTrace(e *Edit, control *htmlform.Control) bool {

@@ -27,6 +27,8 @@ type Undoer struct {
 	// button and what script added. For JSON it is the whole body.
 	Body  payload.Body `json:"body"`
 	Edits []Edit       `json:"changes,omitempty"`
+	// Choices names the selects, boxes and radio groups, which can show no value that they do not offer.
+	Choices []string `json:"choices,omitempty"`
 	// Guess says that only its field names tie the form to the request.
 	Guess bool `json:"guess,omitempty"`
 	// Unsure says that nothing marks it as a form that edits: its values may be mere defaults.

@@ -39,6 +39,9 @@ func Take(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 	}
 	for _, control := range form.Controls {
 		w.Outline.Fields = append(w.Outline.Fields, control.Name)
+		if control.Choice() || control.Type == "select" {
+			u.Choices = append(u.Choices, control.Name)
+		}
 	}
 	w.Blind, w.Unread, w.Gaps = c.blind, c.unread, gaps(form, c.unread)
 	return &undo.Step{Undoer: u, Before: u.state(form)}, nil

@@ -75,8 +75,10 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 func (u *Undoer) lost(write *undo.Write, finds []find) error {
 	for i, w := range u.Watches {
 		now := finds[i]
+		// An outage may look like an empty list. A create and its undo do not remove all that was there.
+		emptied := u.Creates() && len(w.Old.Values) > 0
 		switch {
-		case now.Found && (len(now.Values) > 0 || w.Probe.JSON != ""):
+		case now.Found && (len(now.Values) > 0 || w.Probe.JSON != "" && !emptied):
 		case w.Look != nil && now.page.OK() && !w.Look.fits(now.page):
 			return &undo.Unreadable{Reason: fmt.Sprintf(
 				"nothing readable changed: watch %s finds nothing in %s, though that page is not as it was",
