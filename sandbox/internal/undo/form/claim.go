@@ -20,7 +20,7 @@ func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.
 	edited, switched := false, false
 	for i, d := range differences {
 		e := u.edit(d.Path[0].Key)
-		if claims[i] = u.claim(e, d); claims[i] == undo.Own {
+		if claims[i] = u.claim(e, d); claims[i] == undo.Own && e != nil {
 			blanked := undo.Blank(e.New) != undo.Blank(e.Old)
 			edited, switched = true, switched || e.control().Choice() || e.Type == "select" || blanked
 		}
