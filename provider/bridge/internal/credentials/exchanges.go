@@ -155,6 +155,17 @@ func (e *Exchanges) Read() (wait func(giveUp <-chan struct{}) []Exchange) {
 	}
 }
 
+// Unfinished returns those that were read too early and never ended, as their page was taken down.
+func (e *Exchanges) Unfinished() (lost []Exchange) {
+	for _, x := range e.unread {
+		if x.early {
+			x.Unread = true
+			lost = append(lost, *x)
+		}
+	}
+	return lost
+}
+
 func (x Exchange) read(done chan<- Exchange) {
 	if x.id == "" {
 		done <- x

@@ -99,20 +99,21 @@ export class Renewals {
    */
   applyOpaque(subject, kept) {
     const { now, at } = subject.history.at(-1) ?? { at: 0 };
-    const renewals = this.#seen.filter(
-      (x) => x.passed && !x.stored && at - x.at < OPAQUE_MS && x.at - at < OPAQUE_MS / 10,
-    );
+    const renewals = this.#seen.filter((x) => x.passed && !x.stored && x.at - at < OPAQUE_MS / 10);
     if (now === undefined || renewals.length === 0) return kept;
     const [old, fresh] = [secretsIn(kept), secretsIn(now).filter((secret) => !subject.held.has(secret))];
     const sealed = fresh[0]?.length >= 32 && (old[0]?.length >= 32 || subject.names.some(this.#isLoginName));
     const spends = (/** @type {Seen} */ x) => [...subject.held].some((secret) => x.spent.has(secret));
     let result = kept;
-    if (renewals.some((x) => x.unread && spends(x))) {
+    // The token that it sent is spent, so the next one counts however late it is stored.
+    const unread = renewals.find((x) => x.unread && spends(x));
+    if (unread) {
       /** @type {(text: string, before: unknown) => boolean} */
       const replacesSecret = (text, before) =>
         secretsIn(before).length > 0 && secretsIn(text).some((secret) => fresh.includes(secret));
       result = graft(kept, now, subject.names, replacesSecret);
-    } else if (sealed && renewals.some((x) => !spends(x) && /token"\s*:\s*"/i.test(x.got))) {
+      unread.stored = result !== kept;
+    } else if (sealed && renewals.some((x) => at - x.at < OPAQUE_MS && !spends(x) && /token"\s*:\s*"/i.test(x.got))) {
       result = now;
     }
     for (const secret of secretsIn(result)) subject.held.add(secret);

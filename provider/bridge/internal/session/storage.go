@@ -46,9 +46,19 @@ func (s *Session) prepareStorage(ctx context.Context) {
 	}
 }
 
+// restore takes back what the tabs of a stopped session stored, but for renewed tokens.
+func (s *Session) restore(ctx context.Context) (storage.Restored, error) {
+	s.monitor.Do(func() {
+		if lost := s.gate.Exchanges.Unfinished(); len(lost) > 0 {
+			s.tabs.Storage.Changed(storage.Change{}, func(<-chan struct{}) []credentials.Exchange { return lost })
+		}
+	})
+	return s.tabs.Storage.Restore(ctx, len(s.browser.all()) == 1)
+}
+
 // RestoreStorage puts back the storage and cookies that the tabs of a stopped session changed.
 func (s *Session) RestoreStorage(ctx context.Context) error {
-	restored, err := s.tabs.Storage.Restore(ctx, len(s.browser.all()) == 1)
+	restored, err := s.restore(ctx)
 	for _, note := range restored.Notes {
 		s.gate.Notice(lending.Kept, note)
 	}

@@ -94,7 +94,7 @@ func (t *Transport) visit(ctx context.Context, v lending.Visit) (done bool) {
 	}
 	s.Settle()
 	s.Stop(lending.ErrEnded.Error())
-	_, _ = s.tabs.Storage.Restore(ctx, len(t.browser.all()) == 1) // a best effort: the visit was no test's doing
+	_, _ = s.restore(ctx) // a best effort: the visit was no test's doing
 	return done
 }
 
