@@ -61,7 +61,7 @@ func parse(address, dir string) (*engine.Server, error) {
 	case "mysql", "mysql2", "mariadb":
 		connector = mysql.Open
 	default:
-		return nil, errors.New("it must begin with postgres://, mysql://, file: or sqlite:")
+		return nil, errors.New("it must begin with postgres://, mysql://, file: or sqlite:, as in file:db.sqlite3")
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") ||

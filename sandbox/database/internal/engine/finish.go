@@ -30,7 +30,7 @@ func (u *undo) finish(ctx context.Context, keep bool, first func()) rows.Report 
 	report := u.report(u.outcome())
 	if err := u.tidy(ctx, u.record, released); err != nil {
 		report.Err = fmt.Errorf(
-			"Loaner's triggers or tables are still in it, and `loaner recover` removes them: %w", err)
+			"it still has Loaner's triggers or tables, and `loaner recover` removes them: %w", err)
 		_ = u.save(ctx, u.record) // otherwise the next run finds the test dead, which comes to the same
 	}
 	return report
