@@ -23,6 +23,9 @@ import (
 // maxProbes bounds the candidates that are tried against the application.
 const maxProbes = 10
 
+// loginTimeout, in milliseconds, bounds each step of the login. A development server compiles its pages at the first.
+const loginTimeout = 60_000
+
 // ErrNoBrowser means that there is no logged-in browser to look through.
 var ErrNoBrowser = errors.New("no logged-in browser")
 
@@ -65,6 +68,7 @@ func (p *Project) lender() (*loan.Lender, error) {
 
 // logIn waits for the form to go, since that probe cannot tell when a script has logged in.
 func (p *Project) logIn(page playwright.Page, account string) error {
+	page.SetDefaultTimeout(loginTimeout)
 	if _, err := page.Goto(p.Login.Page); err != nil {
 		return err
 	}
