@@ -161,7 +161,8 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 	listed := u.listedKeys(list)
 	for _, item := range list.Items {
 		lacks := func(key string) bool { return undo.JSONFields(item)[key] == nil }
-		if id := undo.ObjectID(item); !known[id] && field.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
+		id := undo.ObjectID(item)
+		if !known[id] && field.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
 			fitting = append(fitting, id)
 		}
 	}
