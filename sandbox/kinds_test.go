@@ -246,3 +246,10 @@ func TestOutageThatServesAnEmptyListIsNoUndo(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, notes, 1)
 }
+
+func TestListIsNoTokenWhateverItIsCalled(t *testing.T) {
+	s := newSite(t, "records: {c: {match: PATCH /c, fields: [note]}}")
+	s.resource("/c", `{"note":"a"}`)
+	r := s.begin(writes("c"))
+	r.refused(r.json("PATCH", "/c", `{"note":"b","nonce":["x","y"]}`), "nonce")
+}

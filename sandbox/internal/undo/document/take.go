@@ -82,7 +82,8 @@ func (c *comparison) compare(read, sent any) error {
 	envelope, fields := jsondoc.Object{}, maps.Clone(fields)
 	for key, value := range whole {
 		_, inResource := resource[key]
-		token := !change.IsData(key, jsondoc.Text(value)) && !field.In(c.Fields, key)
+		_, isList := value.([]any)
+		token := !isList && !change.IsData(key, jsondoc.Text(value)) && !field.In(c.Fields, key)
 		if key != u.Wrapper && !inResource && (u.Wrapper != "" || token || field.In(c.Write.Ignore, key)) {
 			if envelope[key] = value; u.Wrapper == "" {
 				delete(fields, key)
