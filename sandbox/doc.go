@@ -1,12 +1,8 @@
-// Package sandbox decides what a test may send to an application, and puts
-// back what it changed.
+// Package sandbox decides what a test may send to an application, and puts back what it changed.
+// Tests use it through the harness package, and need it directly for three things:
 //
-// A [Policy], usually read from loaner.yaml, describes the application. [New]
-// compiles it into a [Sandbox]. One test then takes a [Lease] on an account,
-// calls [Sandbox.Begin], has its [Guard] judge every request before it leaves,
-// and calls [Guard.End], which undoes the writes and reads the data back.
-//
-// The package knows no browser. It reaches the application through a
-// [Browser], which is an http.RoundTripper that is logged in. Tests use it
-// through the harness package.
+//   - A [Policy] says where the application is, who may run tests, and which data they may change.
+//     It is usually read from loaner.yaml, as [LoadPolicy] does.
+//   - A [CustomRecord] is data that Go code reads and restores. [SQLRecord] makes one for database/sql.
+//   - [ReadEvidence] returns the [Evidence] of a run: what each test sent, and what became of it.
 package sandbox

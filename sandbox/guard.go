@@ -21,6 +21,8 @@ import (
 
 // Guard judges the requests of one test and, at its end, undoes its writes.
 // It is safe for concurrent use.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Guard struct {
 	sandbox *Sandbox
 	lease   *Lease

@@ -28,6 +28,8 @@ func (s *Sandbox) taker(st *lease.State, scope Scope) lease.Taker {
 }
 
 // Lease is a test's hold on an account. Reading tests share one; a writing test has it alone.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Lease struct {
 	Account string
 
@@ -70,6 +72,8 @@ func holding(l *Lease, objects *lease.Objects) func(context.Context) error {
 }
 
 // HeldLease is a running test's hold on an account or on an object.
+//
+// Deprecated: only Loaner itself has a use for this.
 type HeldLease struct {
 	App string
 	// One of Account and Object is set.

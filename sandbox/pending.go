@@ -19,6 +19,8 @@ import (
 )
 
 // PendingJournal is the rollback of a test that is no longer running, and whose data is not known to be restored.
+//
+// Deprecated: only Loaner itself has a use for this.
 type PendingJournal struct {
 	ID, App, Account, Test, Host string
 	Started                      time.Time

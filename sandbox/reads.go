@@ -18,6 +18,8 @@ import (
 )
 
 // ErrLoggedOut means that the browser is not logged in to the application.
+//
+// Deprecated: only Loaner itself has a use for this.
 var ErrLoggedOut = undo.ErrLoggedOut
 
 // The guard remembers this many reads, in which to look for a write's form.

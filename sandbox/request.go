@@ -16,15 +16,23 @@ import (
 //	ScriptCookies(ctx context.Context, url string) (map[string]string, error)
 //
 // which returns the cookies that page script can read, for CSRF tokens kept in one.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Browser interface{ http.RoundTripper }
 
 // Request is a request that the browser holds back until it has been judged.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Request = gate.Request
 
 // Kind says what in the browser made a request.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Kind = gate.Kind
 
 // The kinds of request.
+//
+// Deprecated: only Loaner itself has a use for these.
 const (
 	Navigation  = gate.Navigation  // the top frame's document
 	Frame       = gate.Frame       // an iframe's document
@@ -34,15 +42,23 @@ const (
 )
 
 // Response is the application's answer to a write.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Response = gate.Response
 
 // Verdict is the decision on one request.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Verdict = gate.Verdict
 
 // Action is what must happen to a request. The zero Action sends nothing.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Action = gate.Action
 
 // The actions.
+//
+// Deprecated: only Loaner itself has a use for these.
 const (
 	Refuse  = gate.Refuse  // fail the request; the test has failed
 	Send    = gate.Send    // let it go

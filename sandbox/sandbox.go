@@ -23,6 +23,8 @@ import (
 // Sandbox is a compiled policy. It is safe for concurrent use.
 //
 // The zero Sandbox has no policy, and serves for Pending, Discard and Leases.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Sandbox struct {
 	policy   Policy
 	app      *classify.Rules
@@ -30,6 +32,8 @@ type Sandbox struct {
 }
 
 // New checks a policy and compiles it. It does no I/O.
+//
+// Deprecated: only Loaner itself has a use for this.
 func New(p *Policy) (*Sandbox, error) {
 	if p == nil {
 		return nil, errors.New("there is no policy; load one with LoadPolicy")

@@ -16,9 +16,13 @@ import (
 )
 
 // Level says what happens to a test's writes.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Level int
 
 // The levels.
+//
+// Deprecated: only Loaner itself has a use for these.
 const (
 	ReadOnly        Level = iota // writes are refused
 	Draft                        // writes are kept locally and never sent
@@ -38,6 +42,8 @@ const (
 )
 
 // Scope is what one test asks for.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Scope struct {
 	// Test, Package and Run name the test in leases, journals and evidence.
 	Test, Package, Run string
@@ -65,6 +71,8 @@ func (s Scope) withDefaults() Scope {
 }
 
 // Outcome is how the test itself went.
+//
+// Deprecated: only Loaner itself has a use for this.
 type Outcome struct {
 	Failed, Skipped bool
 	// Screenshot and Trace are paths, for the evidence.

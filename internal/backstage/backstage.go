@@ -7,17 +7,17 @@ import (
 	"github.com/loaner/loaner/internal/rows"
 )
 
-// Database returns the database of a *sandbox.Sandbox, or nil if its policy has none.
+// Database returns the database of a *guarding.Sandbox, or nil if its policy has none.
 var Database func(box any) rows.Database
 
-// WritingSockets returns, for a *sandbox.Sandbox and a sandbox.Scope, the Write and Risky of lending.Sockets.
+// WritingSockets returns, for a *guarding.Sandbox and a guarding.Scope, the Write and Risky of lending.Sockets.
 var WritingSockets func(box, scope any) (write, risky []string)
 
-// DropPatterns returns, for a *sandbox.Sandbox and a *sandbox.Request that a page sent by itself, patterns that hold
+// DropPatterns returns, for a *guarding.Sandbox and a *guarding.Request that a page sent by itself, patterns that hold
 // back its operations and as little else as can be.
 var DropPatterns func(box, request any) []string
 
-// Notice adds a line to the evidence of a *sandbox.Guard that is printed even if its test passes.
+// Notice adds a line to the evidence of a *guarding.Guard that is printed even if its test passes.
 var Notice func(guard any, detail string)
 
 type recovering struct{}

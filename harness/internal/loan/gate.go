@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
@@ -18,18 +19,18 @@ import (
 // gate puts the sandbox's guard on the bridge. It refuses everything until the guard is there.
 type gate struct {
 	loan     *Loan
-	guard    atomic.Pointer[sandbox.Guard]
+	guard    atomic.Pointer[guarding.Guard]
 	control  atomic.Value // the label of the control that was used last
 	handover sync.Mutex   // held while the person deals with a stop
 }
 
 var (
-	kinds = map[lending.Kind]sandbox.Kind{
-		lending.Navigation: sandbox.Navigation, lending.Frame: sandbox.Frame, lending.Subresource: sandbox.Subresource,
-		lending.Script: sandbox.Script, lending.Socket: sandbox.Socket,
+	kinds = map[lending.Kind]guarding.Kind{
+		lending.Navigation: guarding.Navigation, lending.Frame: guarding.Frame, lending.Subresource: guarding.Subresource,
+		lending.Script: guarding.Script, lending.Socket: guarding.Socket,
 	}
-	actions = map[sandbox.Action]lending.Action{
-		sandbox.Send: lending.Send, sandbox.Swallow: lending.Swallow, sandbox.Park: lending.Park,
+	actions = map[guarding.Action]lending.Action{
+		guarding.Send: lending.Send, guarding.Swallow: lending.Swallow, guarding.Park: lending.Park,
 	}
 )
 
@@ -38,8 +39,8 @@ func (d *Lender) DropPatterns(r *lending.Request) []string {
 	return backstage.DropPatterns(d.Sandbox, toSandbox(r))
 }
 
-func toSandbox(r *lending.Request) *sandbox.Request {
-	return &sandbox.Request{
+func toSandbox(r *lending.Request) *guarding.Request {
+	return &guarding.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
 	}
@@ -53,21 +54,21 @@ func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 	request := toSandbox(r)
 	request.Control, _ = g.control.Load().(string)
 	v := guard.Judge(ctx, request)
-	if v.Action == sandbox.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	if v.Action == guarding.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		g.control.Store("") // nothing has been used on the new page
 	}
-	if v.Action == sandbox.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	if v.Action == guarding.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		back := cmp.Or(r.RedirectedFrom, r.Page)
 		if back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
 			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}
 	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
-	if v.Action == sandbox.Refuse && g.loan.config.OnRefusal != nil {
+	if v.Action == guarding.Refuse && g.loan.config.OnRefusal != nil {
 		verdict.Action = lending.Explain
 	}
 	if v.Done != nil {
-		verdict.Done = func(r *lending.Response) { v.Done((*sandbox.Response)(r)) }
+		verdict.Done = func(r *lending.Response) { v.Done((*guarding.Response)(r)) }
 	}
 	return verdict
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
@@ -19,7 +20,7 @@ import (
 // Lender finds the browser for an account of one app.
 type Lender struct {
 	Policy   *sandbox.Policy
-	Sandbox  *sandbox.Sandbox
+	Sandbox  *guarding.Sandbox
 	Provider provider.Provider
 	App      bridge.App
 
@@ -51,7 +52,7 @@ func NewLender(config Config) (*Lender, error) {
 			return nil, err
 		}
 	}
-	if d.Sandbox, err = sandbox.New(d.Policy); err != nil {
+	if d.Sandbox, err = guarding.New(d.Policy); err != nil {
 		return nil, err
 	}
 	if d.home, err = sandbox.Home(); err != nil {
@@ -152,7 +153,7 @@ func (d *Lender) identifyAll(
 ) (found []error, loggedOut []*bridge.Browser) {
 	for _, b := range browsers {
 		who, err := d.Identify(ctx, b)
-		if errors.Is(err, sandbox.ErrLoggedOut) {
+		if errors.Is(err, guarding.ErrLoggedOut) {
 			loggedOut = append(loggedOut, b)
 		}
 		if err == nil {
@@ -175,7 +176,7 @@ func (d *Lender) Identify(ctx context.Context, b *bridge.Browser) (string, error
 
 // changed reports whether b is no longer logged in as account. cause is why its loan did not begin.
 func (d *Lender) changed(ctx context.Context, b *bridge.Browser, account string, cause error) bool {
-	if errors.Is(cause, sandbox.ErrLoggedOut) {
+	if errors.Is(cause, guarding.ErrLoggedOut) {
 		identities.Delete(login{b, d.App.BaseURL})
 		d.justLoggedOut.Store(b, cause)
 		return true

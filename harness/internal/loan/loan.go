@@ -18,6 +18,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider"
@@ -47,7 +48,7 @@ type Config struct {
 	IgnoreHTTPSErrors bool
 	// Account and Role narrow the policy's accounts.
 	Account, Role string
-	Scope         sandbox.Scope
+	Scope         guarding.Scope
 	// Dialect spells the options that messages advise. Nil is that of Go tests.
 	Dialect *remedy.Dialect
 	// AllowDownload is asked when a download starts. Nil allows none.
@@ -77,20 +78,20 @@ type Config struct {
 // Loan is a browser that is lent, logged in and guarded.
 type Loan struct {
 	Account string
-	Sandbox *sandbox.Sandbox
-	Guard   *sandbox.Guard
+	Sandbox *guarding.Sandbox
+	Guard   *guarding.Guard
 
 	config  Config
 	lender  *Lender
 	browser *bridge.Browser
 	session lending.Session
 	gate    *gate
-	lease   *sandbox.Lease
+	lease   *guarding.Lease
 	ending  chan struct{}
 	cut     chan struct{}
 
 	stopPages sync.Once
-	outcome   sandbox.Outcome
+	outcome   guarding.Outcome
 	end       sync.Once
 	evidence  *sandbox.Evidence
 	err       error
@@ -162,7 +163,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	defer cancel()
 	l.session, err = lending.Of(l.browser).Open(roomCtx, lending.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != sandbox.ReadOnly,
+		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != guarding.ReadOnly,
 		FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
-	"github.com/loaner/loaner/sandbox"
 )
 
 const (
@@ -132,7 +132,7 @@ func (d *Lender) logIn(
 		if err == nil && who != "" {
 			return nil // the loan checks who
 		}
-		loggedOut := errors.Is(err, sandbox.ErrLoggedOut)
+		loggedOut := errors.Is(err, guarding.ErrLoggedOut)
 		if visit || !loggedOut {
 			outcome = err // a visit's names what was blocked
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider/bridge"
@@ -29,7 +30,7 @@ func attended(b *bridge.Browser) bool { return lending.Of(b).Attended() && os.Ge
 // Approve runs action twice. The first time, its risky write is only described, and the person is asked about it.
 // If they agree, the second time that exact write is sent.
 func (l *Loan) Approve(ctx context.Context, reason string, action func() error) error {
-	if l.config.Scope.Level != sandbox.HighRisk {
+	if l.config.Scope.Level != guarding.HighRisk {
 		return errors.New(l.config.Dialect.Sprintf("an approval needs the option %v", remedy.HighRisk))
 	}
 	if !attended(l.browser) {
@@ -142,7 +143,7 @@ func (l *Loan) handOverForRollback(ctx context.Context) {
 		return
 	}
 	_, err := l.Sandbox.Identify(ctx, visitor{Transport: l.session.Transport()})
-	if errors.Is(err, sandbox.ErrLoggedOut) {
+	if errors.Is(err, guarding.ErrLoggedOut) {
 		askToDealWith(ctx, l.browser, sandbox.StopLogin, l.Account, l.lender.App.BaseURL)
 	}
 }

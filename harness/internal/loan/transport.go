@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
-	"github.com/loaner/loaner/sandbox"
 )
 
 // visitor is a transport by which the sandbox can also make the round trip to an identity provider.
@@ -18,7 +18,7 @@ type visitor struct {
 }
 
 func (v visitor) Visit(
-	ctx context.Context, pages []string, allows func(*sandbox.Request) bool, done func(context.Context) bool,
+	ctx context.Context, pages []string, allows func(*guarding.Request) bool, done func(context.Context) bool,
 ) {
 	if v.stays {
 		pages = nil
@@ -29,7 +29,7 @@ func (v visitor) Visit(
 }
 
 // Reach returns the way for the sandbox to reach the app through b, outside any loan.
-func (d *Lender) Reach(b *bridge.Browser) sandbox.Browser {
+func (d *Lender) Reach(b *bridge.Browser) guarding.Browser {
 	return visitor{Transport: lending.Of(b).Transport(d.App)}
 }
 
@@ -46,7 +46,7 @@ func (d *Lender) basicAuth() func(origin string) *url.Userinfo {
 	return func(origin string) *url.Userinfo {
 		u, err := url.Parse(origin + "/")
 		if err != nil ||
-			!d.Sandbox.Harmless(&sandbox.Request{Method: http.MethodGet, URL: u, Kind: sandbox.Navigation}) {
+			!d.Sandbox.Harmless(&guarding.Request{Method: http.MethodGet, URL: u, Kind: guarding.Navigation}) {
 			return nil
 		}
 		return url.UserPassword(given.Username, given.Password)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -44,7 +45,7 @@ type run struct {
 	Passed, Failed, Skipped, Restored int
 	Tests, Unrestored, Incidents      []test
 	// Pending has the journals that no test of the run accounts for.
-	Pending []sandbox.PendingJournal
+	Pending []guarding.PendingJournal
 }
 
 type test struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
@@ -95,7 +96,7 @@ func printDatabase(ctx context.Context, c *console.Console) {
 // recoveryBrowser borrows a browser at its first request. The rows of a database come back without one.
 type recoveryBrowser struct {
 	lender  *loan.Lender
-	journal sandbox.PendingJournal
+	journal guarding.PendingJournal
 }
 
 func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -106,7 +107,7 @@ func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
 	return lending.Of(browser).Transport(b.lender.App).RoundTrip(r)
 }
 
-func recoverRows(ctx context.Context, lender *loan.Lender, j sandbox.PendingJournal) (restored bool, err error) {
+func recoverRows(ctx context.Context, lender *loan.Lender, j guarding.PendingJournal) (restored bool, err error) {
 	evidence, err := lender.Sandbox.Recover(ctx, j.ID, recoveryBrowser{lender, j})
 	return err == nil && evidence.Recovery.State == sandbox.RecoveryRestored, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -41,10 +42,10 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 				return usageError("--max-objects, --max-writes and --wait cannot be negative")
 			}
 			for i, name := range scope.Records {
-				scope.Records[i], scope.Level = strings.TrimSpace(name), sandbox.ControlledWrite
+				scope.Records[i], scope.Level = strings.TrimSpace(name), guarding.ControlledWrite
 			}
 			if scope.Learn = os.Getenv("LOANER_LEARN") == "1"; draft || scope.Learn {
-				scope.Level = sandbox.Draft
+				scope.Level = guarding.Draft
 			}
 			config.AllowDownload = func() bool { return downloads }
 			if goOn {

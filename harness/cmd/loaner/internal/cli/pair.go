@@ -12,6 +12,7 @@ import (
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -82,7 +83,7 @@ func originsToPair(addresses []string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	box, err := sandbox.New(policy)
+	box, err := guarding.New(policy)
 	if err != nil {
 		return nil, err
 	}

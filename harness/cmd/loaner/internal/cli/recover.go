@@ -15,6 +15,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -76,30 +77,30 @@ It exits with 4 if any data is not restored.`,
 }
 
 // anyApp returns a sandbox for looking at the store. With a policy, it also knows that policy's secret fields.
-func anyApp() *sandbox.Sandbox {
+func anyApp() *guarding.Sandbox {
 	if policy, _, err := nearestPolicy(); err == nil {
-		if box, err := sandbox.New(policy); err == nil {
+		if box, err := guarding.New(policy); err == nil {
 			return box
 		}
 	}
-	return new(sandbox.Sandbox)
+	return new(guarding.Sandbox)
 }
 
 // pending returns the journals with these ids, or all, oldest first.
-func pending(ctx context.Context, ids []string) ([]sandbox.PendingJournal, error) {
+func pending(ctx context.Context, ids []string) ([]guarding.PendingJournal, error) {
 	journals, err := anyApp().Pending(ctx)
 	if err != nil || len(ids) == 0 {
 		return journals, err
 	}
 	for _, id := range ids {
-		if !slices.ContainsFunc(journals, func(j sandbox.PendingJournal) bool { return j.ID == id }) {
+		if !slices.ContainsFunc(journals, func(j guarding.PendingJournal) bool { return j.ID == id }) {
 			return nil, fmt.Errorf("journal %q %w", id, errNotPending)
 		}
 	}
-	return slices.DeleteFunc(journals, func(j sandbox.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
+	return slices.DeleteFunc(journals, func(j guarding.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
 }
 
-func journalRows(journals []sandbox.PendingJournal) (rows [][]string) {
+func journalRows(journals []guarding.PendingJournal) (rows [][]string) {
 	for _, j := range journals {
 		state := fmt.Sprintf("%d to undo", len(j.Writes))
 		if len(j.Leftovers) > 0 {
@@ -127,7 +128,7 @@ func leftoverFields(leftovers []sandbox.Leftover) string {
 	return strings.Join(names, ", ")
 }
 
-func previewJournal(c *console.Console, j sandbox.PendingJournal) {
+func previewJournal(c *console.Console, j guarding.PendingJournal) {
 	c.Out.Markf(console.Bold, j.ID, "%s as %s on %s", j.Test, j.Account, j.App)
 	if j.Problem != "" {
 		c.Out.Tonef(console.Bad, "  %s", j.Problem)
@@ -144,7 +145,7 @@ func previewJournal(c *console.Console, j sandbox.PendingJournal) {
 	}
 }
 
-func discardJournals(ctx context.Context, c *console.Console, journals []sandbox.PendingJournal) error {
+func discardJournals(ctx context.Context, c *console.Console, journals []guarding.PendingJournal) error {
 	for _, j := range journals {
 		previewJournal(c, j) // the last chance to see the old values
 		if err := anyApp().Discard(ctx, j.ID); err != nil {
@@ -155,7 +156,7 @@ func discardJournals(ctx context.Context, c *console.Console, journals []sandbox
 	return nil
 }
 
-func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox.PendingJournal, named bool) error {
+func recoverJournals(ctx context.Context, c *console.Console, journals []guarding.PendingJournal, named bool) error {
 	lender, err := loan.NewLender(loan.Config{})
 	if err != nil {
 		return exitError{exitUnrestored, err}
@@ -186,11 +187,11 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []sandbox
 	return nil
 }
 
-func otherApp(j sandbox.PendingJournal) error {
+func otherApp(j guarding.PendingJournal) error {
 	return fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
 }
 
-func recoverJournal(ctx context.Context, lender *loan.Lender, j sandbox.PendingJournal) (restored bool, err error) {
+func recoverJournal(ctx context.Context, lender *loan.Lender, j guarding.PendingJournal) (restored bool, err error) {
 	if j.Problem != "" {
 		return false, errors.New(j.Problem)
 	}

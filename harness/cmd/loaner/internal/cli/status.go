@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
@@ -88,7 +89,7 @@ func askBrowser(ctx context.Context, pairing provider.Pairing) browserStatus {
 }
 
 func printStatus(
-	c *console.Console, browsers []browserStatus, leases []sandbox.HeldLease, journals []sandbox.PendingJournal,
+	c *console.Console, browsers []browserStatus, leases []guarding.HeldLease, journals []guarding.PendingJournal,
 ) {
 	var browserRows, testRows, leaseRows [][]string
 	listed := map[[2]string]bool{}

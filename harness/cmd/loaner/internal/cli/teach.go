@@ -16,6 +16,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -108,8 +109,8 @@ func (t *teaching) round(
 	ctx context.Context, config loan.Config, env []string, prompts ...string,
 ) ([]*sandbox.Evidence, error) {
 	run := newRun("teach")
-	config.Scope = sandbox.Scope{
-		Test: "loaner teach", Run: run, Level: sandbox.ControlledWrite, Records: []string{t.record},
+	config.Scope = guarding.Scope{
+		Test: "loaner teach", Run: run, Level: guarding.ControlledWrite, Records: []string{t.record},
 	}
 	var failure error
 	if t.command != nil {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/internal/guarding"
 )
 
 func (e *exam) checkDatabase(ctx context.Context) (string, error) {
-	box, err := sandbox.New(e.policy)
+	box, err := guarding.New(e.policy)
 	if err != nil {
 		return "", err
 	}

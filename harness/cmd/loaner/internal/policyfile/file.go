@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -67,7 +68,7 @@ func writeBeside(path, text string) (_ string, err error) {
 	}
 	policy, err := sandbox.LoadPolicy(draft.Name())
 	if err == nil {
-		_, err = sandbox.New(policy)
+		_, err = guarding.New(policy)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the new lines would not load: %w", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
@@ -158,7 +159,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	}
 	probes := IdentityProbes(documents, p.Account)
 	for _, probe := range probes[:min(len(probes), maxProbes)] {
-		box, err := sandbox.New(p.policy(probe))
+		box, err := guarding.New(p.policy(probe))
 		if err != nil {
 			continue
 		}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
-	"github.com/loaner/loaner/sandbox"
 )
 
 const (
@@ -47,7 +47,7 @@ func look(
 	then func(playwright.Page),
 ) (sight, error) {
 	gate := &onlooker{lender: lender}
-	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: sandbox.ReadOnly.String()}
+	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: guarding.ReadOnly.String()}
 	session, err := lending.Of(browser).Open(ctx, terms, gate)
 	if err != nil {
 		return sight{}, err
