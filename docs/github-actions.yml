@@ -16,6 +16,7 @@ env:
   APP_URL: ${{ vars.STAGING_URL }}
   QA_PASSWORD: ${{ secrets.QA_PASSWORD }}
   LOANER_STORE: ${{ secrets.LOANER_STORE }}
+  LOANER_JOURNAL_KEY: ${{ secrets.LOANER_JOURNAL_KEY }}
   LOANER_BROWSER: google-chrome
 
 jobs:
