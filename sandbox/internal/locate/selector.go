@@ -84,7 +84,9 @@ func scopesOf(root *html.Node, ids IDs) map[*html.Node][]string {
 		for _, a := range n.Attr {
 			for _, id := range ids {
 				before, after, found := CutAt(a.Val, id.Value)
-				if !found || !quotable.MatchString(a.Val) {
+				// An id that follows would stay in the selector as it was in this run.
+				follows := slices.ContainsFunc(ids, func(other ID) bool { return Mentions(after, other.Value) })
+				if !found || follows || !quotable.MatchString(a.Val) {
 					continue
 				}
 				mark, name := n.Data+"["+a.Key+"='"+before+id.Template()+after+"']", attr(n, "name")
@@ -98,6 +100,9 @@ func scopesOf(root *html.Node, ids IDs) map[*html.Node][]string {
 					around(n, mark)
 				case (a.Key == "href" || a.Key == "action") && strings.HasSuffix(before, "/") && len(after) < 10:
 					folder := before[strings.LastIndex(before[:len(before)-1], "/")+1:]
+					if outer, ok := ids.Find(strings.TrimSuffix(folder, "/")); ok {
+						folder = outer.Template() + "/"
+					}
 					around(n, n.Data+"["+a.Key+"$='"+folder+id.Template()+after+"']")
 				}
 			}
@@ -152,7 +157,7 @@ func submits(button *html.Node) bool {
 }
 
 // Names returns the segments of u's path that are objects' names: the page links to that part of the path, with the
-// segment for its text.
+// segment for its text, or the segment follows a plural and is the page's heading.
 func (d *Document) Names(u *url.URL) (names []string) {
 	root, err := html.Parse(bytes.NewReader(d.Body))
 	if err != nil {
@@ -160,6 +165,11 @@ func (d *Document) Names(u *url.URL) (names []string) {
 	}
 	segments := pattern.Segments(u)
 	for n := range root.Descendants() {
+		for i := 1; n.Data == "h1" && i < len(segments); i++ {
+			if strings.HasSuffix(segments[i-1], "s") && slices.Equal(field.Words(textOf(n)), field.Words(segments[i])) {
+				names = append(names, segments[i])
+			}
+		}
 		link, err := url.Parse(attr(n, "href"))
 		if n.Data != "a" || err != nil {
 			continue

@@ -115,6 +115,8 @@ module.exports = {
     const name = pick("urgent", "needs review");
     await page.locator(".new-label.button").click();
     await page.locator(".ui.modal.active input[name=title]").fill(name);
+    await page.locator(".ui.modal.active input[name=color]").fill("#70c24a");
+    await page.locator(".ui.modal.active input[name=title]").click(); // which closes the colour picker
     await click(confirm);
     return async () => {
       const row = page.locator(".issue-label-list li", { hasText: name });
