@@ -10,7 +10,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: (^|/)internal/, linters: [revive], text: "^exported:"}
-      - {path: ^internal/guarding/, linters: [staticcheck], text: "^SA1019:"}
+      - {path: ^internal/(guarding|promises)/, linters: [staticcheck], text: "^SA1019:"}
   settings:
     nolintlint: {require-explanation: true, require-specific: true}
     revive:

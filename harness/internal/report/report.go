@@ -55,7 +55,7 @@ type test struct {
 
 // Write renders the tests of one run. Data that is not back comes first, then the tests that failed.
 // pending has the journals that remain, from this run or another.
-func Write(w io.Writer, evidence []*sandbox.Evidence, pending ...sandbox.PendingJournal) error {
+func Write(w io.Writer, evidence []*sandbox.Evidence, pending ...guarding.PendingJournal) error {
 	if len(evidence)+len(pending) == 0 {
 		return errors.New("the run has no tests to report")
 	}

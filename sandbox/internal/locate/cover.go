@@ -149,7 +149,8 @@ func (s *search) isOwn(c Column, cover Cover) bool {
 	for _, found := range cover.Columns {
 		if found.Kind == Text {
 			return false
-		} else if found.Kind == Typed {
+		}
+		if found.Kind == Typed {
 			typed++
 			if !slices.Contains(s.blank, found.Name) {
 				filled++
