@@ -26,6 +26,20 @@ func (closedGate) Judge(context.Context, *bridge.Request) bridge.Verdict { retur
 func (closedGate) Notice(bridge.NoticeKind, string)                      {}
 func (closedGate) AllowsDownload(string) bool                            { return false }
 
+// tellingGate is a closedGate that tells of the first request.
+type tellingGate struct {
+	closedGate
+	requests chan struct{}
+}
+
+func (g tellingGate) Judge(context.Context, *bridge.Request) bridge.Verdict {
+	select {
+	case g.requests <- struct{}{}:
+	default:
+	}
+	return bridge.Verdict{}
+}
+
 // client speaks the protocol by hand.
 type client struct {
 	*websocket.Conn
@@ -122,14 +136,19 @@ func TestSessions(t *testing.T) {
 	})
 
 	t.Run("a client that does not read stalls no other", func(t *testing.T) {
-		deaf, other := connect(t, open(t)).inTab(), connect(t, open(t)).inTab()
+		asked := tellingGate{requests: make(chan struct{}, 1)}
+		s, err := b.Open(t.Context(), terms, asked)
+		require.NoError(t, err)
+		defer s.Close()
+		deaf, other := connect(t, s).inTab(), connect(t, open(t)).inTab()
 		for range 16 { // more than the system's socket buffers hold
-			deaf.send("Runtime.evaluate", cdp.Object{
-				"expression": `localStorage.answers = Number(localStorage.answers ?? 0) + 1; "x".repeat(1 << 20)`,
-			})
+			deaf.send("Runtime.evaluate", cdp.Object{"expression": `"x".repeat(1 << 20)`})
 		}
-		for other.eval("localStorage.answers").Int() < 16 {
-			continue
+		deaf.send("Runtime.evaluate", cdp.Object{"expression": `fetch("` + server.URL + `", {method: "POST"})`})
+		select {
+		case <-asked.requests:
+		case <-time.After(time.Minute):
+			require.Fail(t, "the request that followed the unread answers never reached the gate")
 		}
 		assert.EqualValues(t, 2, other.eval("1 + 1").Int())
 	})
