@@ -156,8 +156,14 @@ func submits(button *html.Node) bool {
 	return false
 }
 
+// isCollection reports whether a segment is a plural that objects follow, rather than pages that each do another job.
+func isCollection(segment string) bool {
+	return strings.HasSuffix(segment, "s") &&
+		!field.HasWord(segment, "settings preferences prefs options tools actions accounts details status access")
+}
+
 // Names returns the segments of u's path that are objects' names: the page links to that part of the path, with the
-// segment for its text, or the segment follows a plural and is the page's heading.
+// segment for its text, or the segment follows a collection and is the page's heading.
 func (d *Document) Names(u *url.URL) (names []string) {
 	root, err := html.Parse(bytes.NewReader(d.Body))
 	if err != nil {
@@ -166,7 +172,7 @@ func (d *Document) Names(u *url.URL) (names []string) {
 	segments := pattern.Segments(u)
 	for n := range root.Descendants() {
 		for i := 1; n.Data == "h1" && i < len(segments); i++ {
-			if strings.HasSuffix(segments[i-1], "s") && slices.Equal(field.Words(textOf(n)), field.Words(segments[i])) {
+			if isCollection(segments[i-1]) && slices.Equal(field.Words(textOf(n)), field.Words(segments[i])) {
 				names = append(names, segments[i])
 			}
 		}

@@ -15,6 +15,7 @@ func TestNamesAreTheSegmentsThatThePageShows(t *testing.T) {
 		{"/alice/notes/settings", `<a href="/alice/notes">notes</a>`, []string{"notes"}},
 		{"/projects/road-map/settings", `<h1>Road map</h1>`, []string{"road-map"}},
 		{"/user/profile", `<h1>Profile</h1>`, nil},
+		{"/settings/profile", `<h1>Profile</h1>`, nil},
 		{"/projects/new", `<h1>New project</h1>`, nil},
 	} {
 		page := &Document{Body: []byte(c.page)}
