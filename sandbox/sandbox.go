@@ -99,6 +99,9 @@ func (c *compiler) origins(key string, texts []string) (origins []pattern.Origin
 
 func (c *compiler) patterns(key string, texts []string) (patterns []*pattern.Pattern) {
 	for i, text := range texts {
+		if len(c.errs) >= config.MaxErrors {
+			break
+		}
 		if p, err := pattern.Parse(text); err != nil {
 			c.fail(fmt.Sprint(key, ".", i), "%w", err)
 		} else {

@@ -20,11 +20,13 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// MaxErrors is how many errors about one file are shown.
+const MaxErrors = 10
+
 const (
-	maxBytes  = 1 << 20
-	maxNodes  = 200_000
-	maxDepth  = 32
-	maxErrors = 10
+	maxBytes = 1 << 20
+	maxNodes = 200_000
+	maxDepth = 32
 	// maxText bounds the text that aliases expand to, and maxMessage each end of an error.
 	maxText    = 4 << 20
 	maxMessage = 200
@@ -162,7 +164,7 @@ func (d *decoder) grow(path string, n *yaml.Node, nodes, size int) {
 
 // Join joins the first errors about a file, each cut short where it quotes a long value.
 func Join(errs []error) error {
-	errs = slices.Clone(errs[:min(len(errs), maxErrors)])
+	errs = slices.Clone(errs[:min(len(errs), MaxErrors)])
 	for i, err := range errs {
 		if text := err.Error(); len(text) > 2*maxMessage {
 			errs[i] = errors.New(strings.ToValidUTF8(text[:maxMessage]+"…"+text[len(text)-maxMessage:], ""))
