@@ -29,8 +29,8 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	require.NoError(t, err)
 	_, list, _ := strings.Cut(p.run(t, 0, "--help").out, "Available Commands:")
 	commands := regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(list, -1)
-	require.Len(t, commands, 11)
-	for _, match := range commands[:9] { // the rest are cobra's
+	require.Len(t, commands, 13)
+	for _, match := range commands[:11] { // the rest are cobra's
 		help := p.run(t, 0, match[1], "--help").out
 		assert.Contains(t, help, "Examples:\n  loaner "+match[1])
 		_, section, _ := strings.Cut(string(manual), "\n## loaner "+match[1]+"\n")
