@@ -11,3 +11,4 @@ pass: ["POST /-/fetch-redirect"]
 database:
   url: ${APP_DATABASE}
   private: true
+  settle: 3s # Gitea's queue writes notifications up to two seconds late
