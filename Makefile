@@ -48,7 +48,7 @@ upstream: browser ## Run playwright-go's own tests in a lent browser
 	harness/testdata/upstream/run
 
 bench: setup ## Compare Loaner with plain Playwright, and time the sandbox
-	go test -count=1 -v -timeout 30m -tags bench ./harness/bench
+	go test -count=1 -v -timeout 1h -tags bench ./harness/bench
 	go test -p 1 -run '^$$' -bench . ./sandbox/...
 
 logins: setup ## Try every kind of login in a paired and a managed browser, and a real OpenID provider

@@ -70,16 +70,21 @@ func (r *rivals) inOnePage(t *testing.T, work, path string, runs int, step step)
 	compare(t, work, runs, whole(func() { step(t, lent) }), whole(func() { step(t, plain) }))
 }
 
-// inEachBrowser runs body with a managed browser, and then with a person's, which has windows on a display.
+// inEachBrowser runs body with a managed browser, and then with a person's. Theirs runs once without windows, as the
+// plain one does, which shows what the extension costs, and once with windows on a display.
 func (r *rivals) inEachBrowser(t *testing.T, body func(t *testing.T, kind string)) {
 	t.Run("managed", func(t *testing.T) { body(t, "managed") })
-	t.Run("paired", func(t *testing.T) {
-		person := harnesstest.NewPerson(t)
-		person.LogIn(r.site.URL, "qa-alice").Close()
-		person.Pair(os.Getenv("LOANER_HOME"), "work", r.site.URL)
-		t.Setenv("LOANER_PROVIDER", "bridge")
-		body(t, "paired")
-	})
+	paired := func(kind string, flags ...string) {
+		t.Run(kind, func(t *testing.T) {
+			person := harnesstest.NewPerson(t, flags...)
+			person.LogIn(r.site.URL, "qa-alice").Close()
+			person.Pair(os.Getenv("LOANER_HOME"), "work", r.site.URL)
+			t.Setenv("LOANER_PROVIDER", "bridge")
+			body(t, kind)
+		})
+	}
+	paired("paired-headless", "--headless")
+	paired("paired-windows")
 }
 
 func visiting(path string) step {

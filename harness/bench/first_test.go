@@ -60,14 +60,14 @@ func TestFirstTest(t *testing.T) {
 			return took
 		}
 	}
-	compare(t, "first test of a package", 2, child(childVariable+"=loaner", "LOANER_PROVIDER=bridge"),
+	compareClocks(t, "first test of a package", 2, child(childVariable+"=loaner", "LOANER_PROVIDER=bridge"),
 		child(childVariable+"=plain", "PLAYWRIGHT_DRIVER_PATH="+filepath.Dir(installed.Package)))
 
 	busy, busyHome := harnesstest.NewPerson(t), t.TempDir()
 	busy.LogIn(site.URL, "qa-alice")
 	busy.Pair(busyHome, "busy", site.URL)
 	busy.OpenManyTabs()
-	compare(t, "the same with 50 other tabs, against none", 1,
+	compareClocks(t, "the same with 50 other tabs, against none", 1,
 		child(childVariable+"=loaner", "LOANER_PROVIDER=bridge", "LOANER_HOME="+busyHome),
 		child(childVariable+"=loaner", "LOANER_PROVIDER=bridge"))
 }

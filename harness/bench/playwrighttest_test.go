@@ -77,10 +77,10 @@ func TestPlaywrightTest(t *testing.T) {
 			return took
 		}
 	}
-	compare(t, "Playwright Test: a read-only test", runs, eachTest("guarded.spec"), eachTest("plain.spec"))
+	compareClocks(t, "Playwright Test: a read-only test", runs, eachTest("guarded.spec"), eachTest("plain.spec"))
 
 	oneTest := func(spec string) side { return whole(func() { run(spec, "--grep", "read 0") }) }
-	compare(t, "Playwright Test: a whole run of one test", 1, oneTest("guarded.spec"), oneTest("plain.spec"))
+	compareClocks(t, "Playwright Test: a whole run of one test", 1, oneTest("guarded.spec"), oneTest("plain.spec"))
 }
 
 func saveLogin(t *testing.T, baseURL, path string) {
