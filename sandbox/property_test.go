@@ -46,6 +46,29 @@ func TestRestoredIsTrue(t *testing.T) {
 	})
 }
 
+// TestRareServers plays seeds that need several faults at once, which the first 500 do not bring together.
+func TestRareServers(t *testing.T) {
+	for faults, seeds := range map[string][]uint64{
+		"late creates that are not stored as sent":       {7795, 38674, 45206},
+		"a wipe that a lagging read hides":               {13359, 36492, 44469},
+		"a colleague's value under a token's name":       {15248, 31009, 33097},
+		"a late wipe that looks like the next write":     {17736},
+		"a colleague's time that a PUT would wipe":       {22299},
+		"a lagging write of a value with a token's name": {25308, 27589, 41515, 46146},
+		"a lagging write that looks like an undo":        {33290},
+	} {
+		t.Run(faults, func(t *testing.T) {
+			onTheTestsClock(t, func(t *testing.T) {
+				for _, seed := range seeds {
+					c := newCase(t, seed)
+					c.play(c.world)
+					require.Empty(t, c.problem(), "seed %d\n%s", seed, c.story())
+				}
+			})
+		})
+	}
+}
+
 // TestThePropertyNeedsTheLastRead takes the reads after an undo away: they are answered as if it had worked.
 func TestThePropertyNeedsTheLastRead(t *testing.T) {
 	onTheTestsClock(t, func(t *testing.T) {

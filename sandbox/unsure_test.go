@@ -193,6 +193,22 @@ func TestLeftoverStaysOnTheBooksUntilItIsRestored(t *testing.T) {
 	require.Empty(t, s.pending())
 }
 
+func TestRecoverDoesNotTrustAWatchThatNeverShowedTheWrite(t *testing.T) {
+	s := newSite(t, "records: {c: {match: POST /save, watch: {note: {from: /other, json: note}}}}")
+	c := parse(`{"note":"old"}`)
+	s.resource("/other", `{"note":"old"}`)
+	s.HandleFunc("POST /save", func(_ http.ResponseWriter, r *http.Request) { c["note"] = body(r)["note"] })
+	r := s.begin(writes("c"))
+	r.sent(r.json("POST", "/save", `{"note":"new"}`))
+	_, err := r.end()
+	require.ErrorContains(t, err, "not restored")
+
+	_, err = s.sandbox.Recover(t.Context(), s.pending()[0].ID, r.browser)
+	require.ErrorContains(t, err, "not restored")
+	require.Equal(t, "new", c["note"])
+	require.Len(t, s.pending(), 1)
+}
+
 func TestValidationErrorIsQuick(t *testing.T) {
 	t.Cleanup(sandbox.SetGrace(time.Hour))
 	s := newSite(t, "records: {c: {match: [PATCH /c, POST /profile]}}")

@@ -55,8 +55,9 @@ func (t *trial) gather(fresh bool) {
 		}
 		switch claim {
 		case undo.Unasked:
-			// With no sighting of the write, nothing says that it was not the one to empty a value.
-			if step.Shown != nil || step.Creates() || t.write.Rejected() || !isWipe(d) {
+			// Only a sighting that still had the value says that the write was not the one to empty it.
+			if step.Shown != nil && (step.Shown.In != undo.InLaterRead || !isShown) ||
+				step.Creates() || t.write.Rejected() || !isWipe(d) {
 				continue
 			}
 		case undo.Other:
@@ -212,11 +213,11 @@ func (t *trial) ownOfOlder() (older jsondoc.Places) {
 	return older
 }
 
-// ownsAlone reports whether a value is this write's, and cannot be an older one's.
+// ownsAlone reports whether a value is this write's, and cannot be an older one's. Any write may empty a value.
 func (t *trial) ownsAlone() bool {
 	older := t.ownOfOlder()
 	for _, d := range t.own {
-		if !older.Touches(*d) {
+		if !older.Touches(*d) && (!isWipe(*d) || !t.followsLateWrite()) {
 			return true
 		}
 	}

@@ -32,9 +32,17 @@ func Sight(ctx context.Context, c *undo.Client, w *undo.Write, steps []*undo.Ste
 		}
 		changes := jsondoc.Diff(step.Before, now.State)
 		asksNothing := len(step.Changes()) == 0 && !step.Kind().Declared()
-		if asksNothing || slices.ContainsFunc(step.Claim(j, now.State, changes), isAsked) {
+		if asksNothing || showsWrite(step, step.Claim(j, now.State, changes)) {
 			step.Shown, seen = &undo.Sighting{In: in, Changes: changes}, true
 		}
 	}
 	return seen
+}
+
+// showsWrite reports whether a read has a value as it was sent, or has every value that was sent changed.
+// One that merely differs may be a token, in a read that lags.
+func showsWrite(step *undo.Step, claims []undo.Claim) bool {
+	asked := slices.DeleteFunc(claims, func(c undo.Claim) bool { return !isAsked(c) })
+	asSent := slices.ContainsFunc(asked, func(c undo.Claim) bool { return c != undo.Other })
+	return asSent || len(asked) > 0 && len(asked) >= len(step.Changes())
 }

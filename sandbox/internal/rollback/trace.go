@@ -32,7 +32,7 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 		}
 		patience, harmless := a.expectation(unseen)
 		mayLag := len(unseen) == 0 && !a.traced && w.Accepted() && !w.Undoing &&
-			slices.ContainsFunc(a.trials, (*trial).mayBeRespelled)
+			slices.ContainsFunc(a.trials, (*trial).mayLeaveNoTrace)
 		if mayLag {
 			patience = a.brief()
 		}
@@ -53,9 +53,14 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 // be a token that the page sent back, or the work of an older write that was late too.
 func (a *attempt) mayBeMistaken() bool {
 	w := a.write
-	lateToo := func(older *undo.Write) bool { return older.N < w.N && older.Lock == w.Lock && older.Unsettled() }
-	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) ||
-		w.Unsettled() && slices.ContainsFunc(a.Writes, lateToo)
+	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) || w.Unsettled() && a.followsLateWrite()
+}
+
+// followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
+func (a *attempt) followsLateWrite() bool {
+	return slices.ContainsFunc(a.Writes, func(older *undo.Write) bool {
+		return older.N < a.write.N && older.Lock == a.write.Lock && older.Unsettled()
+	})
 }
 
 // unseen lists what the write asked for, and nothing has shown.
@@ -96,7 +101,12 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 	case w.Result == nil:
 		return a.Grace, true // its process died, perhaps before it was sent
 	case a.Mode == ByPerson || a.overdue():
-		return a.Grace, readable || w.Unsettled()
+		hidden := slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Visibility == undo.Hidden })
+		// A watch that never showed an accepted write may be reading the wrong place.
+		unproven := w.Accepted() && slices.ContainsFunc(a.trials, func(t *trial) bool {
+			return t.job.Step.Kind().Declared() && !t.sawOutcome()
+		})
+		return a.Grace, readable && !unproven || w.Unsettled() && !hidden
 	case w.Unsettled():
 	case (w.Result.Remarked || slices.ContainsFunc(a.trials, (*trial).sawOutcome)) &&
 		(readable || w.Result.Remarked && w.Result.Echoed):
@@ -162,12 +172,15 @@ func (t *trial) sawOutcome() bool {
 	return asked != (s.In == undo.InAnswer)
 }
 
-// mayBeRespelled reports whether the write may have changed no more than a value's case, punctuation or type.
-// A server that normalises it reads as before, and so does a replica that lags.
-func (t *trial) mayBeRespelled() bool {
+// mayLeaveNoTrace reports whether the write asks for no change, or for none but of a value's case, punctuation or
+// type. A server may then read as before because nothing has changed, or because its replica lags.
+func (t *trial) mayLeaveNoTrace() bool {
 	step := t.job.Step
 	if step.Creates() || step.Kind() == undo.InGo || t.unreadable != nil {
 		return false
+	}
+	if len(step.Changes()) == 0 {
+		return true // what was taken for a token may be stored
 	}
 	if step.Shown == nil {
 		return slices.ContainsFunc(step.Changes(), func(c change.Change) bool { return c.Old != c.New })

@@ -264,6 +264,12 @@ func (t *trial) unmoved(differences []jsondoc.Change) []jsondoc.Change {
 	})
 }
 
+// areBack reports whether the last read has the old values at the places of some differences.
+func (t *trial) areBack(differences []jsondoc.Change) bool {
+	left := jsondoc.PlacesOf(jsondoc.Diff(t.job.Step.Before, t.now.State)...)
+	return !slices.ContainsFunc(differences, left.Touches)
+}
+
 // awaitTick lets a time that the write set in whole seconds pass. It could not be seen to move with an undo before
 // that.
 func (t *trial) awaitTick(ctx context.Context) error {
@@ -323,11 +329,12 @@ func (t *trial) send(ctx context.Context, plan *undo.Plan) (status int, err erro
 		return t.unreadable == nil && !jsondoc.Equal(previous, t.now.State) &&
 			(len(plan.Back) == 0 || len(t.unmoved(plan.Back)) < len(plan.Back))
 	}
+	// On a server that lags, values may move for an older write, so only their old values end the wait.
 	for deadline, first := t.sentAt.Add(patience), true; ; first = false {
 		late := !time.Now().Before(deadline)
 		if err := t.fetch(ctx); err != nil {
 			return status, errors.Join(sendErr, err)
-		} else if took() || late || t.unreadable != nil {
+		} else if took() && (first || t.areBack(plan.Back)) || late || t.unreadable != nil {
 			t.prompt = t.prompt || first && took()
 			break
 		}

@@ -151,7 +151,7 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) []undo
 	switch existing := u.existing(w, id); {
 	case detail.entries != nil || w.Result != nil && w.Result.Deleted:
 		return nil
-	case detail.lost != "":
+	case detail.lost != "", detail.strangers && w.Unsettled():
 		unseen.Visibility = undo.Hidden
 	case existing != "" && u.vouched(w):
 		if compared(j.Step.Before, existing) || u.heldAll(w.Result.Existed) {

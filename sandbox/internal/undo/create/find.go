@@ -29,6 +29,8 @@ type candidate struct {
 type finding struct {
 	entries []any
 	lost    string
+	// strangers says that the collection has new objects, none of which is as sent.
+	strangers bool
 }
 
 func (c *candidate) found(doubt string) finding {
@@ -187,7 +189,7 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 	case u.Total > 0 && list.Total > u.Total:
 		return finding{lost: "the application did not say what it created, and it may be on a later page of the list"}
 	}
-	return finding{}
+	return finding{strangers: slices.ContainsFunc(list.Items, func(item any) bool { return !known[undo.ObjectID(item)] })}
 }
 
 // listedKeys returns the keys that were sent with a value, and that the list shows of its items.

@@ -131,6 +131,10 @@ func (u *Undoer) body(j *undo.Job, now any, back []jsondoc.Change, way string, r
 		fields = jsondoc.Object{u.Wrapper: fields}
 	}
 	envelope, _ := jsondoc.Clone(body.Doc).(jsondoc.Object)
+	if u.Wrapper == "" {
+		// What the resource has by now is data, though it was taken for a token when the resource lacked it.
+		maps.DeleteFunc(envelope, func(key string, _ any) bool { return fresh[key] != nil })
+	}
 	maps.Copy(fields, envelope)
 	body.Doc = fields
 	return body
@@ -165,10 +169,16 @@ func (u *Undoer) trim(j *undo.Job, fields jsondoc.Object, back []jsondoc.Change)
 	}
 	before, _ := j.Step.Before.(jsondoc.Object)
 	patches := j.Write.Verb == http.MethodPatch
+	wiped := func(key string) bool {
+		return j.Step.Shown != nil && slices.ContainsFunc(j.Step.Shown.Changes, func(c jsondoc.Change) bool {
+			return c.Path.String() == key && jsondoc.Empty(c.New)
+		})
+	}
 	maps.DeleteFunc(fields, func(key string, value any) bool {
 		changed := !jsondoc.Equal(before[key], value) && !jsondoc.Empty(value)
 		// The write left such a value out too, and it is still there.
-		stamped := field.IsBookkeeping(key) && !jsondoc.Empty(before[key]) && judge.MovesOn(before[key], value)
+		stamped := field.IsBookkeeping(key) && !jsondoc.Empty(before[key]) && judge.MovesOn(before[key], value) &&
+			!wiped(key)
 		return !keep[key] && (patches || !changed || stamped)
 	})
 	if patches {

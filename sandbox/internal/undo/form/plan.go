@@ -84,7 +84,11 @@ func (u *Undoer) body(form *htmlform.Form, set url.Values) payload.Body {
 		body.Doc = u.document(form, set)
 		return body
 	}
-	extra := payload.Group(u.Body.Fields)
+	// What was taken for a token is the form's own to give, once the form has a control for it.
+	extras := slices.DeleteFunc(slices.Clone(u.Body.Fields), func(f payload.Field) bool {
+		return !change.IsData(f.Name, f.Value) && form.Control(f.Name) != nil
+	})
+	extra := payload.Group(extras)
 	isExtra := func(f payload.Field) bool { return extra.Has(f.Name) }
 	body.Fields = slices.DeleteFunc(Submission(form, set, u.Sent, body.Encoding), isExtra)
 	for _, name := range slices.Sorted(maps.Keys(set)) {
@@ -94,8 +98,8 @@ func (u *Undoer) body(form *htmlform.Form, set url.Values) payload.Body {
 			}
 		}
 	}
-	for _, f := range u.Body.Fields {
-		if field.IsCSRF(f.Name) && !change.IsData(f.Name, f.Value) && form.Control(f.Name) == nil {
+	for _, f := range extras {
+		if field.IsCSRF(f.Name) && !change.IsData(f.Name, f.Value) {
 			f.Value = secret.Masked // added by script, so fetch a fresh one
 		}
 		body.Fields = append(body.Fields, f)
