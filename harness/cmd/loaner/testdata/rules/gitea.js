@@ -1,7 +1,7 @@
 // Everyday edits of examples/apps/gitea.sh that Gitea can reverse. Each returns how a person would do that.
 const repositories = ["/qa-alice/notes", "/qa-alice/plans"];
 const issues = ["/qa-alice/notes/issues/1", "/qa-alice/plans/issues/2"];
-const confirm = ".ui.modal.active .ui.ok.button";
+const confirm = ".ui.modal.active .ui.button:is(.ok, .approve)";
 
 const form =
   (paths, values) =>
@@ -37,7 +37,7 @@ const sidebar =
     return async () => {
       await page
         .locator(".timeline-item.event")
-        .getByText(/added the docs|self-assigned/)
+        .getByText(/added the .*docs|self-assigned/)
         .last()
         .waitFor();
       await page.waitForLoadState();
