@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
@@ -20,9 +22,11 @@ import (
 // rowLedger is one test's capture of the database, and the writes that were sent under it. The turn guards it.
 type rowLedger struct {
 	capture rows.Capture
-	// borrowed says that the capture is another session's of the same test, which ends it.
-	borrowed bool
-	writes   []*rowWrite
+	// first is the ledger of the same test's earlier session, if the capture is borrowed from it. That one ends it.
+	first  *rowLedger
+	writes []*rowWrite
+	// accepted says that a session that has ended sent a write that the application did not turn down.
+	accepted atomic.Bool
 	// mayRename says that a name was sent, which may turn out to be the account's.
 	mayRename bool
 	// messaged says that a WebSocket message was sent, which no answer follows.
@@ -45,7 +49,7 @@ func (g *Guard) beginCapture(ctx context.Context) error {
 		switch holder := held.(*Guard); {
 		case holder.scope.Test == "" || holder.scope.Package != g.scope.Package:
 		case holder.scope.Test == g.scope.Test:
-			g.rows = &rowLedger{capture: holder.rows.capture, borrowed: true}
+			g.rows = &rowLedger{capture: holder.rows.capture, first: holder.rows}
 			return nil
 		case strings.HasPrefix(g.scope.Test, holder.scope.Test+"/"):
 			return fmt.Errorf("%s still holds the database, which one writing test has to itself; use its session",
@@ -94,8 +98,11 @@ func (g *Guard) endCapture(ctx context.Context, keep bool) (out rowsOutcome) {
 	if r == nil {
 		return out
 	}
-	if r.awaitAnswers(ctx); r.borrowed {
-		g.Note("its rows are put back when the test's first session ends")
+	r.awaitAnswers(ctx)
+	if slices.ContainsFunc(r.writes, func(w *rowWrite) bool { return w.evidence.Status < http.StatusBadRequest }) {
+		cmp.Or(r.first, r).accepted.Store(true)
+	}
+	if r.first != nil {
 		return out
 	}
 	privateWriters.CompareAndDelete(s.database.place, g)
@@ -103,10 +110,7 @@ func (g *Guard) endCapture(ctx context.Context, keep bool) (out rowsOutcome) {
 	if r.messaged.Load() && how.Settle == 0 {
 		how.Settle = socketSettle
 	}
-	if out.Report = r.capture.End(ctx, how); out.State == rows.Untouched && len(r.writes) > 0 {
-		g.Note("the test's writes left no row changed; if they should have, check database.url and database.keep")
-	}
-	if len(out.Undone) == 0 {
+	if out.Report = r.capture.End(ctx, how); len(out.Undone) == 0 {
 		return out
 	}
 	if g.scope.Level < ControlledWrite {
@@ -183,4 +187,22 @@ func (g *Guard) tellRows(e *Evidence, out rowsOutcome) {
 		}
 		e.Writes = append(e.Writes, w.evidence)
 	}
+	e.Notices = append(e.Notices, g.undoLimits(e, out)...)
+}
+
+// undoLimits returns the notices that keep a test's undo from being taken for more than was read back.
+func (g *Guard) undoLimits(e *Evidence, out rowsOutcome) (notices []string) {
+	r := g.rows
+	wrote := r.messaged.Load() || slices.ContainsFunc(e.Writes, func(w WriteEvidence) bool { return w.Sent })
+	if r.first != nil && wrote {
+		notices = append(notices, backstage.UndoneLater)
+	}
+	if out.State == rows.Untouched && r.accepted.Load() && len(out.Strays) == 0 {
+		notices = append(notices, backstage.NoRowChanged+
+			"; if the writes changed data, it is still changed: check database.keep and database.url")
+	}
+	if keep := g.sandbox.policy.Database.Keep; wrote && len(keep) > 0 {
+		notices = append(notices, backstage.NotWatched+strings.Join(keep, ", "))
+	}
+	return notices
 }

@@ -360,3 +360,31 @@ func TestBadDatabaseKeys(t *testing.T) {
 		require.ErrorContains(t, err, "loaner.yaml:4")
 	}
 }
+
+func TestWritesToKeptTablesAreToldOf(t *testing.T) {
+	s := newSite(t, "database: {url: 'file:app.db', private: true, keep: ['sett*', sessions], settle: 1ms}")
+	const kept, edit = `not watched, .*: sett\*, sessions$`, "UPDATE settings SET value = value || '!'"
+	notices := func(test *session) string {
+		e, err := test.end(guarding.Outcome{})
+		require.NoError(t, err)
+		return strings.Join(e.Notices, "\n")
+	}
+	require.Empty(t, notices(s.begin(writes("database"))), "it wrote nothing")
+
+	test := s.begin(writes("database"))
+	test.send("POST /api/settings", edit)
+	require.Regexp(t, `^no watched row was left changed.*database.keep.*\n`+kept, notices(test))
+
+	before, test := s.Column("SELECT body FROM notes"), s.begin(writes("database"))
+	test.send("POST /api/settings", edit+"; UPDATE notes SET body = 'edited'")
+	require.Regexp(t, "^"+kept, notices(test))
+	require.Equal(t, before, s.Column("SELECT body FROM notes"))
+
+	test = s.begin(writes("database"))
+	second, err := s.tryBegin("bob", writes("database"))
+	require.NoError(t, err)
+	second.send("POST /api/settings", edit)
+	require.Regexp(t, `first session ends\n`+kept, notices(second))
+	require.Regexp(t, `^no watched row was left changed`, notices(test))
+	require.Equal(t, []string{"dark!!!"}, s.Column("SELECT value FROM settings WHERE key = 'theme'"))
+}

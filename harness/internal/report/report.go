@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
 )
@@ -44,6 +45,10 @@ type run struct {
 	Environments, People              []string
 	Passed, Failed, Skipped, Restored int
 	Tests, Unrestored, Incidents      []test
+	// Unseen has the tests whose accepted writes left no watched row changed.
+	Unseen []test
+	// NotWatched has each notice of kept tables, once.
+	NotWatched []string
 	// Pending has the journals that no test of the run accounts for.
 	Pending []guarding.PendingJournal
 }
@@ -51,6 +56,18 @@ type run struct {
 type test struct {
 	*sandbox.Evidence
 	Index int
+}
+
+// Badge describes the recovery of the test, or of one of its writes.
+func (t test) Badge(state string) badge {
+	switch {
+	case state != sandbox.RecoveryNone:
+	case hasNotice(t.Evidence, backstage.NoRowChanged):
+		return badge{"no watched row changed", "warn"}
+	case hasNotice(t.Evidence, backstage.UndoneLater):
+		return badge{"left to the first session", "plain"}
+	}
+	return describeRecovery(state)
 }
 
 // Write renders the tests of one run. Data that is not back comes first, then the tests that failed.
@@ -102,6 +119,14 @@ func (r *run) add(t test) {
 	}
 	if len(t.Incidents) > 0 {
 		r.Incidents = append(r.Incidents, t)
+	}
+	if hasNotice(t.Evidence, backstage.NoRowChanged) {
+		r.Unseen = append(r.Unseen, t)
+	}
+	for _, notice := range t.Notices {
+		if strings.HasPrefix(notice, backstage.NotWatched) && !slices.Contains(r.NotWatched, notice) {
+			r.NotWatched = append(r.NotWatched, notice)
+		}
 	}
 	switch t.Result {
 	case sandbox.ResultPassed:

@@ -17,6 +17,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/harnesstest"
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -116,4 +117,31 @@ func TestOnlyAnImageIsEmbedded(t *testing.T) {
 	assert.NotContains(t, page.String(), "base64")
 	assert.Contains(t, page.String(), "The screenshot cannot be shown")
 	require.ErrorContains(t, report.Write(io.Discard, nil), "no tests")
+}
+
+func TestKeptTablesAreNoAllClear(t *testing.T) {
+	const kept = backstage.NotWatched + "options"
+	for _, c := range []struct {
+		state, want, summary string
+		notices              []string
+	}{
+		{sandbox.RecoveryRestored, "Every write to a watched table was undone", "in the watched tables", nil},
+		{sandbox.RecoveryNone, "Nothing in the watched tables needed undoing", "in the watched tables", nil},
+		{sandbox.RecoveryNone, "Writes that left no watched row", "no watched row", []string{backstage.NoRowChanged}},
+	} {
+		e := evidence("TestTagline", sandbox.ResultPassed, c.state, 0)
+		e.Writes = []sandbox.WriteEvidence{{Verb: "POST", Sent: true, Recovery: c.state}}
+		e.Notices = append(c.notices, kept)
+		var page strings.Builder
+		require.NoError(t, report.Write(&page, []*sandbox.Evidence{e}))
+		assert.Contains(t, page.String(), c.want)
+		assert.Contains(t, page.String(), "Tables that are "+kept)
+		assert.Equal(t, c.notices == nil, strings.Contains(page.String(), `"banner good"`))
+		assert.Equal(t, c.notices != nil, strings.Contains(page.String(), ">no watched row changed<"))
+
+		lines := report.Summary(e, "the writes")
+		require.Len(t, lines, 2)
+		assert.Contains(t, lines[0], c.summary)
+		assert.Equal(t, kept, lines[1])
+	}
 }

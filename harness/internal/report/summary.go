@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -22,10 +23,15 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
+	case hasNotice(e, backstage.NoRowChanged), hasNotice(e, backstage.UndoneLater): // which says it more exactly
 	case e.Recovery.State == sandbox.RecoveryRestored,
 		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:
 		// A lesson, which has suggestions, does not count.
-		lines = append(lines, writes+" left nothing to undo")
+		line := writes + " left nothing to undo"
+		if hasNotice(e, backstage.NotWatched) {
+			line += " in the watched tables"
+		}
+		lines = append(lines, line)
 	}
 	var excused []string
 	for _, x := range e.Recovery.Excuses {
@@ -36,6 +42,10 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	add("different from before, and not counted", excused)
 	add("sent, but not served by its record, so not compared", e.Recovery.Unverified)
 	return append(lines, e.Notices...)
+}
+
+func hasNotice(e *sandbox.Evidence, start string) bool {
+	return slices.ContainsFunc(e.Notices, func(notice string) bool { return strings.HasPrefix(notice, start) })
 }
 
 func named(things []string, app string) string {
