@@ -4,7 +4,12 @@ package main
 
 import (
 	"go/format"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,4 +69,78 @@ func TestInitWithADatabase(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, string(formatted), test)
 	assert.Contains(t, test, `_ "github.com/loaner/loaner/sandbox/database"`)
+}
+
+func TestInitKeepsNoTableForWhatAFirstVisitWrites(t *testing.T) {
+	p, _ := databaseProject(t)
+	var due atomic.Bool
+	p.site.Intercept(func(w http.ResponseWriter, r *http.Request, app http.Handler) {
+		if due.Swap(false) {
+			_, err := p.site.DB().Exec("INSERT INTO users VALUES ('guest-' || random(), 0, '', '', 'UTC', 0, '', '')")
+			assert.NoError(t, err)
+		}
+		app.ServeHTTP(w, r)
+	})
+	args := []string{"init", p.site.URL + "/me", "--account", "qa-alice", "--database", "file:site.db", "--private"}
+
+	due.Store(true)
+	p.with("QA_PASSWORD=").run(t, 1, args...)
+	assert.NotContains(t, p.read(t, "loaner.yaml"), `- "users"`)
+	assert.NotRegexp(t, `(?i)a login (also )?(changes|updates)`, p.read(t, "loaner.yaml"))
+
+	person := harnesstest.NewPerson(t)
+	person.LogIn(p.site.URL, "qa-alice")
+	person.Pair(p.home, "default", p.site.URL)
+	due.Store(true)
+	assert.Regexp(t, `keep +sessions: .*\n.*kept table stays.*\n +not kept +users: `, p.run(t, 0, args...).out)
+
+	p.dump = p.site.Dump()
+	edit := []string{"exec", "--account", "qa-alice", "--writes", "database", "--", "rename"}
+	assert.Regexp(t, `1 row of users\n.*not watched.*: sessions\n`, p.run(t, 0, edit...).err)
+	p.requireRestored(t)
+
+	// A person may still keep it, and is then told.
+	p.write(t, "loaner.yaml", strings.Replace(p.read(t, "loaner.yaml"), `- "sessions"`, "- users\n    - sessions", 1))
+	said := p.run(t, 0, edit...).err
+	assert.Equal(t, "Edited", p.displayName(t))
+	assert.Regexp(t, `no watched row was left changed.*database.keep.*\n.*not watched.*: users, sessions\n`, said)
+	assert.NotContains(t, said, "nothing to undo")
+}
+
+func TestInitKeepsNoTableForWhatAFirstLoginWrites(t *testing.T) {
+	p := emptyProject(t).with("QA_PASSWORD=open sesame")
+	path := filepath.Join(p.dir, "site.db")
+	p.write(t, "site.db", "")
+	db := dbtest.Connect(t, "file:"+path)
+	db.Run("CREATE TABLE posts (title); CREATE TABLE sessions (token)")
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "<!doctype html><body>A public page, with no link")
+	})
+	mux.HandleFunc("GET /login", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "<!doctype html><form method=post><input id=u><input id=p type=password><button>Go")
+	})
+	mux.HandleFunc("POST /login", func(w http.ResponseWriter, r *http.Request) {
+		_, err := db.Exec("INSERT INTO posts VALUES ('Auto draft'); INSERT INTO sessions VALUES ('1')")
+		assert.NoError(t, err)
+		http.SetCookie(w, &http.Cookie{Name: "in", Value: "1"})
+		http.Redirect(w, r, "/admin", http.StatusSeeOther)
+	})
+	mux.HandleFunc("GET /admin", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := r.Cookie("in"); err != nil {
+			http.Redirect(w, r, "/login", http.StatusFound)
+			return
+		}
+		_, _ = io.WriteString(w, "<!doctype html><body><header><b id=me>qa-alice</b></header>")
+	})
+	app := httptest.NewServer(mux)
+	defer app.Close()
+	args := []string{"init", "--account", "qa-alice", "--database", "file:site.db", "--private"}
+
+	assert.Regexp(t, `give init a page that needs the login.*\n.*single sign-on, run .loaner pair`,
+		p.run(t, 1, append(args, app.URL)...).err)
+
+	p.run(t, 0, append(args, app.URL+"/admin")...)
+	assert.Regexp(t, `keep:.*\n +- "sessions".*\n +# Changed while init looked.*\["posts"\]`, p.read(t, "loaner.yaml"))
+	assert.Equal(t, []string{"Auto draft"}, db.Column("SELECT title FROM posts"), "init undoes nothing")
 }

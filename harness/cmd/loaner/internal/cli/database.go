@@ -61,6 +61,13 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 	for _, table := range slices.Sorted(maps.Keys(d.Keep)) {
 		advice = append(advice, []string{"keep", table + ": " + d.Keep[table]})
 	}
+	if len(d.Keep) > 0 {
+		advice = append(advice, []string{"", "what a test writes to a kept table stays; take out any that tests edit"})
+	}
+	if len(d.Changed) > 0 {
+		changed := strings.Join(d.Changed, ", ") + ": changed while init looked, but may hold test data"
+		advice = append(advice, []string{"not kept", changed})
+	}
 	if name := d.Variable(); name != "" && os.Getenv(name) != d.URL {
 		todo := "export " + name + " with the database's URL, whose password stays out of the policy"
 		advice = append(advice, []string{"to do", todo})

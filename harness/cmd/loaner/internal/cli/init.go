@@ -22,9 +22,10 @@ func initCommand(c *console.Console) *cobra.Command {
 		Short: "Write a loaner.yaml and a first test for your application",
 		Long: `Init opens the application read-only in your paired browser, finds its login page and where it
 shows the account's name, and writes loaner.yaml and loaner_test.go in the current folder.
-Beside a Playwright config, it writes a first spec in place of the Go test.
-URL is a page that shows who is logged in. With no paired browser, it logs a managed one in
-with the password in QA_PASSWORD. Where it cannot get in, it writes the policy with the gaps marked.
+In a Playwright Test project, it writes a first spec in place of the Go test.
+URL is a page that needs the login, and shows who is logged in. With no paired browser, it logs
+a managed one in with the password in QA_PASSWORD.
+Where it cannot get in, it writes the policy with the gaps marked.
 It replaces no file but such a policy, if that is unchanged.`,
 		Example: `  loaner init https://staging.example.com --account qa-alice
   loaner init http://localhost:8000 --account qa-alice --database file:db.sqlite3
@@ -78,9 +79,13 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 
 	c.Out.Markf(console.Good, "Wrote", "%s and %s", scaffold.PolicyFile, scaffold.FirstTest("."))
 	if gap := project.Gap; gap != nil {
-		if errors.Is(gap, scaffold.ErrNoBrowser) {
+		if errors.Is(gap, scaffold.ErrNoBrowser) || errors.Is(gap, scaffold.ErrNoLoginPage) {
 			sites := strings.Join(append([]string{scaffold.Origin(start)}, project.Origins...), " ")
-			gap = fmt.Errorf("%w\nRun `loaner pair %s` first", gap, sites)
+			advice := "Run `loaner pair " + sites + "` first"
+			if errors.Is(gap, scaffold.ErrNoLoginPage) {
+				advice = "Behind single sign-on, run `loaner pair " + sites + "` first"
+			}
+			gap = fmt.Errorf("%w\n%s", gap, advice)
 		}
 		return fmt.Errorf("%w\n%s has gaps, marked TODO. Fill them in, or run init again", gap, scaffold.PolicyFile)
 	}

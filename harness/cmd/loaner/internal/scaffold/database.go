@@ -22,8 +22,9 @@ type Database struct {
 	Private bool
 	// Keep has the reason for each table that is proposed for keep.
 	Keep map[string]string
-	// Updated lists the tables whose rows a login only updates. Those hold the users, and so test data.
-	Updated []string
+	// Changed lists the other tables whose rows changed while init looked. That is no reason to keep one: a first
+	// visit or login also writes to tables of test data, and a login that is older than a test outlasts its undo.
+	Changed []string
 }
 
 // The names are matched whole, since a table such as training_sessions is test data.
@@ -48,8 +49,8 @@ func (d *Database) Variable() string {
 	return ""
 }
 
-// Examine proposes the tables to keep. In a private database it watches what logIn changes, and undoes none of it.
-func (d *Database) Examine(ctx context.Context, logIn func() error) error {
+// Examine proposes the tables to keep. In a private database it notes what explore changes, and undoes none of it.
+func (d *Database) Examine(ctx context.Context, explore func() error) error {
 	database, err := rows.Open(rows.Config{URL: d.URL})
 	if err != nil {
 		return errors.New("--database: " + err.Error())
@@ -72,12 +73,12 @@ func (d *Database) Examine(ctx context.Context, logIn func() error) error {
 	if len(status.Tables) > 0 && len(status.Uncapturable) == len(status.Tables) || len(status.Tables) == 0 {
 		return database.Check(ctx)
 	} else if !d.Private {
-		return logIn()
+		return explore()
 	}
-	return d.watch(ctx, logIn)
+	return d.watch(ctx, explore)
 }
 
-func (d *Database) watch(ctx context.Context, logIn func() error) error {
+func (d *Database) watch(ctx context.Context, explore func() error) error {
 	database, err := rows.Open(rows.Config{URL: d.URL, Keep: slices.Collect(maps.Keys(d.Keep))})
 	if err != nil {
 		return err
@@ -86,17 +87,15 @@ func (d *Database) watch(ctx context.Context, logIn func() error) error {
 	if err != nil {
 		return err
 	}
-	err = logIn()
+	err = explore()
 	ctx = context.WithoutCancel(ctx)
 	report := capture.End(ctx, rows.Ending{Keep: true})
 	for _, row := range report.Leftovers {
-		if row.Change == rows.Inserted || row.Change == rows.Deleted {
-			d.Keep[row.Table] = "a login changes it"
-		} else if row.Change == rows.Updated && !slices.Contains(d.Updated, row.Table) {
-			d.Updated = append(d.Updated, row.Table)
+		if row.Change != "" && !slices.Contains(d.Changed, row.Table) {
+			d.Changed = append(d.Changed, row.Table)
 		}
 	}
-	d.Updated = slices.DeleteFunc(d.Updated, func(table string) bool { return d.Keep[table] != "" })
+	slices.Sort(d.Changed)
 	if len(report.Leftovers) > 0 {
 		err = errors.Join(err, database.Discard(ctx, report.ID))
 	}
@@ -115,15 +114,18 @@ func (d *Database) YAML() string {
 			"  owned: # SQL for the only rows that are ever put back",
 			`    TABLE: "owner = {account}"`)
 	}
-	if lines = append(lines, "  keep: # tables that are never put back"); len(d.Keep) == 0 {
-		lines[len(lines)-1] = "  keep: [] # tables that are never put back"
+	keep := "  keep:"
+	if len(d.Keep) == 0 {
+		keep += " []"
 	}
+	lines = append(lines, keep+" # tables that are not watched: what a test writes to them stays")
 	for _, table := range slices.Sorted(maps.Keys(d.Keep)) {
 		lines = append(lines, "    - "+quote(table)+" # "+d.Keep[table])
 	}
-	if len(d.Updated) > 0 {
+	if len(d.Changed) > 0 {
 		lines = append(lines,
-			"  # A login also updates "+list(d.Updated)+", which tests may edit too, so they are not kept.")
+			"  # Changed while init looked, and not kept, since tests may edit them too: "+list(d.Changed),
+			"  # If an undo ends the login, the test fails and names the tables to choose from.")
 	}
 	if !d.Private {
 		return "# " + strings.Join(lines, "\n# ")

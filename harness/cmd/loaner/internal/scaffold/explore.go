@@ -30,6 +30,9 @@ const loginTimeout = 60_000
 // ErrNoBrowser means that there is no logged-in browser to look through.
 var ErrNoBrowser = errors.New("no logged-in browser")
 
+// ErrNoLoginPage means that no browser is paired, and that the start page leads a stranger to no login.
+var ErrNoLoginPage = errors.New("give init a page that needs the login, such as a dashboard or an admin page")
+
 // Explore fills in the project from the page at start. It needs Account, and sends no write but a managed browser's
 // login. Where the application answers and yet it cannot get in, the reason is the project's Gap.
 func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
@@ -125,6 +128,9 @@ func (p *Project) browsers(ctx context.Context, lender *loan.Lender) ([]*bridge.
 		return nil, fmt.Errorf("%w: %w", ErrNoBrowser, err)
 	case len(browsers) > 0:
 		return browsers, nil
+	case p.Login.Page == "":
+		return nil, fmt.Errorf("%w: %s leads to no login form, and no browser is paired",
+			ErrNoLoginPage, p.BaseURL+p.Start)
 	case len(p.Login.Fill) == 0:
 		return nil, fmt.Errorf("%w: none is paired, and no login form was found for a managed one", ErrNoBrowser)
 	case os.Getenv(PasswordVariable) == "":

@@ -110,9 +110,12 @@ func (p Project) Write(dir string) error {
 }
 
 // InModule reports whether dir belongs to a Go module.
-func InModule(dir string) bool {
+func InModule(dir string) bool { return existsFrom(dir, "go.mod") }
+
+// existsFrom reports whether dir, or a folder above it, has the file.
+func existsFrom(dir, file string) bool {
 	for dir, _ = filepath.Abs(dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, file)); err == nil || dir == filepath.Dir(dir) {
 			return err == nil
 		}
 	}
