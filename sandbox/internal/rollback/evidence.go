@@ -213,11 +213,13 @@ func (t *trial) ownOfOlder() (older jsondoc.Places) {
 	return older
 }
 
-// ownsAlone reports whether a value is this write's, and cannot be an older one's. Any write may empty a value.
+// ownsAlone reports whether a value is this write's, and cannot be an older one's.
+// One that lands late may empty any value, or bring back one that it had found.
 func (t *trial) ownsAlone() bool {
 	older := t.ownOfOlder()
 	for _, d := range t.own {
-		if !older.Touches(*d) && (!isWipe(*d) || !t.followsLateWrite()) {
+		byLateWrite := t.followsLateWrite() && (isWipe(*d) || t.wasBeforeOlder(*d))
+		if !older.Touches(*d) && !byLateWrite {
 			return true
 		}
 	}

@@ -50,10 +50,10 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 }
 
 // mayBeMistaken reports whether a part of the write, without the rest, is no proof that it took effect. It may
-// be a token that the page sent back, or the work of an older write that was late too.
+// be a token that the page sent back, or the work of an older write that is late or lags.
 func (a *attempt) mayBeMistaken() bool {
 	w := a.write
-	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).holdsOwn) || w.Unsettled() && a.followsLateWrite()
+	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).ownsAlone) || w.Unsettled() && a.followsLateWrite()
 }
 
 // followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
