@@ -56,6 +56,8 @@ func TestRareServers(t *testing.T) {
 		"a colleague's time that a PUT would wipe":       {22299},
 		"a lagging write of a value with a token's name": {25308, 27589, 41515, 46146},
 		"a lagging write that looks like an undo":        {33290},
+		"a repeated value beside one that is not stored": {14195, 24183},
+		"a colleague's edit after a redirect that fails": {119027},
 	} {
 		t.Run(faults, func(t *testing.T) {
 			onTheTestsClock(t, func(t *testing.T) {

@@ -69,6 +69,7 @@ func (g *Guard) follow(ctx context.Context, f classify.Finding) func(*Response) 
 		default:
 			return // the next write, or the rollback, has begun
 		}
+		s.next.Store("") // even if this read failed, a later one is not the redirect
 		if resp == nil || g.ledger.unsighted.Load() != s || g.log.State().Ended {
 			return
 		}
@@ -78,7 +79,6 @@ func (g *Guard) follow(ctx context.Context, f classify.Finding) func(*Response) 
 			s.next.Store(next.String())
 			return
 		}
-		s.next.Store("")
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait)
 		defer cancel()
 		g.ledger.sight(ctx, s, page, witness, r.Kind == Navigation)

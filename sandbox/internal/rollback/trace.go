@@ -53,7 +53,8 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 // be a token that the page sent back, or the work of an older write that is late or lags.
 func (a *attempt) mayBeMistaken() bool {
 	w := a.write
-	return !w.Rejected() && !slices.ContainsFunc(a.trials, (*trial).ownsAlone) || w.Unsettled() && a.followsLateWrite()
+	proves := func(t *trial) bool { return t.holdsOwn() && (t.job.Step.Shown != nil || t.ownsAlone()) }
+	return !w.Rejected() && !slices.ContainsFunc(a.trials, proves) || w.Unsettled() && a.followsLateWrite()
 }
 
 // followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
