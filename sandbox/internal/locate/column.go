@@ -5,9 +5,11 @@ package locate
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
@@ -83,7 +85,16 @@ func (c Column) Holds(ids IDs) bool { return slices.Equal(c.Read(c.Probe, ids), 
 // About reports whether the column is of the object with this id: by its probe, or by the address of its document.
 func (c Column) About(id ID) bool {
 	return slices.Contains(probe.Names(c.Object+c.Probe.From+c.Probe.Query), id.Name) ||
-		c.Probe.From == "" && Mentions(c.document.Path, id.Value)
+		c.Probe.From == "" && addresses(c.document.Path, id.Value)
+}
+
+// addresses reports whether a URL has an id, and not just a page number that equals it.
+func addresses(address, id string) bool {
+	path, query, _ := strings.Cut(address, "?")
+	return Mentions(path, id) || slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return Mentions(pair, id) && (field.IsReference(name) || !field.HasWord(name, "page paged limit offset"))
+	})
 }
 
 // Path returns the address of the column's document.

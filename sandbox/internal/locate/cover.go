@@ -41,7 +41,25 @@ type argument struct {
 }
 
 // CoverOf finds the object that a write updates, going by its ids and the names of its arguments.
-func CoverOf(req *payload.Request, ids IDs, page string, documents []*Document) (best Cover, ok bool) {
+func CoverOf(req *payload.Request, ids IDs, page string, documents []*Document) (_ Cover, ok bool) {
+	return newSearch(req, ids, page, documents).best(documents, func(_ Column, own bool) bool { return own })
+}
+
+// CoverBeside is CoverOf for a write that was really made, and moved these columns.
+// What no id picks is taken for the object's only beside a stored value that has moved.
+func CoverBeside(req *payload.Request, ids IDs, page string, documents []*Document, moved []Column) (_ Cover, ok bool) {
+	return newSearch(req, ids, page, documents).best(documents, func(c Column, own bool) bool {
+		beside := slices.ContainsFunc(moved, func(m Column) bool {
+			return m.document == c.document && m.Object == c.Object && (m.Object != "" || m.Kind != Text)
+		})
+		if c.Object == "" {
+			return own && beside
+		}
+		return own || beside
+	})
+}
+
+func newSearch(req *payload.Request, ids IDs, page string, documents []*Document) *search {
 	s := &search{req: req, ids: ids, page: page, hidden: url.Values{}}
 	for _, f := range req.Arguments() {
 		if !slices.ContainsFunc(s.arguments, func(a argument) bool { return a.full == f.Name }) {
@@ -51,17 +69,23 @@ func CoverOf(req *payload.Request, ids IDs, page string, documents []*Document) 
 	if i := slices.IndexFunc(documents, func(d *Document) bool { return d.Page && d.Path == page }); i >= 0 {
 		s.notePage(documents[i])
 	}
+	return s
+}
+
+// best returns the cheapest cover of the objects that it takes. own says that names and ids speak for an object.
+func (s *search) best(documents []*Document, takes func(first Column, own bool) bool) (best Cover, ok bool) {
 	for _, d := range documents {
 		var objects []string
 		byObject := map[string][]Column{}
-		for _, c := range d.Columns(page, ids) {
+		for _, c := range d.Columns(s.page, s.ids) {
 			if byObject[c.Object] == nil {
 				objects = append(objects, c.Object)
 			}
 			byObject[c.Object] = append(byObject[c.Object], c)
 		}
 		for _, object := range objects {
-			if cover, found := s.cover(byObject[object]); found && (!ok || cover.cost < best.cost) {
+			cover, own := s.cover(byObject[object])
+			if len(cover.Columns) > 0 && takes(byObject[object][0], own) && (!ok || cover.cost < best.cost) {
 				best, ok = cover, true
 			}
 		}
@@ -97,8 +121,8 @@ func (s *search) notePage(d *Document) {
 	}
 }
 
-// cover holds the arguments against the columns of one object.
-func (s *search) cover(columns []Column) (_ Cover, ok bool) {
+// cover holds the arguments against the columns of one object, and reports whether that is the write's.
+func (s *search) cover(columns []Column) (_ Cover, own bool) {
 	cover, first := Cover{Columns: map[string]Column{}}, columns[0]
 	data := slices.DeleteFunc(slices.Clone(s.arguments), func(a argument) bool {
 		return slices.ContainsFunc(s.ids, func(id ID) bool { return id.Field == a.full && first.About(id) })
@@ -142,7 +166,13 @@ func (s *search) isOwn(c Column, cover Cover) bool {
 		return c.About(s.ids[0])
 	}
 	if c.Object != "" {
-		return slices.ContainsFunc(s.ids, func(id ID) bool { return c.About(id) && SharesWord(id.Name, purpose) })
+		named := slices.ContainsFunc(s.ids, func(id ID) bool { return c.About(id) && SharesWord(id.Name, purpose) })
+		if named || !strings.HasPrefix(c.Object, "form:has(input[") {
+			return named
+		}
+	}
+	if !s.accountsForIDs(c, cover) {
+		return false
 	}
 	// With no id, the object must be the only one of its kind, and must not be a form for a new one.
 	typed, filled := 0, 0
@@ -163,6 +193,27 @@ func (s *search) isOwn(c Column, cover Cover) bool {
 		return c.Probe.From == "" && (typed == 0 || filled > 0)
 	}
 	return SharesWord(purpose, c.Path()+" "+c.Name) || len(cover.Changed) < len(cover.Columns)
+}
+
+// accountsForIDs reports whether nothing in the write could pick another object than these columns show.
+// A form that a script fills in for each row fails this, and so do the boxes that select rows.
+func (s *search) accountsForIDs(first Column, cover Cover) bool {
+	if first.Probe.CSS != "" && first.Object == "" && payload.IsRead(s.req.Verb) {
+		return false // a link takes no value from a control
+	}
+	for _, a := range s.arguments {
+		c, found := cover.Columns[a.name]
+		isID := func(value string) bool { return value != "0" && value != "1" && object.LooksLikeID(value) }
+		if found && c.Kind == Switch && len(c.Values) == 0 && slices.ContainsFunc(a.values, isID) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.ids, func(id ID) bool {
+		c, found := cover.Columns[strings.TrimPrefix(id.Name, "sent.")]
+		// A reference that a person chooses is a value like any other.
+		chosen := found && c.Kind != Hidden && c.Kind != Switch && !payload.Group(s.req.Query).Has(id.Field)
+		return !chosen && !first.About(id) && !addresses(s.page, id.Value)
+	})
 }
 
 // order finds the list whose members an argument gives in another order.

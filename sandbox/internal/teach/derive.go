@@ -32,6 +32,8 @@ type derivation struct {
 	record policytext.Record
 	// made has the ids that the undo takes from watches.
 	made locate.IDs
+	// moved has the columns that the undo takes old values from.
+	moved []locate.Column
 	// proven says that a watch shows the edit.
 	proven bool
 	errs   []error
@@ -200,13 +202,28 @@ func (d *derivation) isAboutEdit(c locate.Column) bool {
 }
 
 // watchOthers adds the fields that this edit sent unchanged, since the next may change them.
+// The undo sends a field that it cannot watch as the write sent it.
 func (d *derivation) watchOthers() (unwatched []string) {
-	cover, _ := locate.CoverOf(d.edit, d.ids, d.page, d.restored.second)
-	for _, name := range slices.Sorted(maps.Keys(cover.Columns)) {
+	cover, _ := locate.CoverBeside(d.edit, d.ids, d.page, d.restored.second, d.moved)
+	for _, f := range d.edit.Arguments() {
+		name := d.edit.Plain(f.Name)
 		_, known := d.record.Watch[name]
-		if c := cover.Columns[name]; !known && c.Shows(d.undo.Lookup(name)) {
+		c, found := cover.Columns[name]
+		picks := slices.ContainsFunc(d.ids, func(id locate.ID) bool { return id.Field == f.Name })
+		switch {
+		case known, picks && (!found || c.Kind == locate.Hidden), slices.Contains(cover.Context, name):
+		case found && c.Kind != locate.Text && c.Shows(d.undo.Lookup(name)): // a text may be shortened for display
 			d.record.Watch[name] = c.Probe
+		case !slices.Contains(unwatched, name) && slices.Equal(d.edit.Lookup(name), d.undo.Lookup(name)):
+			unwatched = append(unwatched, name)
 		}
 	}
-	return slices.DeleteFunc(cover.Missing, func(name string) bool { return d.record.Watch[name] != probe.Probe{} })
+	for _, name := range slices.Sorted(maps.Keys(cover.Columns)) {
+		_, known := d.record.Watch[name]
+		if c := cover.Columns[name]; !known && c.Kind == locate.Switch && len(c.Values) == 0 &&
+			len(d.edit.Resolve(name))+len(d.undo.Resolve(name)) == 0 {
+			d.record.Watch[name] = c.Probe // a box that is not checked, and so was not sent
+		}
+	}
+	return unwatched
 }

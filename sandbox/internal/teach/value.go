@@ -243,6 +243,6 @@ func (d *derivation) old(name string, values []string) (template string, ok bool
 	if !ok {
 		return "", false
 	}
-	d.proven = true
+	d.moved, d.proven = append(d.moved, found.restored), true
 	return "{old." + d.watch(name, found.Probe) + "}", true
 }
