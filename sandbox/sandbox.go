@@ -175,22 +175,29 @@ func (c *compiler) record(a *app.App, name string, r Record) *record.Record {
 	for _, p := range out.Patterns {
 		known = append(known, p.Vars()...)
 	}
+	early := slices.Clone(known)
+	known = append(known, "location")
+	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
+		if known = append(known, "old."+watch, "new."+watch, "now."+watch); len(r.Watch) == 1 {
+			known = append(known, "old", "new")
+		}
+	}
+	if r.Undo != nil {
+		out.Undo = c.undo(path+".undo", *r.Undo)
+	}
 	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
 		out.Watch[watch] = c.probe(a, path+".watch."+watch, r.Watch[watch])
+		inReach := early
+		if slices.Contains(out.Undo.Names(), "now."+watch) { // it is read just before the undo
+			inReach = known
+		}
 		if from := r.Watch[watch].From; !strings.Contains(from, "query=") {
-			c.template(path+".watch."+watch+".from", probe.Names(from), known)
+			c.template(path+".watch."+watch+".from", probe.Names(from), inReach)
 		}
 	}
 	if r.Undo == nil {
 		return out
 	}
-	known = append(known, "location")
-	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
-		if known = append(known, "old."+watch, "new."+watch); len(r.Watch) == 1 {
-			known = append(known, "old", "new")
-		}
-	}
-	out.Undo = c.undo(path+".undo", *r.Undo)
 	c.template(path+".undo", probe.Names(out.Undo.URL), known)
 	dotless := func(name string) bool { return !strings.Contains(name, ".") }
 	c.template(path+".undo.set", slices.DeleteFunc((&record.Rule{Set: out.Undo.Set}).Names(), dotless), known)

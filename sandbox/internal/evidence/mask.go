@@ -96,6 +96,10 @@ func Scrub(e *Evidence, m *secret.Masker) {
 		texts(&x.Object)
 	}
 	for i := range e.Suggestions {
-		texts(&e.Suggestions[i].Name, &e.Suggestions[i].YAML, &e.Suggestions[i].Why)
+		s := &e.Suggestions[i]
+		if texts(&s.Name, &s.YAML, &s.Why); s.Undoable && strings.Contains(s.YAML, secret.Masked) {
+			s.Undoable, s.Why = false, "its rule would hold a secret value, which no policy may; "+
+				"write the record by hand, with a watch that reads the value:\n"+strings.TrimSpace(s.YAML)
+		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
-var placeholder = regexp.MustCompile(`\{((?:sent|old|new)\.[^{}\s]+|[A-Za-z_][A-Za-z0-9_-]*)\}`)
+var placeholder = regexp.MustCompile(`\{((?:sent|old|new|now)\.[^{}\s]+|[A-Za-z_][A-Za-z0-9_-]*)\}`)
 
 // Names returns the names in a template's braces.
 func Names(template string) []string {
@@ -27,7 +27,8 @@ type Vars map[string]any
 // IsBuiltin reports whether a name is one of Loaner's rather than a path variable.
 func IsBuiltin(name string) bool {
 	kind, _, _ := strings.Cut(name, ".")
-	return kind == "sent" || kind == "old" || kind == "new" || name == "url" || name == "page" || name == "location"
+	return kind == "sent" || kind == "old" || kind == "new" || strings.HasPrefix(name, "now.") ||
+		name == "url" || name == "page" || name == "location"
 }
 
 // expand leaves unknown names alone, since GraphQL and regular expressions have braces of their own.

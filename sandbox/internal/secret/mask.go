@@ -14,7 +14,9 @@ const longestLabel = 100
 
 var (
 	parameter = regexp.MustCompile(`([?&#;])([^\s"?&#;=]+)=([^\s"&#]+)`)
-	userinfo  = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
+	// template is what a rule has in place of a value.
+	template = regexp.MustCompile(`^\{(?:sent|old|new|now)\.[\w.\[\]-]+\}$`)
+	userinfo = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
 	// credential matches what is one under any name: a JSON Web Token, a private key, and vendors' prefixed keys.
 	credential = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*` +
 		`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$))` +
@@ -40,7 +42,9 @@ func (isSecret vocabulary) text(text string) string {
 	text = parameter.ReplaceAllStringFunc(text, func(pair string) string {
 		m := parameter.FindStringSubmatch(pair)
 		name, _ := url.QueryUnescape(m[2])
-		if isSecret(name) || IsParameter(name) {
+		if template.MatchString(m[3]) {
+			return pair
+		} else if isSecret(name) || IsParameter(name) {
 			return m[1] + m[2] + "=" + Masked
 		}
 		// A parameter such as "next" may hold a whole URL.

@@ -34,6 +34,8 @@ type derivation struct {
 	made locate.IDs
 	// moved has the columns that the undo takes old values from.
 	moved []locate.Column
+	// lookups names the watches that are read just before the undo, and so prove nothing.
+	lookups map[probe.Probe]string
 	// proven says that a watch shows the edit.
 	proven bool
 	errs   []error
@@ -53,7 +55,7 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 	match, vars := policytext.Pattern(edit.Request, l.App, names...)
 	d := &derivation{
 		lesson: l, edit: edit.Request, undo: undo.Request.Unbatched(), edited: undo.before, restored: end,
-		page: page.Path, ids: locate.IDsOf(edit.Request, vars),
+		page: page.Path, ids: locate.IDsOf(edit.Request, vars), lookups: map[probe.Probe]string{},
 		record: policytext.Record{Match: []string{match}, Watch: map[string]probe.Probe{}},
 	}
 	if d.needsNoRule(edit.Trial) {
@@ -65,6 +67,7 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 			"so no undo could be checked; open a page that shows it before you put it back")
 	}
 	why = d.deriveUndo()
+	d.linkTokens()
 	if !d.proven {
 		d.addProof()
 	}
@@ -103,7 +106,10 @@ func (d *derivation) reverted(before state) []difference {
 }
 
 func (d *derivation) fail(format string, args ...any) {
-	d.errs = append(d.errs, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if !slices.ContainsFunc(d.errs, func(known error) bool { return known.Error() == err.Error() }) {
+		d.errs = append(d.errs, err)
+	}
 }
 
 // samePlace reports whether an undo that is sent starts from the edit's own request.
@@ -139,10 +145,14 @@ const maxTries = 30
 // watch adds a probe under this name, or under one like it, and returns the name.
 func (d *derivation) watch(name string, p probe.Probe) string {
 	for known, existing := range d.record.Watch {
-		if existing == p {
+		if existing == p && d.lookups[p] != known {
 			return known
 		}
 	}
+	return d.addWatch(name, p)
+}
+
+func (d *derivation) addWatch(name string, p probe.Probe) string {
 	if !policytext.IsPlain(name) {
 		name = strings.Join(field.Words(name), "-")
 	}
@@ -202,18 +212,24 @@ func (d *derivation) isAboutEdit(c locate.Column) bool {
 }
 
 // watchOthers adds the fields that this edit sent unchanged, since the next may change them.
-// The undo sends a field that it cannot watch as the write sent it.
-func (d *derivation) watchOthers() (unwatched []string) {
+// The undo must send the others as the write sent them: the unwatched, and those that are only shown as text,
+// which may be shortened or formatted.
+func (d *derivation) watchOthers() (shown, unwatched []string) {
 	cover, _ := locate.CoverBeside(d.edit, d.ids, d.page, d.restored.second, d.moved)
 	for _, f := range d.edit.Arguments() {
 		name := d.edit.Plain(f.Name)
 		_, known := d.record.Watch[name]
 		c, found := cover.Columns[name]
-		picks := slices.ContainsFunc(d.ids, func(id locate.ID) bool { return id.Field == f.Name })
+		picks := slices.ContainsFunc(d.ids, func(id locate.ID) bool {
+			about := func(moved locate.Column) bool { return moved.About(id) }
+			return id.Field == f.Name && (id.Own || c.Kind == locate.Hidden || slices.ContainsFunc(d.moved, about))
+		})
 		switch {
-		case known, picks && (!found || c.Kind == locate.Hidden), slices.Contains(cover.Context, name):
-		case found && c.Kind != locate.Text && c.Shows(d.undo.Lookup(name)): // a text may be shortened for display
-			d.record.Watch[name] = c.Probe
+		case known, picks, slices.Contains(cover.Context, name):
+		case found && c.Shows(d.undo.Lookup(name)):
+			if d.record.Watch[name] = c.Probe; c.Kind == locate.Text {
+				shown = append(shown, name)
+			}
 		case !slices.Contains(unwatched, name) && slices.Equal(d.edit.Lookup(name), d.undo.Lookup(name)):
 			unwatched = append(unwatched, name)
 		}
@@ -225,5 +241,5 @@ func (d *derivation) watchOthers() (unwatched []string) {
 			d.record.Watch[name] = c.Probe // a box that is not checked, and so was not sent
 		}
 	}
-	return unwatched
+	return shown, unwatched
 }

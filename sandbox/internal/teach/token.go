@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/locate"
@@ -19,10 +20,71 @@ func (d *derivation) tokens(set jsondoc.Object) {
 			continue
 		}
 		// One that differs with each read is fetched afresh by its name, if the edit has it too.
-		if _, found := d.sourceOf(f.Value); found || len(sent) == 0 {
+		_, tied := d.ownSource(f.Value)
+		if _, found := d.sourceOf(f.Value); found || tied || len(sent) == 0 {
 			set[f.Name] = d.token(f.Name, f.Value)
 		}
 	}
+}
+
+// linkTokens sets the tokens that the undo shares with the edit, where each object has its own in a link.
+// A rollback would look for them in the page's forms and scripts, and find another's.
+func (d *derivation) linkTokens() {
+	undo := d.record.Undo
+	if undo == nil || undo.Send == "" {
+		return
+	}
+	fields := d.undo.Body.Flat()
+	if strings.HasSuffix(undo.Send, " {url}") {
+		fields = slices.Concat(fields, d.undo.Query)
+	}
+	for _, f := range fields {
+		if !payload.IsToken(f.Name) || undo.Set[f.Name] != nil {
+			continue
+		}
+		if c, found := d.ownSource(f.Value); found && c.Probe.Regex != "" && c.Object != "" {
+			if undo.Set == nil {
+				undo.Set = jsondoc.Object{}
+			}
+			undo.Set[f.Name] = d.now(c)
+		}
+	}
+}
+
+// now returns the template for what a column reads just before the undo.
+func (d *derivation) now(c locate.Column) string {
+	if d.lookups[c.Probe] == "" {
+		d.lookups[c.Probe] = d.addWatch("key", c.Probe)
+	}
+	return "{now." + d.lookups[c.Probe] + "}"
+}
+
+// ownSource returns a place that is tied to the undo's object, and holds just this value while the edit stands.
+func (d *derivation) ownSource(value string) (_ locate.Column, found bool) {
+	ids := d.made
+	if len(ids) == 0 {
+		ids = d.ids
+	}
+	all := slices.Concat(d.made, d.ids)
+	var columns []locate.Column
+	for _, document := range d.edited.second {
+		if value == "" || !bytes.Contains(document.Body, []byte(value)) {
+			continue
+		}
+		places := document.Columns(d.page, all)
+		for _, c := range append(locate.InLinks(places, value, ids), places...) {
+			if slices.Equal(c.Values, []string{value}) && slices.ContainsFunc(ids, c.About) {
+				columns = append(columns, c)
+			}
+		}
+	}
+	slices.SortStableFunc(columns, func(a, b locate.Column) int { return a.Cost - b.Cost })
+	for _, c := range columns[:min(len(columns), maxTries)] {
+		if slices.Equal(slices.Compact(c.Read(c.Probe, all)), c.Values) {
+			return c, true
+		}
+	}
+	return locate.Column{}, false
 }
 
 // headerToken gives the record a csrf probe if the undo has a token in a header that the edit lacks or differs in.
@@ -39,6 +101,10 @@ func (d *derivation) headerToken() {
 
 // token returns the template for a token of the undo, and watches its source.
 func (d *derivation) token(name, value string) string {
+	tied, isTied := d.ownSource(value)
+	if isTied && tied.Object != "" {
+		return d.now(tied)
+	}
 	own, ok := d.best(func(c difference) (int, bool) {
 		return 0, slices.Equal(slices.Compact(c.appeared()), []string{value})
 	})
@@ -48,7 +114,12 @@ func (d *derivation) token(name, value string) string {
 	if p, found := d.sourceOf(value); found {
 		return "{old." + d.watch("key", p) + "}"
 	}
-	d.fail("the undo sends a %s of its own, and nothing that the pages have read holds it", name)
+	if isTied {
+		return d.now(tied)
+	}
+	d.fail("the undo sends a %s of its own, and nothing that the pages have read holds it; "+
+		"open a page with the undo's link or form before you put the edit back, or put it back another way, "+
+		"such as by a bulk action or from the object's own page", name)
 	return ""
 }
 

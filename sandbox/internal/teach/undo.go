@@ -131,6 +131,7 @@ func (d *derivation) replay() (why string) {
 			}
 		}
 	}
+	values := len(set)
 	d.tokens(set)
 	if len(set) == 0 {
 		d.record.Undo = &policytext.Undo{Send: d.edit.Verb + " {url}"}
@@ -138,12 +139,16 @@ func (d *derivation) replay() (why string) {
 	}
 	known := maps.Clone(d.record.Watch)
 	why = "it is undone by a replay with the old values"
-	if unwatched := d.watchOthers(); len(unwatched) > 0 {
+	shown, unwatched := d.watchOthers()
+	if len(shown) > 0 {
+		why += "; a change to " + strings.Join(shown, ", ") + " would be reported, and not undone"
+	}
+	if len(unwatched) > 0 {
 		why += "; a change to " + strings.Join(unwatched, ", ") + " would not be seen"
 	}
-	if constant || len(set) > len(known) {
+	if constant || len(shown) > 0 || len(set) > min(values, len(known)) {
 		for name := range d.record.Watch {
-			if _, ok := known[name]; !ok {
+			if _, ok := known[name]; !ok && !slices.Contains(shown, name) {
 				set[name] = "{old." + name + "}"
 			}
 		}
@@ -178,12 +183,12 @@ func (d *derivation) send() {
 	default:
 		d.fail("the undo's body is neither a form nor a JSON object, which is all that a rule can send")
 	}
-	d.tokens(set)
 	own, _ := d.lesson.Trail.Page(d.undo.URL.String())
 	target := "{url}"
 	if d.undo.URL.String() != d.edit.URL.String() {
 		target = d.address(own.Path)
 	}
+	d.tokens(set) // by now, the ids that pick them are known
 	d.record.Undo = &policytext.Undo{Send: d.undo.Verb + " " + target, Set: set}
 	d.matchBothWays()
 }

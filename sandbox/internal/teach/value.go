@@ -177,6 +177,13 @@ func (d *derivation) address(address string) string {
 			return "{new." + d.watch("link", link.Probe) + "}"
 		}
 	}
+	// A token may come before the id that picks it.
+	locate.MapURL(address, func(name, value string) string {
+		if !payload.IsToken(name) {
+			d.value(name, value)
+		}
+		return value
+	})
 	return locate.MapURL(address, func(name, value string) string {
 		if payload.IsToken(name) {
 			return d.token(name, value)

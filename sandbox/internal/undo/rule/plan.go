@@ -30,6 +30,9 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	}
 	vars := u.vars(j.Write)
 	u.addWatched(vars, a.Now.State, a.Back)
+	if err := u.lookUp(ctx, j, vars); err != nil {
+		return nil, err
+	}
 	q, err := u.request(ctx, j, vars)
 	if err != nil {
 		return nil, err
@@ -46,6 +49,9 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 func (u *Undoer) vars(write *undo.Write) probe.Vars {
 	vars := probe.Vars{}
 	maps.Copy(vars, u.Vars)
+	for _, l := range u.Lookups {
+		vars["now."+l.Name] = "" // a token says nothing about which object a URL names
+	}
 	if r := write.Result; r != nil && r.Location != "" {
 		vars["location"] = r.Location
 	} else if address, _ := create.Named(write); address != nil {

@@ -20,6 +20,7 @@ type Undoer struct {
 	Record  string     `json:"record"`
 	Vars    probe.Vars `json:"vars,omitempty"`
 	Watches []*Watch   `json:"watches,omitempty"`
+	Lookups []Lookup   `json:"lookups,omitempty"`
 	// Rule is nil when the held request is replayed.
 	Rule *undo.Rule   `json:"rule,omitempty"`
 	Body payload.Body `json:"body"`

@@ -38,6 +38,10 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 	}
 	inURL := templateVars(h.Write, record.Vars, asSent, names)
 	for _, name := range slices.Sorted(maps.Keys(record.Watch)) {
+		if slices.Contains(record.Undo.Names(), "now."+name) {
+			u.Lookups = append(u.Lookups, Lookup{name, record.Watch[name]})
+			continue
+		}
 		filled, err := u.Vars.Probe(record.Watch[name])
 		if err == nil {
 			filled.From, err = inURL.URL(record.Watch[name].From)
@@ -178,6 +182,8 @@ func (u *Undoer) check(h *undo.Held) error {
 	})
 	uploads := slices.ContainsFunc(u.Body.Fields, func(f payload.Field) bool { return f.File && f.Value != "" })
 	switch {
+	case u.Rule != nil && strings.Contains(u.Rule.URL+jsondoc.Text(u.Rule.Set), field.Masked):
+		return cannot("the undo of record %s holds " + field.Masked + " in place of a value; teach the record again")
 	case u.Rule != nil && len(u.Watches) == 0 && !u.Creates():
 		return cannot("record %s has an undo but no watch, so nothing could show that the undo worked")
 	case u.Rule != nil:

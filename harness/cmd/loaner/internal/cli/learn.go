@@ -142,7 +142,8 @@ func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) er
 		}
 		l.Out.Tonef(tone, "\n# %s", strings.ReplaceAll(s.Name+": "+s.Why, "\n", "\n# "))
 		if s.Key == "records" && !s.Undoable {
-			l.Out.Linef("# %s\n# To write its rule, run `loaner teach %s`.", policyfile.MatchOf(s), s.Name)
+			l.Out.Linef("# %s\n# To write its rule, run `loaner teach %s`, or `loaner teach %s --yes -- COMMAND`.",
+				policyfile.MatchOf(s), s.Name, s.Name)
 			continue
 		}
 		l.Out.Linef("%s", strings.TrimSpace(s.YAML))
