@@ -227,3 +227,21 @@ func TestTeachSaysWhatToDoWithoutAToken(t *testing.T) {
 	require.False(t, s.Undoable)
 	require.Contains(t, s.Why, "put it back another way")
 }
+
+func TestARuleLooksUpItsTokenAfterACrash(t *testing.T) {
+	b := newBlog(t, `records:
+  entry:
+    match: POST /do.php action=add
+    watch:
+      id: {css: "input[name='entry[]']", attr: value}
+      key: {css: "tr[id='entry-{new.id}'] a.bin", attr: href, regex: '\b_nonce=([^&#]+)'}
+    undo: {send: "POST {url}", set: {_nonce: "{now.key}", action: delete, entry: "{new.id}"}}
+`, blogRow, "")
+	before, r := maps.Clone(b.entries), b.begin(writes("entry")).open("/entries")
+	r.sent(r.post("/do.php", "action=add&title=Other"))
+	r.Crash()
+	b.meanwhile(func() { b.salt = "b" })
+	_, err := b.sandbox.Recover(t.Context(), b.pending()[0].ID, &browser{user: "alice"})
+	require.NoError(t, err)
+	require.Equal(t, before, b.entries)
+}
