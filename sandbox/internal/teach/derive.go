@@ -32,6 +32,10 @@ type derivation struct {
 	record policytext.Record
 	// made has the ids that the undo takes from watches.
 	made locate.IDs
+	// moved has the columns that the undo takes old values from.
+	moved []locate.Column
+	// lookups names the watches that are read just before the undo, and so prove nothing.
+	lookups map[probe.Probe]string
 	// proven says that a watch shows the edit.
 	proven bool
 	errs   []error
@@ -51,7 +55,7 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 	match, vars := policytext.Pattern(edit.Request, l.App, names...)
 	d := &derivation{
 		lesson: l, edit: edit.Request, undo: undo.Request.Unbatched(), edited: undo.before, restored: end,
-		page: page.Path, ids: locate.IDsOf(edit.Request, vars),
+		page: page.Path, ids: locate.IDsOf(edit.Request, vars), lookups: map[probe.Probe]string{},
 		record: policytext.Record{Match: []string{match}, Watch: map[string]probe.Probe{}},
 	}
 	if d.needsNoRule(edit.Trial) {
@@ -63,6 +67,7 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 			"so no undo could be checked; open a page that shows it before you put it back")
 	}
 	why = d.deriveUndo()
+	d.linkTokens()
 	if !d.proven {
 		d.addProof()
 	}
@@ -101,7 +106,10 @@ func (d *derivation) reverted(before state) []difference {
 }
 
 func (d *derivation) fail(format string, args ...any) {
-	d.errs = append(d.errs, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if !slices.ContainsFunc(d.errs, func(known error) bool { return known.Error() == err.Error() }) {
+		d.errs = append(d.errs, err)
+	}
 }
 
 // samePlace reports whether an undo that is sent starts from the edit's own request.
@@ -137,10 +145,14 @@ const maxTries = 30
 // watch adds a probe under this name, or under one like it, and returns the name.
 func (d *derivation) watch(name string, p probe.Probe) string {
 	for known, existing := range d.record.Watch {
-		if existing == p {
+		if existing == p && d.lookups[p] != known {
 			return known
 		}
 	}
+	return d.addWatch(name, p)
+}
+
+func (d *derivation) addWatch(name string, p probe.Probe) string {
 	if !policytext.IsPlain(name) {
 		name = strings.Join(field.Words(name), "-")
 	}
@@ -200,13 +212,34 @@ func (d *derivation) isAboutEdit(c locate.Column) bool {
 }
 
 // watchOthers adds the fields that this edit sent unchanged, since the next may change them.
-func (d *derivation) watchOthers() (unwatched []string) {
-	cover, _ := locate.CoverOf(d.edit, d.ids, d.page, d.restored.second)
-	for _, name := range slices.Sorted(maps.Keys(cover.Columns)) {
+// The undo must send the others as the write sent them: the unwatched, and those that are only shown as text,
+// which may be shortened or formatted.
+func (d *derivation) watchOthers() (shown, unwatched []string) {
+	cover, _ := locate.CoverBeside(d.edit, d.ids, d.page, d.restored.second, d.moved)
+	for _, f := range d.edit.Arguments() {
+		name := d.edit.Plain(f.Name)
 		_, known := d.record.Watch[name]
-		if c := cover.Columns[name]; !known && c.Shows(d.undo.Lookup(name)) {
-			d.record.Watch[name] = c.Probe
+		c, found := cover.Columns[name]
+		picks := slices.ContainsFunc(d.ids, func(id locate.ID) bool {
+			about := func(moved locate.Column) bool { return moved.About(id) }
+			return id.Field == f.Name && (id.Own || c.Kind == locate.Hidden || slices.ContainsFunc(d.moved, about))
+		})
+		switch {
+		case known, picks, slices.Contains(cover.Context, name):
+		case found && c.Shows(d.undo.Lookup(name)):
+			if d.record.Watch[name] = c.Probe; c.Kind == locate.Text {
+				shown = append(shown, name)
+			}
+		case !slices.Contains(unwatched, name) && slices.Equal(d.edit.Lookup(name), d.undo.Lookup(name)):
+			unwatched = append(unwatched, name)
 		}
 	}
-	return slices.DeleteFunc(cover.Missing, func(name string) bool { return d.record.Watch[name] != probe.Probe{} })
+	for _, name := range slices.Sorted(maps.Keys(cover.Columns)) {
+		_, known := d.record.Watch[name]
+		if c := cover.Columns[name]; !known && c.Kind == locate.Switch && len(c.Values) == 0 &&
+			len(d.edit.Resolve(name))+len(d.undo.Resolve(name)) == 0 {
+			d.record.Watch[name] = c.Probe // a box that is not checked, and so was not sent
+		}
+	}
+	return shown, unwatched
 }
