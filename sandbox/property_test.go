@@ -51,7 +51,7 @@ func TestRareServers(t *testing.T) {
 	for faults, seeds := range map[string][]uint64{
 		"late creates that are not stored as sent":       {7795, 38674, 45206},
 		"a wipe that a lagging read hides":               {13359, 36492, 44469},
-		"a colleague's value under a token's name":       {15248, 31009, 33097},
+		"a colleague's value under a token's name":       {15248, 31009, 33097, 173886},
 		"an older write that looks like the next one":    {17736, 82832, 83385},
 		"a colleague's time that a PUT would wipe":       {22299},
 		"a lagging write of a value with a token's name": {25308, 27589, 41515, 46146},

@@ -20,8 +20,9 @@ func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Contro
 	prefix, _ := field.Row(name)
 	identifies := prefix == "" && served != "" &&
 		(field.IsID(name) || field.IsReference(name) && slices.Contains(urlValues(c.form.page.URL), served))
+	isList := len(slices.Compact(slices.Clone(control.Values))) > 1 // which no token is, though a form may repeat one
 	switch {
-	case !change.IsData(name, sent) && !field.In(c.Fields, name):
+	case !isList && !change.IsData(name, sent) && !field.In(c.Fields, name):
 	case slices.EqualFunc(control.Values, values, field.SameText):
 		c.identify(control, identifies)
 	case values == nil && (served == "" || identifies || c.rows[prefix].Name == name && c.partial):
