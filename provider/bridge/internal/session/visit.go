@@ -15,6 +15,8 @@ import (
 const (
 	visitTimeout = 30 * time.Second
 	visitLook    = 100 * time.Millisecond
+	// lookTimeout ends a look that the page does not answer, as it may not while it is being replaced.
+	lookTimeout = 3 * time.Second
 	// looksToAsk is when the visit asks whether it has succeeded. It gives up on a page that shows a login form or has
 	// no script after looksAtEnd, and on the first of the others, whose timers may yet do something, after
 	// looksAtScript.
@@ -102,17 +104,13 @@ func (t *Transport) visit(ctx context.Context, v lending.Visit) (done bool) {
 func (s *Session) watch(
 	ctx context.Context, tab *tabs.Target, g *visitGate, patience int, succeeded func() bool,
 ) (done, last bool) {
-	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
-	defer cancel()
-	for looks := 0; ctx.Err() == nil; {
-		var answer struct{ Result struct{ Value string } }
-		_ = tab.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": pageState}, &answer)
+	for looks, deadline := 0, time.Now().Add(visitTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
+		state := stateOf(ctx, tab)
 		var loading, atHome bool
 		gone := s.monitor.Await(visitLook, func() bool {
 			loading, atHome = s.gate.Loading(), weburl.Origin(tab.URL) == s.tabs.Home
 			return tab.Retired
 		})
-		state := answer.Result.Value
 		switch active, polls, turnedBack := g.look(); {
 		case gone || turnedBack:
 			return succeeded(), true
@@ -130,7 +128,16 @@ func (s *Session) watch(
 			return succeeded(), state == showsForm
 		}
 	}
-	return false, true
+	return ctx.Err() == nil && succeeded(), true // a page that never came to rest may have logged in all the same
+}
+
+// stateOf returns the tab's pageState, or "" if it gives none.
+func stateOf(ctx context.Context, tab *tabs.Target) string {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	var answer struct{ Result struct{ Value string } }
+	_ = tab.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": pageState}, &answer)
+	return answer.Result.Value
 }
 
 // visitGate lets through what it is told to, and records nothing.
