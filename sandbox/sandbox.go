@@ -175,9 +175,9 @@ func (c *compiler) record(a *app.App, name string, r Record) *record.Record {
 	for _, p := range out.Patterns {
 		known = append(known, p.Vars()...)
 	}
-	early := slices.Clone(known)
+	early, watches := slices.Clone(known), slices.Sorted(maps.Keys(r.Watch))
 	known = append(known, "location")
-	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
+	for _, watch := range watches {
 		if known = append(known, "old."+watch, "new."+watch, "now."+watch); len(r.Watch) == 1 {
 			known = append(known, "old", "new")
 		}
@@ -185,10 +185,11 @@ func (c *compiler) record(a *app.App, name string, r Record) *record.Record {
 	if r.Undo != nil {
 		out.Undo = c.undo(path+".undo", *r.Undo)
 	}
-	for _, watch := range slices.Sorted(maps.Keys(r.Watch)) {
+	inUndo := out.Undo.Names()
+	for _, watch := range watches {
 		out.Watch[watch] = c.probe(a, path+".watch."+watch, r.Watch[watch])
 		inReach := early
-		if slices.Contains(out.Undo.Names(), "now."+watch) { // it is read just before the undo
+		if slices.Contains(inUndo, "now."+watch) { // it is read just before the undo
 			inReach = known
 		}
 		if from := r.Watch[watch].From; !strings.Contains(from, "query=") {

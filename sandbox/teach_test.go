@@ -151,24 +151,25 @@ func TestLearnTakesNoIDForAValue(t *testing.T) {
 	}
 }
 
-func TestTeachKeepsTheTemplateOfATokenInAURL(t *testing.T) {
+// teachHiding hides an entry, and puts it back by a link with this query and a token.
+func teachHiding(t *testing.T, query string) sandbox.Suggestion {
 	b := newBlog(t, "", blogRow, "")
-	s := b.taught(func(r *run) {
+	return b.taught(func(r *run) {
 		r.sent(r.post("/do.php", "action=hide&entry_id=4"))
-		r.sent(r.click("/do.php?action=unhide&entry=4&_nonce=" + b.token("any", 0)))
+		r.sent(r.click("/do.php?" + query + "&_nonce=" + b.token("any", 0)))
 	})
+}
+
+func TestTeachKeepsTheTemplateOfATokenInAURL(t *testing.T) {
+	s := teachHiding(t, "action=unhide&entry=4")
 	require.True(t, s.Undoable, s.Why)
-	b = newBlog(t, s.YAML, blogRow, "")
+	b := newBlog(t, s.YAML, blogRow, "")
 	b.salt = "b"
 	b.undoes(func(r *run) { r.sent(r.post("/do.php", "action=hide&entry_id=5")) })
 }
 
 func TestTeachOffersNoRuleWithAMaskedValue(t *testing.T) {
-	b := newBlog(t, "", blogRow, "")
-	s := b.taught(func(r *run) {
-		r.sent(r.post("/do.php", "action=hide&entry_id=4"))
-		r.sent(r.click("/do.php?action=unhide&entry=4&secret=sesame&_nonce=" + b.token("any", 0)))
-	})
+	s := teachHiding(t, "action=unhide&entry=4&secret=sesame")
 	require.False(t, s.Undoable, s.YAML)
 	require.Contains(t, s.Why, "would hold a secret value")
 	require.NotContains(t, s.Why, "sesame")

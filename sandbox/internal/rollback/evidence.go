@@ -216,9 +216,9 @@ func (t *trial) ownOfOlder() (older jsondoc.Places) {
 // ownsAlone reports whether a value is this write's, and cannot be an older one's.
 // One that lands late may empty any value, or bring back one that it had found.
 func (t *trial) ownsAlone() bool {
-	older := t.ownOfOlder()
+	older, followsLate := t.ownOfOlder(), t.followsLateWrite()
 	for _, d := range t.own {
-		byLateWrite := t.followsLateWrite() && (isWipe(*d) || t.wasBeforeOlder(*d))
+		byLateWrite := followsLate && (isWipe(*d) || t.wasBeforeOlder(*d))
 		if !older.Touches(*d) && !byLateWrite {
 			return true
 		}

@@ -160,10 +160,11 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		known[id] = true
 	}
 	var fitting []string
-	listed := u.listedKeys(list)
+	listed, anyNew := u.listedKeys(list), false
 	for _, item := range list.Items {
 		lacks := func(key string) bool { return undo.JSONFields(item)[key] == nil }
 		id := undo.ObjectID(item)
+		anyNew = anyNew || !known[id]
 		if !known[id] && field.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
 			fitting = append(fitting, id)
 		}
@@ -189,7 +190,7 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 	case u.Total > 0 && list.Total > u.Total:
 		return finding{lost: "the application did not say what it created, and it may be on a later page of the list"}
 	}
-	return finding{strangers: slices.ContainsFunc(list.Items, func(item any) bool { return !known[undo.ObjectID(item)] })}
+	return finding{strangers: anyNew}
 }
 
 // listedKeys returns the keys that were sent with a value, and that the list shows of its items.

@@ -37,8 +37,9 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		}
 	}
 	inURL := templateVars(h.Write, record.Vars, asSent, names)
+	inUndo := record.Undo.Names()
 	for _, name := range slices.Sorted(maps.Keys(record.Watch)) {
-		if slices.Contains(record.Undo.Names(), "now."+name) {
+		if slices.Contains(inUndo, "now."+name) {
 			u.Lookups = append(u.Lookups, Lookup{name, record.Watch[name]})
 			continue
 		}
