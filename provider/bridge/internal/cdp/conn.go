@@ -11,6 +11,9 @@ import (
 // ErrClosed answers every command of a connection that has ended.
 var ErrClosed = errors.New("the connection to the browser is closed")
 
+// shuttingDown is Chrome's answer to all that an extension asks while the browser quits, before the socket closes.
+const shuttingDown = "The browser is shutting down."
+
 // Reply receives the answer to a command.
 type Reply func(result json.RawMessage, err error)
 
@@ -37,6 +40,9 @@ func (c *Conn) Run(event func(*Message)) error {
 			return
 		case !fits:
 			m.Error = errTooLong
+		case m.Error != nil && m.Error.Message == shuttingDown:
+			c.Close(errors.New("the browser is shutting down"))
+			return
 		}
 		c.mu.Lock()
 		reply := c.pending[m.ID]
