@@ -47,7 +47,7 @@ type client struct {
 	tab string // its protocol session
 }
 
-func connect(t *testing.T, s *bridge.Session) *client {
+func connect(t *testing.T, s interface{ URL() string }) *client {
 	ws, _, err := websocket.DefaultDialer.Dial(s.URL(), nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = ws.Close() })

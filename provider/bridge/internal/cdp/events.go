@@ -34,6 +34,7 @@ type ContextCreated struct {
 // NetworkEvent is an event of the Network domain about a request or a WebSocket.
 type NetworkEvent struct {
 	RequestID, URL string
+	FrameID, Type  string
 	Request        struct{ URL, Method string }
 	Response       struct {
 		URL, MimeType     string

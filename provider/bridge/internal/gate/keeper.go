@@ -52,6 +52,7 @@ type Keeper struct {
 	flights   map[string]*Held   // writes that were sent, by interception id
 	writes    map[string]*write  // requests that are not GETs, by network id
 	hops      map[string]string  // the last URL of each request, by network id
+	loads     map[string]load    // requests that a document awaits, by network id
 	sockets   map[string]string  // URLs of WebSockets that have sent nothing yet, by network id
 	judging   map[*Tab]int       // writes before the gate, by tab; nil stands for API requests
 	turn      chan struct{}      // closed when the last write in line has been judged
@@ -67,8 +68,6 @@ func New(ctx context.Context, m *monitor.Monitor, app lending.App, gate lending.
 		undecided: map[*Held]bool{}, parked: map[string]*Held{}, resumed: map[string]*Held{},
 		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
 		sockets: map[string]string{}, judging: map[*Tab]int{}, renewals: map[string]renewal{},
+		loads: map[string]load{},
 	}
 }
-
-// Loading reports whether any request awaits its answer.
-func (k *Keeper) Loading() bool { return len(k.hops) > 0 }

@@ -11,7 +11,7 @@ import (
 // renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is
 // lost.
 type renewal struct {
-	tab   *Tab
+	Source
 	named bool // its URL or fields speak of a login
 	sent  string
 }
@@ -30,7 +30,7 @@ func (k *Keeper) freshen(h *Held, r *lending.Request) {
 func (k *Keeper) beginExchange(h *Held, r *lending.Request) {
 	x := k.Exchanges.Begin(h.NetworkID, h.Session, r, h.verdict.Done != nil, h.Request.URLFragment)
 	if x != nil && r.Kind == lending.Script && (x.Passed || x.Named) {
-		k.renewals[h.NetworkID] = renewal{h.Tab, x.Named, x.Sent}
+		k.renewals[h.NetworkID] = renewal{h.Source, x.Named, x.Sent}
 	}
 }
 
@@ -47,14 +47,13 @@ func (k *Keeper) endExchange(networkID string) {
 // Renewing reports whether a request of tab is under way that speaks of a login.
 func (k *Keeper) Renewing(tab *Tab) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(k.renewals)), func(r renewal) bool {
-		return r.tab == tab && r.named
+		return r.Tab == tab && r.named
 	})
 }
 
-// ForgetRenewals gives up on the requests of a tab's last document, whose end Chrome does not report.
-func (k *Keeper) ForgetRenewals(tab *Tab) {
+func (k *Keeper) forgetRenewals(tab *Tab) {
 	for id, r := range k.renewals {
-		if r.tab == tab {
+		if r.Tab == tab {
 			k.endExchange(id)
 		}
 	}
@@ -65,7 +64,7 @@ func (k *Keeper) awaitRenewals(tab *Tab) {
 	var open map[string]renewal
 	k.monitor.Do(func() { open = maps.Clone(k.renewals) })
 	maps.DeleteFunc(open, func(_ string, r renewal) bool {
-		return r.tab != tab || !r.named && (k.HoldsAny == nil || !k.HoldsAny(r.sent))
+		return r.Tab != tab || !r.named && (k.HoldsAny == nil || !k.HoldsAny(r.sent))
 	})
 	k.monitor.Await(answerTimeout, func() bool {
 		for id := range open {

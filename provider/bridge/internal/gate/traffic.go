@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 const (
 	// answerTimeout is how long the end of a page or of a test waits for the answer to a write.
@@ -29,6 +32,7 @@ func (k *Keeper) expect(networkID string, tab *Tab) *write {
 // finished forgets a request that has ended for its page.
 func (k *Keeper) finished(networkID string) {
 	delete(k.hops, networkID)
+	delete(k.loads, networkID)
 	k.endExchange(networkID)
 	for _, h := range k.flights {
 		if h.NetworkID == networkID {
@@ -64,8 +68,11 @@ func (k *Keeper) judged(tab *Tab) {
 	k.monitor.Signal()
 }
 
-// Abandon gives up on the answers to the writes of a source that has ended.
+// Abandon gives up on the answers to the requests of a source that has ended.
 func (k *Keeper) Abandon(source Source) {
+	maps.DeleteFunc(k.loads, func(_ string, l load) bool { return l.Source == source })
+	maps.DeleteFunc(k.renewals, func(_ string, r renewal) bool { return r.Source == source })
+	k.monitor.Signal()
 	for _, h := range k.flights {
 		if h.Source == source {
 			k.land(h, nil)

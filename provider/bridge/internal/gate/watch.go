@@ -13,12 +13,13 @@ import (
 )
 
 // Watch follows a tab's Network events. It sees writes to their end, and reports one that the gate never saw.
-func (k *Keeper) Watch(tab *Tab, m *cdp.Message) {
+func (k *Keeper) Watch(source Source, m *cdp.Message) {
 	switch m.Method {
 	case "Network.requestWillBeSent":
 		e := cdp.Read[cdp.NetworkEvent](m)
+		k.loads[e.RequestID] = load{Source: source, frameID: e.FrameID, navigation: e.Type == "Document"}
 		if !lending.ReadOnly(e.Request.Method) && strings.HasPrefix(e.Request.URL, "http") {
-			k.expect(e.RequestID, tab).what = e.Request.Method + " " + weburl.WithoutQuery(e.Request.URL)
+			k.expect(e.RequestID, source.Tab).what = e.Request.Method + " " + weburl.WithoutQuery(e.Request.URL)
 		}
 	case "Network.responseReceived":
 		e := cdp.Read[cdp.NetworkEvent](m)

@@ -26,7 +26,7 @@ func (t *Target) event(m *cdp.Message) {
 		t.linkEvent(m)
 		return
 	case "Network":
-		t.set.Gate.Watch(&t.Tab, m)
+		t.set.Gate.Watch(t.source(), m)
 	case "Page":
 		t.pageEvent(m)
 	}
@@ -96,9 +96,7 @@ func (t *Target) linkEvent(m *cdp.Message) {
 func (t *Target) pageEvent(m *cdp.Message) {
 	switch m.Method {
 	case "Page.frameNavigated":
-		if cdp.Read[cdp.FrameNavigated](m).Frame.ID == t.ID {
-			t.set.Gate.ForgetRenewals(&t.Tab)
-		}
+		t.set.Gate.Replaced(&t.Tab, cdp.Read[cdp.FrameNavigated](m).Frame.ID)
 		t.committed(m)
 	case "Page.navigatedWithinDocument":
 		e := cdp.Read[cdp.FrameEvent](m)
