@@ -23,7 +23,7 @@ func TestSignOn(t *testing.T) {
 	t.Parallel()
 	inBoth(t, map[string]func(*testing.T, browser){
 		"back by a form post": byFormPost, "back by the home page": byHomePage, "what stands in the way": obstacles,
-		"another account": anotherAccount, "nobody is logged in": nobody,
+		"another account": anotherAccount, "nobody is logged in": nobody, "past long polls": pastLongPolls,
 	}, "back by a form post")
 }
 
@@ -73,6 +73,34 @@ func byHomePage(t *testing.T, b browser) {
 	app.requireUndone(t, app.edit(t, app.lapse))
 	app.lapse()
 	app.requireUndone(t, app.edit(t, func() {}))
+}
+
+// Here no page of the app ever has all its answers.
+func pastLongPolls(t *testing.T, b browser) {
+	app, idp := signOn(t, b, "SAMLResponse")
+	var homeKnowsTheWay atomic.Bool
+	app.HandleFunc("/news", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	app.HandleFunc("GET /me", app.private(func(w http.ResponseWriter, r *http.Request) {
+		page(w, `<b id=who>%s</b><script>fetch("/news")</script>`, app.who(r))
+	}))
+	app.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		if app.who(r) == "" && homeKnowsTheWay.Load() {
+			redirectTo(elsewhere(idp.policy.BaseURL)+"/authorize")(w, r)
+			return
+		}
+		page(w, `<script>fetch("/news")</script>`)
+	})
+
+	homeKnowsTheWay.Store(true)
+	var lapsed time.Time
+	app.requireUndone(t, app.edit(t, func() { app.lapse(); lapsed = time.Now() }))
+	if *timed {
+		assert.Less(t, time.Since(lapsed), 15*time.Second)
+	}
+	if !testing.Short() { // the home page gets its full time
+		homeKnowsTheWay.Store(false)
+		app.requireUndone(t, app.edit(t, app.lapse))
+	}
 }
 
 func anotherAccount(t *testing.T, b browser) {

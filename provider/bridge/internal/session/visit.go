@@ -21,6 +21,8 @@ const (
 	// no script after looksAtEnd, and on the first of the others, whose timers may yet do something, after
 	// looksAtScript.
 	looksToAsk, looksAtEnd, looksAtScript = 2, 5, 18
+	// looksAtRequest is when it asks while a loaded page still awaits an answer, as that may be a long poll.
+	looksAtRequest = 50
 )
 
 // pageState is "", for a page that is loading, or one of the constants below.
@@ -104,7 +106,8 @@ func (t *Transport) visit(ctx context.Context, v lending.Visit) (done bool) {
 func (s *Session) watch(
 	ctx context.Context, tab *tabs.Target, g *visitGate, patience int, succeeded func() bool,
 ) (done, last bool) {
-	for looks, deadline := 0, time.Now().Add(visitTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
+	var looks, waits int
+	for deadline := time.Now().Add(visitTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
 		state := stateOf(ctx, tab)
 		var loading, atHome bool
 		gone := s.monitor.Await(visitLook, func() bool {
@@ -115,9 +118,14 @@ func (s *Session) watch(
 		case gone || turnedBack:
 			return succeeded(), true
 		case active:
-			looks = 0
+			looks, waits = 0, 0
 			continue
-		case state == "", loading && !polls && state != showsForm && len(s.gate.Tokens.Values()) == 0:
+		case state == "":
+			continue
+		case loading && !polls && state != showsForm && len(s.gate.Tokens.Values()) == 0:
+			if waits++; waits == looksAtRequest && atHome && succeeded() {
+				return true, true
+			}
 			continue
 		}
 		// A probe in the middle of a round trip could begin another, and spoil the first.
@@ -128,7 +136,10 @@ func (s *Session) watch(
 			return succeeded(), state == showsForm
 		}
 	}
-	return ctx.Err() == nil && succeeded(), true // a page that never came to rest may have logged in all the same
+	if ctx.Err() != nil {
+		return false, true
+	}
+	return succeeded(), false // a page that never came to rest may have logged in all the same
 }
 
 // stateOf returns the tab's pageState, or "" if it gives none.
