@@ -16,6 +16,7 @@ import (
 
 // Undoer's state lists the objects that the write may have to do with, each under its id:
 // those that it could update in place of creating, with their "fields", and what it made, with a "url".
+// It also has an entry for each of the Rivals.
 type Undoer struct {
 	Sent jsondoc.Object `json:"sent"`
 	// Body is the request's.
@@ -29,6 +30,8 @@ type Undoer struct {
 	Total int `json:"total,omitempty"`
 	// Put says that the write's own URL is the new object.
 	Put bool `json:"put,omitempty"`
+	// Rivals are the fields of other objects that may lose their value to the new one.
+	Rivals []Slot `json:"rivals,omitempty"`
 
 	before  List       // until the write is answered
 	made    *candidate // once it is found
@@ -69,6 +72,7 @@ func (u *Undoer) Created(_ context.Context, j *undo.Job) string {
 func (u *Undoer) Echo(ctx context.Context, j *undo.Job, a *undo.Answer) (any, bool) {
 	result, before := j.Write.Result, u.before
 	u.before = List{}
+	u.sightRivals(ctx, j, before)
 	if doc, isJSON := a.JSON(); isJSON && a.OK() {
 		shown, same := u.resembles(doc)
 		result.Echoed = shown && same
@@ -126,9 +130,11 @@ func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.
 }
 
 // Describe names the new object, or the field of one that existed.
-func (*Undoer) Describe(j *undo.Job, _ any, d jsondoc.Change) undo.Leftover {
+func (u *Undoer) Describe(j *undo.Job, state any, d jsondoc.Change) undo.Leftover {
 	entry, _ := d.New.(jsondoc.Object)
 	switch {
+	case len(d.Path) > 0 && u.rival(d.Path[0].ID) >= 0:
+		return u.Rivals[u.rival(d.Path[0].ID)].describe(j, state)
 	case len(d.Path) > 2:
 		address := Member(j.Write.Target(), d.Path[0].ID)
 		d.Path = d.Path[2:]
@@ -180,12 +186,12 @@ func (u *Undoer) heldAll(item any) bool {
 
 // Plan deletes the new object, or posts the old values to one that existed.
 func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.Plan, error) {
-	switch {
+	switch _, id := u.named(j.Write); {
 	case len(a.Back) == 0:
 		return nil, nil
-	case len(a.Back[0].Path) > 2 && len(a.Earlier) == 0:
+	case len(a.Back[0].Path) > 2 && len(a.Earlier) == 0 && a.Back[0].Path[0].ID == u.existing(j.Write, id):
 		return u.planUpdate(ctx, j, a)
-	case u.made == nil || !a.Back[0].Element():
+	case u.made == nil || !a.Back[0].Element() || a.Back[0].Kind != jsondoc.Added:
 		return nil, nil
 	}
 	w, address := j.Write, u.made.address

@@ -52,14 +52,16 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (_ undo.Reading, err err
 	var ids []string
 	before, _ := j.Step.Before.([]any)
 	for _, entry := range before {
-		ids = append(ids, jsondoc.ID(entry, "id"))
+		if id := jsondoc.ID(entry, "id"); u.rival(id) < 0 {
+			ids = append(ids, id)
+		}
 	}
 	state, err := u.readAlike(ctx, j, list, ids)
 	if err != nil {
 		return undo.Reading{}, err
 	}
 	made, err := u.find(ctx, j, list)
-	return undo.Reading{State: append(state, made.entries...), Detail: made}, err
+	return undo.Reading{State: append(append(state, u.readRivals(list)...), made.entries...), Detail: made}, err
 }
 
 // readAlike returns the state's entries for objects that existed.

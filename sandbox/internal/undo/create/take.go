@@ -41,6 +41,7 @@ func InList(ctx context.Context, h *undo.Held, collection any, answer *undo.Answ
 	if err := u.check(ctx, h); err != nil {
 		return nil, err
 	}
+	u.Rivals = u.findRivals(h, items)
 	alike := u.alike(items)
 	if len(alike) > 0 {
 		shown := undo.JSONFields(u.before.Find(alike[0]))
@@ -48,7 +49,7 @@ func InList(ctx context.Context, h *undo.Held, collection any, answer *undo.Answ
 		u.Summaries = slices.ContainsFunc(jsondoc.Keys(sent), func(key string) bool { _, ok := shown[key]; return !ok })
 	}
 	before, err := u.readAlike(ctx, &undo.Job{Client: h.Client, Write: h.Write}, u.before, alike)
-	return &undo.Step{Undoer: u, Before: before}, err
+	return &undo.Step{Undoer: u, Before: append(before, u.readRivals(u.before)...)}, err
 }
 
 // alike returns the ids of the items that are alone in having a text that was sent, such as an address.
