@@ -64,7 +64,7 @@ func (l *ledger) snapshot(
 	for i, c := range claims {
 		records[i] = undo.Record{
 			Name: c.Name, Request: c.Request, Vars: c.Vars, Ignore: c.Ignore, Watch: c.Watch, CSRF: c.CSRF,
-			Undo: (*undo.Rule)(c.Undo), Custom: (*undo.Custom)(c.Custom),
+			Undo: c.Undo, Custom: c.Custom,
 			Fields: slices.AppendSeq(slices.Clone(c.Fields), maps.Keys(c.Values)),
 		}
 	}

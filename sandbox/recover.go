@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/lease"
 	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/rollback"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -129,7 +130,7 @@ func (s *Sandbox) claim(
 		return nil, nil, errors.Join(err, claimed.Close())
 	}
 	for _, c := range custom {
-		gorecord.Supply(contents.Writes, c.Name, &undo.Custom{Snapshot: c.Snapshot, Restore: c.Restore})
+		gorecord.Supply(contents.Writes, c.Name, &record.Custom{Snapshot: c.Snapshot, Restore: c.Restore})
 	}
 	return newBook(claimed, key, s.policy.Secrets), contents.Writes, nil
 }

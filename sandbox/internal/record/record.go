@@ -27,14 +27,14 @@ type Record struct {
 	Custom *Custom
 }
 
-// Rule is the request that undoes a write: a form to submit, or a verb and a URL.
+// Rule is the request that undoes a write: a form to submit, or a verb and a URL. Journals hold it.
 type Rule struct {
 	// Verb is "" for a form.
-	Verb string
-	URL  string
-	Set  jsondoc.Object
+	Verb string         `json:"verb,omitempty"`
+	URL  string         `json:"url"`
+	Set  jsondoc.Object `json:"set,omitempty"`
 	// Click selects the button of the form.
-	Click string
+	Click string `json:"click,omitempty"`
 }
 
 // Names returns the names in the rule's templates.

@@ -3,15 +3,14 @@ package undo
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
 // Record is a record of the policy that matched a request.
@@ -23,9 +22,9 @@ type Record struct {
 	Fields  []string
 	Ignore  []string
 	Watch   map[string]probe.Probe
-	Undo    *Rule
+	Undo    *record.Rule
 	CSRF    *probe.Probe
-	Custom  *Custom
+	Custom  *record.Custom
 }
 
 // HasRule reports whether the record says itself how it is undone.
@@ -35,34 +34,6 @@ func (r Record) HasRule() bool { return len(r.Watch) > 0 || r.Undo != nil || r.C
 type Source struct {
 	URL    string      `json:"url"`
 	Header http.Header `json:"header,omitempty"`
-}
-
-// Rule is the request that undoes a write: a form to submit, or a verb and a URL.
-type Rule struct {
-	// Verb is "" for a form.
-	Verb string         `json:"verb,omitempty"`
-	URL  string         `json:"url"`
-	Set  jsondoc.Object `json:"set,omitempty"`
-	// Click selects the button of the form.
-	Click string `json:"click,omitempty"`
-}
-
-// Names returns the names in the rule's templates.
-func (r *Rule) Names() []string {
-	if r == nil {
-		return nil
-	}
-	names := probe.Names(r.URL + " " + r.Click)
-	jsondoc.Leaves("", r.Set, func(name string, value any) {
-		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
-	})
-	return names
-}
-
-// Custom is the code of a record defined in Go.
-type Custom struct {
-	Snapshot func(ctx context.Context, vars map[string]string) (any, error)
-	Restore  func(ctx context.Context, vars map[string]string, current, want json.RawMessage) error
 }
 
 // Held is a request that is held back while its snapshot is taken.

@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -20,7 +21,7 @@ type Undoer struct {
 	Record string            `json:"record"`
 	Vars   map[string]string `json:"vars,omitempty"`
 	// Code is nil in a journal's step, until a test that has the record sets it.
-	Code *undo.Custom `json:"-"`
+	Code *record.Custom `json:"-"`
 }
 
 // Take calls the record's Snapshot.
@@ -35,7 +36,7 @@ func Take(ctx context.Context, record undo.Record) (*undo.Step, error) {
 }
 
 // Supply gives a record's steps in a journal their code.
-func Supply(writes []*undo.Write, record string, code *undo.Custom) {
+func Supply(writes []*undo.Write, record string, code *record.Custom) {
 	for _, w := range writes {
 		for _, step := range w.Steps {
 			if u, ok := step.Undoer.(*Undoer); ok && u.Record == record {

@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -22,7 +23,7 @@ type Undoer struct {
 	Watches []*Watch   `json:"watches,omitempty"`
 	Lookups []Lookup   `json:"lookups,omitempty"`
 	// Rule is nil when the held request is replayed.
-	Rule *undo.Rule   `json:"rule,omitempty"`
+	Rule *record.Rule `json:"rule,omitempty"`
 	Body payload.Body `json:"body"`
 
 	made    string // the place of the object that the write created, once known
