@@ -10,13 +10,15 @@ if (process.argv[2] === "--version") {
 } else {
   const { loan, requireAnchors } = require("./hook.js");
   const bundle = path.join(path.dirname(real.cli), "lib", "coreBundle.js");
-  requireAnchors(bundle, fs.readFileSync(bundle, "latin1"), ["__testHookLookup", "this.fetchRequest = ", "._revision = "]);
+  const anchors = ["__testHookLookup", "this.fetchRequest = ", "._revision = "];
+  requireAnchors(bundle, fs.readFileSync(bundle, "latin1"), anchors);
   const { server } = require(bundle);
   // Many tests share this driver. The bridge gives each one's URL as the browser's revision.
   Object.defineProperty(server.BrowserContext.prototype, "fetchRequest", {
     set(client) {
       const { fetch } = client;
-      client.fetch = (/** @type {unknown[]} */ ...args) => loan.run(this._browser._revision, () => fetch.apply(client, args));
+      client.fetch = (/** @type {unknown[]} */ ...args) =>
+        loan.run(this._browser._revision, () => fetch.apply(client, args));
       Object.defineProperty(this, "fetchRequest", { value: client });
     },
   });

@@ -23,7 +23,8 @@ for (const module of [http, https]) {
     if (!endpoint.startsWith("ws://")) return Reflect.apply(direct, module, args); // a browser that is not lent
     const headers = { ...options.headers, "loaner-url": url.href, "loaner-from": hop.getStore() ?? "" };
     for (const name of Object.keys(headers)) if (name.toLowerCase() === "host") delete headers[name];
-    const outgoing = send(endpoint.replace(/^ws/, "http"), { method: options.method, headers, agent: false }, (response) => {
+    const bridge = endpoint.replace(/^ws/, "http");
+    const outgoing = send(bridge, { method: options.method, headers, agent: false }, (response) => {
       const refusal = response.headers["loaner-error"];
       if (!refusal) return hop.run(url.href, onResponse, response);
       response.resume();
@@ -54,7 +55,8 @@ const modules = /** @type {any} */ (Module.prototype);
 modules._compile = new Proxy(modules._compile, {
   apply(compile, module, args) {
     const [source, file] = args;
-    if (file.includes("playwright-core") && /class GlobalAPIRequestContext|GlobalAPIRequestContext = class/.test(source)) {
+    const apiClient = /class GlobalAPIRequestContext|GlobalAPIRequestContext = class/;
+    if (file.includes("playwright-core") && apiClient.test(source)) {
       requireAnchors(file, source, ["__testHookLookup"]);
     }
     return Reflect.apply(compile, module, args);

@@ -26,8 +26,8 @@ type gate struct {
 
 var (
 	kinds = map[lending.Kind]guarding.Kind{
-		lending.Navigation: guarding.Navigation, lending.Frame: guarding.Frame, lending.Subresource: guarding.Subresource,
-		lending.Script: guarding.Script, lending.Socket: guarding.Socket,
+		lending.Navigation: guarding.Navigation, lending.Frame: guarding.Frame,
+		lending.Subresource: guarding.Subresource, lending.Script: guarding.Script, lending.Socket: guarding.Socket,
 	}
 	actions = map[guarding.Action]lending.Action{
 		guarding.Send: lending.Send, guarding.Swallow: lending.Swallow, guarding.Park: lending.Park,

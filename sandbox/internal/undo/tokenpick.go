@@ -30,7 +30,8 @@ type wanted struct {
 type offer struct{ name, value, purpose string }
 
 var scriptToken = regexp.MustCompile(
-	`(?i)(?:([\w-]*)["']?\s*[:=]\s*\{[^{}]*?)??([\w-]*(?:[cx]srf|nonce)[\w-]*)["']?\s*[:=,]\s*["']([\w+/=:.%~-]{6,})["']`)
+	`(?i)(?:([\w-]*)["']?\s*[:=]\s*\{[^{}]*?)??` +
+		`([\w-]*(?:[cx]srf|nonce)[\w-]*)["']?\s*[:=,]\s*["']([\w+/=:.%~-]{6,})["']`)
 
 // in picks the token from an answer, or returns "". Some applications have one for each action.
 func (t wanted) in(a *Answer) string {

@@ -214,7 +214,8 @@ function sweep(unwanted) {
 /** @param {Entry} entry */
 function describe({ place, db, store, key }) {
   if (place === "db") return `IndexedDB ${db}/${store}`;
-  return `${{ local: "localStorage", frame: "localStorage", session: "sessionStorage", cookie: "the cookie" }[place]} "${key}"`;
+  const names = { local: "localStorage", frame: "localStorage", session: "sessionStorage", cookie: "the cookie" };
+  return `${names[place]} "${key}"`;
 }
 
 /**

@@ -7,7 +7,10 @@ import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
 
 /**
  * What stands behind a Storage object. Null is no value.
- * @typedef {{keys: () => string[], get: (key: string) => string | null, set: (key: string, value: string | null) => void}} Store
+ * @typedef {object} Store
+ * @property {() => string[]} keys
+ * @property {(key: string) => string | null} get
+ * @property {(key: string, value: string | null) => void} set
  */
 
 /**

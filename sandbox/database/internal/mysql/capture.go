@@ -52,7 +52,8 @@ func text(name string) string { return fmt.Sprintf("_utf8mb4 x'%x'", name) }
 // A trigger that meets a dropped column or table, or a row too long for one packet, would fail the application's write.
 // It logs that it has lost a change instead.
 const createTrigger = `CREATE TRIGGER %s %s ON %s FOR EACH ROW BEGIN
-DECLARE EXIT HANDLER FOR 1054, 1146, 1301 INSERT INTO ` + schema.LogTable + ` (at, undoer, tbl) VALUES (` + stamp + `, %s);
+DECLARE EXIT HANDLER FOR 1054, 1146, 1301 INSERT INTO ` + schema.LogTable +
+	` (at, undoer, tbl) VALUES (` + stamp + `, %s);
 %s END`
 
 func (d *dialect) Capture(ctx context.Context, all, captured []*schema.Table) error {

@@ -134,7 +134,8 @@ func (p *Project) browsers(ctx context.Context, lender *loan.Lender) ([]*bridge.
 	case len(p.Login.Fill) == 0:
 		return nil, fmt.Errorf("%w: none is paired, and no login form was found for a managed one", ErrNoBrowser)
 	case os.Getenv(PasswordVariable) == "":
-		return nil, fmt.Errorf("%w: none is paired, and %s holds no password for a managed one", ErrNoBrowser, PasswordVariable)
+		return nil, fmt.Errorf("%w: none is paired, and %s holds no password for a managed one",
+			ErrNoBrowser, PasswordVariable)
 	}
 	browser, _, err := lender.Browser(ctx, p.Account)
 	if err != nil {
@@ -172,7 +173,8 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		if name, _ := box.Identify(ctx, transport); name != p.Account {
 			continue
 		}
-		if name, _ := box.Identify(ctx, http.DefaultTransport); name != p.Account { // what a stranger sees too is only a mention
+		// What a stranger sees too is only a mention.
+		if name, _ := box.Identify(ctx, http.DefaultTransport); name != p.Account {
 			p.Identity = probe
 			return nil
 		}
@@ -180,7 +182,8 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	problem := fmt.Sprintf("neither %s nor the data that it loads shows that %q is logged in; check who is, "+
 		"spell the name as the application does, or give the address of a page that shows it", seen.landed, p.Account)
 	if len(seen.elsewhere) > 0 {
-		problem += ". It was kept from " + strings.Join(seen.elsewhere, ", ") + "; name what it needs with --origin or --asset"
+		problem += ". It was kept from " + strings.Join(seen.elsewhere, ", ") +
+			"; name what it needs with --origin or --asset"
 	}
 	return errors.New(problem)
 }
