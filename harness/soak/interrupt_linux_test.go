@@ -2,6 +2,7 @@ package soak
 
 import (
 	"os"
+	"os/signal"
 	"syscall"
 	"testing"
 
@@ -10,12 +11,15 @@ import (
 )
 
 func TestSignalRollsBackBeforeExit(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		t.Run(signal.String(), func(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) { // under nohup, which the suite would inherit
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(sent.String(), func(t *testing.T) {
 			r := newRig(t)
 			p, _ := r.paused(t)
 			// A terminal's Ctrl-C, like a cancelled CI job, reaches the whole group.
-			require.NoError(t, syscall.Kill(-p.cmd.Process.Pid, signal))
+			require.NoError(t, syscall.Kill(-p.cmd.Process.Pid, sent))
 			require.Error(t, p.wait(t))
 			assert.Contains(t, p.output(), "rolling back")
 			r.requireRestored(t, p.output())
