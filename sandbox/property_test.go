@@ -58,6 +58,7 @@ func TestRareServers(t *testing.T) {
 		"a lagging write that looks like an undo":        {33290},
 		"a repeated value beside one that is not stored": {14195, 24183},
 		"a colleague's edit after a redirect that fails": {119027},
+		"a replica that plays older writes back":         {240377, 241709},
 	} {
 		t.Run(faults, func(t *testing.T) {
 			onTheTestsClock(t, func(t *testing.T) {

@@ -19,6 +19,7 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 	if w.Result != nil {
 		since = w.Result.Time
 	}
+	lagged := false
 	for pause := 25 * time.Millisecond; ; pause = min(2*pause, max(a.Grace/10, pause)) {
 		for _, t := range a.trials {
 			if err := t.begin(ctx); err != nil {
@@ -36,10 +37,15 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 		if mayLag {
 			patience = a.brief()
 		}
+		// A replica that is behind plays the older writes back, and any of them may look like this one.
+		mayReplay := lagged && a.traced && w.Accepted() && a.followsWrite((*undo.Write).Accepted)
+		if lagged = lagged || !a.traced; mayReplay {
+			patience = a.Grace
+		}
 		wait := min(time.Until(since.Add(patience)), patience)
 		// A write that may yet commit has not shown up while all that looks like it may be an older one's doing.
 		mayFollow := w.Unsettled() && !w.Undoing && !slices.ContainsFunc(a.trials, (*trial).ownsAlone)
-		if !mayFollow && !mayLag && (a.traced || len(unseen) == 0) || wait <= 0 {
+		if !mayFollow && !mayLag && !mayReplay && (a.traced || len(unseen) == 0) || wait <= 0 {
 			a.weigh(unseen, harmless)
 			return nil
 		}
@@ -58,9 +64,12 @@ func (a *attempt) mayBeMistaken() bool {
 }
 
 // followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
-func (a *attempt) followsLateWrite() bool {
+func (a *attempt) followsLateWrite() bool { return a.followsWrite((*undo.Write).Unsettled) }
+
+// followsWrite reports whether the object has an older write of some kind.
+func (a *attempt) followsWrite(is func(*undo.Write) bool) bool {
 	return slices.ContainsFunc(a.Writes, func(older *undo.Write) bool {
-		return older.N < a.write.N && older.Lock == a.write.Lock && older.Unsettled()
+		return older.N < a.write.N && older.Lock == a.write.Lock && is(older)
 	})
 }
 
