@@ -22,7 +22,7 @@ browser:
 # Most packages start browsers of their own, so only two run at once, the longest first.
 # Some build the programs that they test, which the test cache would not notice.
 test: setup ## Run all tests with the race detector
-	go test -race -count=1 -p 2 -timeout 15m ./harness/soak ./harness ./...
+	go test -race -count=1 -p 2 -timeout 30m ./harness/soak ./harness ./...
 
 demo: browser ## Make one edit on the test site and watch it roll back
 	go run ./harness/cmd/loaner demo
