@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -245,4 +246,54 @@ func TestARuleLooksUpItsTokenAfterACrash(t *testing.T) {
 	_, err := b.sandbox.Recover(t.Context(), b.pending()[0].ID, &browser{user: "alice"})
 	require.NoError(t, err)
 	require.Equal(t, before, b.entries)
+}
+
+// This delete is confirmed by a POST of its own, sends its id in a serialised list, and has a token that ticks.
+func TestTeachGetsPastAConfirmationAndATickingToken(t *testing.T) {
+	serve := func(policy string) (*board, map[int]string) {
+		b, names, next := newBoard(t, policy), map[int]string{}, 17+len(policy)
+		ticks, lastRead := 0, time.Now()
+		b.HandleFunc("GET /places.php", func(w http.ResponseWriter, _ *http.Request) {
+			rows := ""
+			for id, name := range names {
+				rows += fmt.Sprintf(`<tr><td><a class=edit href="places.php?action=edit&amp;id=%d">%s</a>
+					<a class=back href="places.php?reset=1">All</a>
+					<input type=checkbox name=chk_%[1]d id=chk_%[1]d></td></tr>`, id, name)
+			}
+			if time.Since(lastRead) >= time.Second {
+				ticks++
+			}
+			lastRead = time.Now()
+			page(w, `<table>%s</table><form><input type=hidden name=stamp value=t%d></form>`, rows, ticks)
+		})
+		b.HandleFunc("POST /places.php", func(_ http.ResponseWriter, r *http.Request) {
+			var id int
+			ticks++ // as if each write took a second
+			if r.FormValue("action") == "save" {
+				next++
+				names[next] = r.FormValue("name")
+			} else if _, err := fmt.Sscanf(r.FormValue("items"), "a:1:{i:0;i:%d;}", &id); err == nil && r.FormValue("do_what") == "1" {
+				delete(names, id)
+			}
+		})
+		return b, names
+	}
+	b, _ := serve("")
+	r := b.teach("place").open("/places.php")
+	r.sent(r.post("/places.php", "action=save&name=Lesson"))
+	r.sent(r.post("/places.php", "action=actions&do_what=1&chk_18=on"))
+	r.sent(r.post("/places.php", "action=actions&do_what=1&items="+url.QueryEscape("a:1:{i:0;i:18;}")))
+	e, err := r.end()
+	require.NoError(t, err)
+	require.Len(t, e.Suggestions, 1, "a pass line for the confirmation would let every delete through")
+	require.True(t, e.Suggestions[0].Undoable, e.Suggestions[0].Why)
+	require.NotContains(t, e.Suggestions[0].YAML, "18")
+	require.NotContains(t, strings.Join(e.Notes, "\n"), "left over")
+
+	b, names := serve(e.Suggestions[0].YAML)
+	r = b.begin(writes("place")).open("/places.php")
+	r.sent(r.post("/places.php", "action=save&name=Other"))
+	require.Len(t, names, 1)
+	r.restored()
+	require.Empty(t, names)
 }

@@ -97,6 +97,9 @@ func addresses(address, id string) bool {
 	})
 }
 
+// Source returns where the column's document is read.
+func (c Column) Source() Source { return c.document.Source }
+
 // Path returns the address of the column's document.
 func (c Column) Path() string { return c.document.Path }
 

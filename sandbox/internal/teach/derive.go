@@ -64,7 +64,7 @@ func derive(l *Lesson, edit, undo *Step, end state) (_ policytext.Record, why st
 	d.differences = d.reverted(edit.before)
 	if len(d.differences) == 0 {
 		return d.record, "", errors.New("nothing that the pages have read shows the edit, " +
-			"so no undo could be checked; open a page that shows it before you put it back")
+			"so no undo could be checked; open a page that shows it before you make it, and again afterwards")
 	}
 	why = d.deriveUndo()
 	d.linkTokens()

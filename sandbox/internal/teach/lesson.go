@@ -19,6 +19,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policytext"
 	"github.com/loaner/loaner/sandbox/internal/suggest"
+	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
 // Lesson follows the writes of one demonstration. Its caller lets one write in at a time.
@@ -109,10 +110,20 @@ func (l *Lesson) observe(ctx context.Context) state {
 	return state{first: read(), second: read()}
 }
 
+// observeEnd reads the last state. If that is not as the first was, its two reads are a tick apart,
+// so that a clock, or a token that is made from one, shows as shifting.
+func (l *Lesson) observeEnd(ctx context.Context) state {
+	end := l.observe(ctx)
+	if len(l.steps) > 0 && len(compare(end, l.steps[0].before, "", nil)) > 0 && undo.Sleep(ctx, undo.Tick) == nil {
+		end = state{first: end.second, second: l.observe(ctx).second}
+	}
+	return end
+}
+
 // Suggestions returns the record, or why there is none, and then the lines for the other writes.
 func (l *Lesson) Suggestions(ctx context.Context) []evidence.Suggestion {
 	s := evidence.Suggestion{Key: "records", Name: l.Record}
-	end := l.observe(ctx)
+	end := l.observeEnd(ctx)
 	edit, undo, err := l.pair(end)
 	if err == nil {
 		err = ctx.Err()
@@ -138,18 +149,21 @@ func (l *Lesson) Suggestions(ctx context.Context) []evidence.Suggestion {
 func (l *Lesson) pair(end state) (edit, undo *Step, err error) {
 	var effective []*Step
 	var named []string
+	var idle []*Step
 	for i, s := range l.steps {
 		after := end
 		if i+1 < len(l.steps) {
 			after = l.steps[i+1].before
 		}
-		if len(l.steps) <= 2 || len(compare(after, s.before, "", nil)) > 0 {
-			effective, named = append(effective, s), append(named, s.Request.String())
-		} else if line := suggest.Line("pass", suggest.Narrowest(s.Request, l.App)[0],
-			"it changed nothing that the pages read; make sure that it changes no test data",
-		); !slices.Contains(l.aside, line) {
-			l.aside = append(l.aside, line)
+		if len(l.steps) <= 2 || slices.ContainsFunc(compare(after, s.before, "", nil), end.holdsStill) {
+			match, _ := policytext.Pattern(s.Request, l.App)
+			effective, named = append(effective, s), append(named, match)
+		} else {
+			idle = append(idle, s)
 		}
+	}
+	for _, s := range idle {
+		l.offerPass(s, effective)
 	}
 	switch len(effective) {
 	case 0:
@@ -161,4 +175,15 @@ func (l *Lesson) pair(end state) (edit, undo *Step, err error) {
 	}
 	return nil, nil, fmt.Errorf("an edit and its undo are two writes, and %d changed something: %s; "+
 		"teach one edit at a time", len(named), strings.Join(named, ", "))
+}
+
+// offerPass offers a line for a write that changed nothing, unless it would also let one through that did,
+// as that of an "Are you sure?" page would its delete.
+func (l *Lesson) offerPass(s *Step, effective []*Step) {
+	match := suggest.Narrowest(s.Request, l.App)[0]
+	line := suggest.Line("pass", match, "it changed nothing that the pages read; make sure that it changes no test data")
+	covered := func(e *Step) bool { return slices.Contains(suggest.Narrowest(e.Request, l.App), match) }
+	if !slices.ContainsFunc(effective, covered) && !slices.Contains(l.aside, line) {
+		l.aside = append(l.aside, line)
+	}
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/locate"
 	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
@@ -74,6 +76,13 @@ func compare(edited, restored state, page string, ids locate.IDs) (differences [
 		}
 	}
 	return differences
+}
+
+// holdsStill reports whether a difference is at a place that read the same both times in this state.
+func (s state) holdsStill(d difference) bool {
+	first, second := find(s.first, d.edited.Source()), find(s.second, d.edited.Source())
+	return first == nil || second == nil ||
+		slices.Equal(d.edited.In(first, nil).Read(d.Probe, nil), d.edited.In(second, nil).Read(d.Probe, nil))
 }
 
 func (d difference) holds(ids locate.IDs) bool { return d.edited.Holds(ids) && d.restored.Holds(ids) }
@@ -142,6 +151,9 @@ func leftovers(before, after state) (lines []string) {
 		news := false
 		for _, value := range slices.Concat(old, now) {
 			news, told[value] = news || !told[value] && value != "", true
+		}
+		if payload.IsToken(d.edited.Name) {
+			old, now = []string{field.Masked}, []string{field.Masked}
 		}
 		if news && len(lines) < maxLeftovers && (d.Attr == "" || len(lines) == 0) {
 			lines = append(lines, fmt.Sprintf("%s in %s was %.80q, and is %.80q",

@@ -121,6 +121,9 @@ func (d *derivation) value(name, value string) string {
 	if known {
 		return id.Template()
 	}
+	if template, ok := d.around(name, value); ok {
+		return template
+	}
 	if opaque.MatchString(value) && strings.ContainsAny(value, "0123456789") && !object.LooksLikeID(value) ||
 		len(value) >= 16 && object.LooksLikeID(value) {
 		return d.token(name, value)
@@ -131,6 +134,25 @@ func (d *derivation) value(name, value string) string {
 	}
 	return value
 }
+
+// around returns the template for a value that wraps an id, as a serialised list of the selected rows does.
+func (d *derivation) around(name, value string) (template string, ok bool) {
+	numbers := digits.FindAllString(value, -1)
+	if name == "" || len(numbers) == 0 || !strings.ContainsAny(value, "[{") {
+		return "", false
+	}
+	id := numbers[len(numbers)-1] // those before it are counts and positions
+	before, after, found := locate.CutAt(value, id)
+	if known, isKnown := slices.Concat(d.made, d.ids).Find(id); found && isKnown {
+		return before + known.Template() + after, true
+	}
+	if found {
+		template, ok = d.fresh(name, id)
+	}
+	return before + template + after, ok
+}
+
+var digits = regexp.MustCompile(`\d+`)
 
 var opaque = regexp.MustCompile(`^[\w+/=\\-]{10,}$`)
 
@@ -196,6 +218,7 @@ func (d *derivation) address(address string) string {
 func (d *derivation) fresh(name, value string) (template string, ok bool) {
 	found, ok := d.best(func(c difference) (int, bool) {
 		p, suits := c.newly(value)
+		suits = suits && !locate.Mentions(p.CSS, value) // that selector would find only this run's object
 		// A list that had members before is surely one, and a count or a position may equal an id by chance.
 		n := 0
 		if len(c.restored.Values) == 0 {
@@ -211,6 +234,10 @@ func (d *derivation) fresh(name, value string) (template string, ok bool) {
 			n -= 10 // the page offers this undo for just the objects of this kind
 		}
 		plain := field.IsID(c.edited.Name) || field.IsReference(c.edited.Name) || c.Attr == "value" || p.Regex != ""
+		// A link's ?reset=1 is a switch, and only by chance what another field sends.
+		if lead, _, inQuery := strings.Cut(p.Regex, "="); inQuery && (value == "0" || value == "1") {
+			suits = suits && (field.IsReference(lead) || locate.SharesWord(lead, name))
+		}
 		return n, suits && (plain || !object.LooksLikeID(value) && name != "") &&
 			slices.Equal(slices.Compact(minus(c.edited.Read(p, d.ids), c.restored.Read(p, d.ids))), []string{value})
 	})
