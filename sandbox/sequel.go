@@ -91,6 +91,9 @@ func (l *ledger) sight(ctx context.Context, s *sequel, page *undo.Answer, witnes
 	if whole && page.OK() && len(page.Body) > 0 {
 		client.Served = page
 	}
+	if s.looks > 0 && page.URL.RawQuery != "" {
+		witness = undo.InLaterRead // a search, after the page that followed from the write
+	}
 	seen := rollback.Sight(ctx, client, w, rollback.Unsighted(w, false), witness)
 	backAtForm := witness == undo.InNextPage && client.Served != nil && w.Outline != nil && page.URL.String() == w.Page
 	if !seen && backAtForm {

@@ -3,6 +3,7 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/internal/printable"
@@ -51,7 +52,7 @@ func recoveryMessage(r Recovery) string {
 // Lines words leftovers, each on an indented line of its own.
 func Lines(leftovers []Leftover) string {
 	var b strings.Builder
-	for _, l := range leftovers {
+	for _, l := range slices.Compact(slices.Clone(leftovers)) { // two differences of one list may read alike
 		kind := ""
 		if l.Conflict {
 			kind = "conflict: "

@@ -90,7 +90,7 @@ func (a *attempt) unseen(ctx context.Context) (all []undo.Unseen) {
 			all = append(all, undo.Unseen{Field: left.Field, Old: left.Old, Sent: left.Now})
 		}
 		for _, u := range t.job.Step.Unseen(ctx, t.job, t.now) {
-			if t.sighted(u.Field) {
+			if t.sighted(u.Field) && u.Visibility != undo.Unlisted {
 				u.Visibility = undo.Readable
 			}
 			if !t.shownByNewer(u.Field) && !t.cancelled(u) && (!declaredTraces || u.Visibility == undo.Readable) {
@@ -111,7 +111,7 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 	case w.Result == nil:
 		return a.Grace, true // its process died, perhaps before it was sent
 	case a.Mode == ByPerson || a.overdue():
-		hidden := slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Visibility == undo.Hidden })
+		hidden := slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Visibility >= undo.Hidden })
 		// A watch that never showed an accepted write may be reading the wrong place.
 		unproven := w.Accepted() && slices.ContainsFunc(a.trials, func(t *trial) bool {
 			return t.job.Step.Kind().Declared() && !t.sawOutcome()

@@ -151,6 +151,7 @@ const (
 	Readable  Visibility = iota // a read would show it, so the server has not taken it
 	WriteOnly                   // it may be no part of the record, as an edit summary is not
 	Hidden                      // it may be stored where no read shows it
+	Unlisted                    // a list has shown it, and may merely have stopped doing so
 )
 
 // Attempt is what an undoer is asked to take back.

@@ -82,29 +82,19 @@ func (u *Undoer) appeared(j *undo.Job, w *Watch, now []string) []string {
 	if len(distinct(mine)) < 2 {
 		return mine
 	}
-	var answered, shown, sent []string
-	if r := j.Write.Result; r != nil {
-		answered = append([]string{r.Location}, r.Mentions...)
+	shown := sighted(j.Step, w)
+	if u.removes(w, mine[0]) {
+		shown = sightedAtOnce(j.Step, w)
 	}
-	if s := j.Step.Shown; s != nil {
-		for _, c := range s.Changes {
-			if c.Kind == jsondoc.Added && c.Path[0].Key == w.Name {
-				shown = append(shown, jsondoc.Text(valueIn(c.New)))
-			}
-		}
-	}
+	var sent []string
 	for _, f := range u.Body.Flat() {
 		if strings.IndexFunc(f.Value, unicode.IsLetter) >= 0 {
 			sent = append(sent, f.Value)
 		}
 	}
 	// The answer names the test's value or, failing that, the page after it or the request.
-	for _, texts := range [][]string{answered, shown, sent} {
-		named := slices.DeleteFunc(slices.Clone(mine), func(value string) bool {
-			return value == "" || !slices.ContainsFunc(texts, func(text string) bool {
-				return strings.HasSuffix("/"+strings.TrimRight(text, "/"), "/"+strings.Trim(value, "/"))
-			})
-		})
+	for _, texts := range [][]string{answered(j.Write), shown, sent} {
+		named := slices.DeleteFunc(slices.Clone(mine), func(value string) bool { return !names(texts, value) })
 		if len(named) > 0 {
 			mine = named
 		}
@@ -152,7 +142,7 @@ func (u *Undoer) Describe(_ *undo.Job, state any, d jsondoc.Change) undo.Leftove
 }
 
 // Unseen lists the watches that read as before, where only they can show what the write did.
-func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unseen []undo.Unseen) {
+func (u *Undoer) Unseen(ctx context.Context, j *undo.Job, now undo.Reading) (unseen []undo.Unseen) {
 	write := j.Write
 	if write.Blind == "" || write.Result != nil && write.Result.Deleted {
 		return nil
@@ -162,9 +152,13 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 	}
 	for _, w := range u.Watches {
 		if resaved := w.Field != "" && w.compare(w.Old.Values) != undo.Other; !resaved && !u.fetchesToken(w) {
-			unseen = append(unseen, undo.Unseen{
+			missing := undo.Unseen{
 				Field: w.Name, Old: undo.List(w.Old.Values), Sent: undo.List(w.Sent), Visibility: undo.Hidden,
-			})
+			}
+			if u.mayBeUnlisted(ctx, j, w, now.State) {
+				missing.Visibility = undo.Unlisted
+			}
+			unseen = append(unseen, missing)
 		}
 	}
 	hasFieldless := slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Field == "" })
@@ -197,7 +191,9 @@ func (u *Undoer) Created(ctx context.Context, j *undo.Job) string {
 		if own == nil {
 			return ""
 		}
-		u.addWatched(vars, now.State, own)
+		if u.addWatched(vars, now.State, own); u.checkOwner(j, now, vars) != nil {
+			return ""
+		}
 	}
 	if address, err := u.target(j.Client, vars); err == nil {
 		u.made = object.FromURL(address).Place()

@@ -30,6 +30,9 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	}
 	vars := u.vars(j.Write)
 	u.addWatched(vars, a.Now.State, a.Back)
+	if err := u.checkOwner(j, a.Now, vars); err != nil {
+		return nil, err
+	}
 	if err := u.lookUp(ctx, j, vars); err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Watch struct {
 	Old   probe.Result `json:"old"`
 	// Look describes its page, where it found nothing there.
 	Look *Look `json:"look,omitempty"`
+	// Text describes that page's words, where they may tell the write's object from another.
+	Text *Text `json:"text,omitempty"`
 	// Field is the request's field that sets the watched value, and Sent its values.
 	Field string   `json:"field,omitempty"`
 	Sent  []string `json:"sent,omitempty"`

@@ -68,7 +68,7 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 	for i, w := range u.Watches {
 		u.put(state, w, finds[i].Result)
 	}
-	return undo.Reading{State: state}, nil
+	return undo.Reading{State: state, Detail: finds}, nil
 }
 
 // lost fails where a watch finds nothing, and that may be because it was served another page.
@@ -170,14 +170,20 @@ func (u *Undoer) readMade(ctx context.Context, j *undo.Job) (undo.Reading, error
 	if err != nil {
 		return undo.Reading{}, err
 	}
-	if object.Action(address) != "" {
-		address = address.JoinPath("..")
-	}
+	address = withoutAction(address)
 	there, err := u.exists(ctx, j, address)
 	if there {
 		state[madeKey] = address.String()
 	}
 	return undo.Reading{State: state}, err
+}
+
+// withoutAction returns the URL of the object that a URL such as /notes/7/delete acts on.
+func withoutAction(address *url.URL) *url.URL {
+	if object.Action(address) != "" {
+		return address.JoinPath("..")
+	}
+	return address
 }
 
 // exists looks for an object at its URL or, where that cannot be read, in the collection that it was posted to.

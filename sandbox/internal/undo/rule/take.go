@@ -61,6 +61,9 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		if w.Old = finds[i].Result; len(w.Old.Values) == 0 {
 			w.Look = lookOf(finds[i].page)
 		}
+		if u.uses("new", w) && !u.searchesForSent(record.Watch[w.Name]) {
+			w.Text = textOf(finds[i].page, record.Request)
+		}
 		if u.tie(w, record.Request); (u.Rule == nil && w.Field != "" || u.uses("old", w)) && w.misses(finds[i].page) {
 			return nil, &undo.Unreadable{
 				Shape: true,
