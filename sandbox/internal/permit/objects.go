@@ -14,7 +14,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 )
@@ -108,21 +107,17 @@ func isParameter(f payload.Field) bool { return strings.HasPrefix(f.Name, "param
 func selectors(r *record.Record) []string {
 	names := slices.Collect(maps.Keys(r.Only))
 	for _, p := range r.Watch {
-		for _, name := range templates(p) {
+		for _, name := range p.Names() {
 			names = append(names, strings.TrimPrefix(name, "sent."))
 		}
 	}
 	return names
 }
 
-func templates(p probe.Probe) []string {
-	return probe.Names(strings.Join([]string{p.From, p.CSS, p.JSON, p.Query, p.Regex}, " "))
-}
-
 // watchesOne reports whether all that the record reads for a write belongs to the object with this key.
 func watchesOne(c record.Match, key string) bool {
 	for _, p := range c.Watch {
-		follows := slices.ContainsFunc(templates(p), func(name string) bool {
+		follows := slices.ContainsFunc(p.Names(), func(name string) bool {
 			return c.Vars[name] == key || slices.Contains(c.Request.Lookup(strings.TrimPrefix(name, "sent.")), key)
 		})
 		if !follows {

@@ -21,6 +21,11 @@ func Names(template string) []string {
 	return names
 }
 
+// Names returns the names in the probe's templates.
+func (p Probe) Names() []string {
+	return Names(strings.Join([]string{p.From, p.CSS, p.JSON, p.Regex, p.Query}, " "))
+}
+
 // Vars holds the values of template names: strings, or typed JSON values.
 type Vars map[string]any
 

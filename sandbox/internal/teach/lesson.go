@@ -102,12 +102,15 @@ func (l *Lesson) Removes(req *payload.Request) bool {
 func (l *Lesson) Forget() { l.steps = l.steps[:len(l.steps)-1] }
 
 func (l *Lesson) observe(ctx context.Context) state {
+	return state{first: l.readAll(ctx), second: l.readAll(ctx)}
+}
+
+func (l *Lesson) readAll(ctx context.Context) []*locate.Document {
 	var like http.Header
 	if len(l.steps) > 0 {
 		like = l.steps[0].Request.Header
 	}
-	read := func() []*locate.Document { return locate.ReadAll(ctx, l.Read, l.sources, like) }
-	return state{first: read(), second: read()}
+	return locate.ReadAll(ctx, l.Read, l.sources, like)
 }
 
 // observeEnd reads the last state. If that is not as the first was, its two reads are a tick apart,
@@ -115,7 +118,7 @@ func (l *Lesson) observe(ctx context.Context) state {
 func (l *Lesson) observeEnd(ctx context.Context) state {
 	end := l.observe(ctx)
 	if len(l.steps) > 0 && len(compare(end, l.steps[0].before, "", nil)) > 0 && undo.Sleep(ctx, undo.Tick) == nil {
-		end = state{first: end.second, second: l.observe(ctx).second}
+		end = state{first: end.second, second: l.readAll(ctx)}
 	}
 	return end
 }

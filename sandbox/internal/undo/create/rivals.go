@@ -37,11 +37,15 @@ func (u *Undoer) findRivals(h *undo.Held, items []any) (slots []Slot) {
 			made[id] = earlier.existing(w, id) == ""
 		}
 	}
+	ids, fields := make([]string, len(items)), make([]jsondoc.Object, len(items))
+	for i, item := range items {
+		ids[i], fields[i] = undo.ObjectID(item), undo.JSONFields(item)
+	}
 	for _, key := range jsondoc.Keys(u.Sent) {
 		var holding []Slot
 		isFlag := false
-		for _, item := range items {
-			held, id := undo.JSONFields(item)[key], undo.ObjectID(item)
+		for i, id := range ids {
+			held := fields[i][key]
 			if key != "id" && !made[id] && held != false && jsondoc.IsScalar(held) && !jsondoc.Empty(held) &&
 				field.StoredJSON(u.Sent[key], held) {
 				holding, isFlag = append(holding, Slot{id, key}), held == true

@@ -108,8 +108,7 @@ func (u *Undoer) appeared(j *undo.Job, w *Watch, now []string) []string {
 // isAnother reports whether a value that appeared names a sibling of the object that the write is known to have made.
 func (u *Undoer) isAnother(j *undo.Job, w *Watch, value string) bool {
 	write := j.Write
-	vars := u.vars(write)
-	vars["new"], vars["new."+w.Name] = value, value
+	vars := u.varsWithNew(write, w, value)
 	address, err := u.target(j.Client, vars)
 	if err != nil || write.Result == nil {
 		return false

@@ -74,23 +74,14 @@ func names(texts []string, value string) bool {
 	})
 }
 
-// checkOwner fails unless each object that the undo would remove is shown to be the write's: by its answer,
-// by the page right after it, or by its text in the list.
+// checkOwner fails unless each object that the undo would remove is shown to be the write's.
 func (u *Undoer) checkOwner(j *undo.Job, now undo.Reading, vars probe.Vars) error {
 	finds, _ := now.Detail.([]find)
 	for i, found := range finds {
 		w := u.Watches[i]
 		taken, ok := vars["new."+w.Name]
 		value := jsondoc.Text(taken)
-		if !ok || !u.removes(w, value) {
-			continue
-		}
-		alone := slices.Equal(distinct(u.appeared(j, w, w.textsIn(now.State))), []string{value})
-		seen := sightedAtOnce(j.Step, w)
-		witnessed := names(answered(j.Write), value) || slices.Contains(seen, value)
-		shown, telling := w.Text.showsSent(u.Body, found.page)
-		undisputed := !telling && len(seen) == 0 && redirectedID(j.Write) == "" // there is nothing else to go by
-		if !alone || !witnessed && !shown && !undisputed {
+		if ok && u.removes(w, value) && !u.isOwn(j, w, value, now.State, found.page) {
 			return cannotMake(fmt.Errorf("nothing shows that the test made %s, so it was left alone; "+
 				"the test's own object may be there unlisted, so give the watch a URL that resets any search of %s",
 				value, w.Probe.From))
@@ -99,15 +90,28 @@ func (u *Undoer) checkOwner(j *undo.Job, now undo.Reading, vars probe.Vars) erro
 	return nil
 }
 
+// isOwn reports whether a value is the only one that may be the write's, and is shown to be so: by its answer,
+// by the page right after it, or by its text in the list.
+func (u *Undoer) isOwn(j *undo.Job, w *Watch, value string, state any, list *undo.Answer) bool {
+	if !slices.Equal(distinct(u.appeared(j, w, w.textsIn(state))), []string{value}) {
+		return false
+	}
+	seen := sightedAtOnce(j.Step, w)
+	if names(answered(j.Write), value) || slices.Contains(seen, value) {
+		return true
+	}
+	shown, telling := w.Text.showsSent(u.Body, list)
+	undisputed := !telling && len(seen) == 0 && redirectedID(j.Write) == "" // there is nothing else to go by
+	return shown || undisputed
+}
+
 // mayBeUnlisted reports whether an object that a watch once showed may still exist, now that it shows it no more.
 func (u *Undoer) mayBeUnlisted(ctx context.Context, j *undo.Job, w *Watch, state any) bool {
 	seen := sighted(j.Step, w)
 	if len(seen) == 0 || slices.Contains(w.textsIn(state), seen[0]) || !u.removes(w, seen[0]) {
 		return false
 	}
-	vars := u.vars(j.Write)
-	vars["new"], vars["new."+w.Name] = seen[0], seen[0]
-	address, err := u.target(j.Client, vars)
+	address, err := u.target(j.Client, u.varsWithNew(j.Write, w, seen[0]))
 	// Only an object with a URL of its own can be looked for, and not at one that removes it.
 	if err != nil || !u.Creates() || u.Rule.Verb == http.MethodGet {
 		return true

@@ -63,6 +63,13 @@ func (u *Undoer) vars(write *undo.Write) probe.Vars {
 	return vars
 }
 
+// varsWithNew returns those values, with this one as a watch's new value.
+func (u *Undoer) varsWithNew(write *undo.Write, w *Watch, value string) probe.Vars {
+	vars := u.vars(write)
+	vars["new"], vars["new."+w.Name] = value, value
+	return vars
+}
+
 // addWatched adds the template values that the watches give, for taking these differences back.
 func (u *Undoer) addWatched(vars probe.Vars, state any, back []jsondoc.Change) {
 	for _, w := range u.Watches {

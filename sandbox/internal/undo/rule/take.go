@@ -23,9 +23,7 @@ import (
 func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload.Request) (*undo.Step, error) {
 	names := record.Undo.Names()
 	for _, w := range record.Watch {
-		for _, template := range []string{w.From, w.CSS, w.JSON, w.Regex, w.Query} {
-			names = append(names, probe.Names(template)...)
-		}
+		names = append(names, w.Names()...)
 	}
 	u := &Undoer{Record: record.Name, Rule: record.Undo, Body: record.Request.Body}
 	if u.Vars = templateVars(h.Write, record.Vars, record.Request, names); u.formSuffices(h) {

@@ -64,7 +64,7 @@ func (t *Text) showsSent(body payload.Body, page *undo.Answer) (shown, telling b
 
 // searchesForSent reports whether a probe finds only objects that have a text which the write sent.
 func (u *Undoer) searchesForSent(p probe.Probe) bool {
-	return slices.ContainsFunc(probe.Names(p.From+p.CSS+p.JSON+p.Regex+p.Query), func(name string) bool {
+	return slices.ContainsFunc(p.Names(), func(name string) bool {
 		return strings.HasPrefix(name, "sent.") && !field.IsReference(name) &&
 			len(wordsOf(jsondoc.Text(u.Vars[name]))) > 0
 	})
