@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/harness"
-	"github.com/loaner/loaner/internal/exampletest"
+	"github.com/loaner/loaner/testsite/exampletest"
 )
 
 // A test that names a record of loaner.yaml may change it. In each example, the inner function is the body of a test.

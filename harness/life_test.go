@@ -16,9 +16,9 @@ import (
 	"github.com/loaner/loaner/harness"
 	"github.com/loaner/loaner/harness/internal/harnesstest"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // innerVariable holds the lab's URL in a test binary that a test started.
@@ -193,7 +193,7 @@ func TestABlankPageHasNoPolicyOfTheLastTests(t *testing.T) {
 func TestAnIdleLoanIsTakenBack(t *testing.T) {
 	l := sharedLab()
 	idle, err := loan.Start(t.Context(), loan.Config{
-		Policy: l.policy(), Provider: provider.Managed{}, Account: "qa-alice", IdleLimit: 100 * time.Millisecond, Scope: guarding.Scope{Test: t.Name()},
+		Policy: l.policy(), Provider: provider.Managed{}, Account: "qa-alice", IdleLimit: 100 * time.Millisecond, Scope: guard.Scope{Test: t.Name()},
 	})
 	require.NoError(t, err)
 	<-idle.Cut()

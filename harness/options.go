@@ -10,9 +10,9 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // An Option widens or shapes what a test may do.
@@ -34,7 +34,7 @@ func (s *Session) settings(opts []Option) settings {
 		opt(&set)
 	}
 	if set.draft || set.Scope.Learn {
-		set.Scope.Level = guarding.Draft
+		set.Scope.Level = guard.Draft
 	}
 	if set.trace {
 		set.SaveTrace = s.saveTrace
@@ -46,14 +46,14 @@ func (s *Session) settings(opts []Option) settings {
 	return set
 }
 
-func (s *settings) atLeast(level guarding.Level) { s.Scope.Level = max(s.Scope.Level, level) }
+func (s *settings) atLeast(level guard.Level) { s.Scope.Level = max(s.Scope.Level, level) }
 
 // Writes lets the test change the policy's records of these names.
 // Each write is checked, snapshotted and journaled before it is sent, and undone after the test.
 // Where the policy has a database, the name "database" stands for every write that is not risky.
 func Writes(records ...string) Option {
 	return func(s *settings) {
-		s.atLeast(guarding.ControlledWrite)
+		s.atLeast(guard.ControlledWrite)
 		s.Scope.Records = append(s.Scope.Records, records...)
 	}
 }
@@ -61,7 +61,7 @@ func Writes(records ...string) Option {
 // Record lets the test change a record that is defined in Go, for data that the browser cannot put back.
 func Record(record sandbox.CustomRecord) Option {
 	return func(s *settings) {
-		s.atLeast(guarding.ControlledWrite)
+		s.atLeast(guard.ControlledWrite)
 		s.Scope.Custom = append(s.Scope.Custom, record)
 	}
 }
@@ -70,7 +70,7 @@ func Record(record sandbox.CustomRecord) Option {
 func Draft() Option { return func(s *settings) { s.draft = true } }
 
 // HighRisk lets the test call [Session.Approve].
-func HighRisk() Option { return func(s *settings) { s.atLeast(guarding.HighRisk) } }
+func HighRisk() Option { return func(s *settings) { s.atLeast(guard.HighRisk) } }
 
 // Budget sets how many objects the test may change, and with how many writes. The default is 10 and 25.
 func Budget(objects, writes int) Option {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"path/filepath"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
 	"github.com/loaner/loaner/provider/internal/chrome"
@@ -39,12 +39,12 @@ func (m Managed) Launch(ctx context.Context, app bridge.App) (b *bridge.Browser,
 		}
 	}
 	config := extension.Config{Name: "managed", Secret: rand.Text(), Origins: app.Origins, Throwaway: true}
-	door, err := bridge.OpenDoor(ctx, config)
+	listener, err := bridge.Listen(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	defer door.Close()
-	config.Port = door.Port()
+	defer listener.Close()
+	config.Port = listener.Port()
 
 	if app.IgnoreHTTPSErrors {
 		m.Args = append([]string{"--ignore-certificate-errors"}, m.Args...)
@@ -57,11 +57,12 @@ func (m Managed) Launch(ctx context.Context, app bridge.App) (b *bridge.Browser,
 	if err = config.Install(dir); err == nil {
 		err = process.LoadExtension(ctx, dir)
 	}
+	var pipe io.ReadWriteCloser
 	if chrome.Watched {
-		ctx = lending.WithPipe(ctx, process)
+		pipe = process
 	}
 	if err == nil {
-		b, err = door.Accept(ctx)
+		b, err = listener.Accept(ctx, pipe)
 	}
 	if err != nil {
 		process.Stop()

@@ -8,13 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
 )
 
 const (
-	// dialTimeout is how long a running extension may take to find an open door. It looks four times a second.
+	// dialTimeout is how long a running extension may take to find an open listener. It looks four times a second.
 	dialTimeout = 4 * time.Second
 	// turnTimeout is how long a process waits for the others to have had the port.
 	turnTimeout = 20 * time.Second
@@ -81,7 +80,7 @@ func (p Pairing) covers(origins []string) bool {
 // The caller closes the connection.
 func (p Pairing) Connect(ctx context.Context) (*bridge.Browser, error) {
 	b, err := p.connect(ctx, dialTimeout)
-	if err == nil && !lending.Of(b).Installation().Trusted {
+	if err == nil && !b.Installation().Trusted {
 		b.Close()
 		return nil, fmt.Errorf("browser %q has no record of the pairing; run `loaner pair` again", p.Name)
 	}
@@ -92,24 +91,24 @@ func (p Pairing) Connect(ctx context.Context) (*bridge.Browser, error) {
 func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.Browser, error) {
 	turnCtx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
-	door, err := bridge.OpenDoor(turnCtx, p.config())
+	listener, err := bridge.Listen(turnCtx, p.config())
 	if err != nil {
 		return nil, fmt.Errorf("browser %q: %w; stop that program, or remove the pairing and pair again", p.Name, err)
 	}
-	defer door.Close()
-	b, err := p.accept(ctx, door, patience)
-	if err != nil || lending.Of(b).Installation().Build == p.config().Build() {
+	defer listener.Close()
+	b, err := p.accept(ctx, listener, patience)
+	if err != nil || b.Installation().Build == p.config().Build() {
 		return b, err
 	}
 
 	if err = p.config().Install(p.ExtensionDir()); err == nil {
-		err = lending.Of(b).ReloadExtension(ctx)
+		err = b.ReloadExtension(ctx)
 	}
 	b.Close()
 	if err == nil {
-		b, err = p.accept(ctx, door, reloadTimeout)
+		b, err = p.accept(ctx, listener, reloadTimeout)
 	}
-	if err == nil && lending.Of(b).Installation().Build != p.config().Build() {
+	if err == nil && b.Installation().Build != p.config().Build() {
 		b.Close()
 		err = errors.New("it still runs the old code")
 	}
@@ -122,21 +121,21 @@ func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.B
 }
 
 // accept takes the paired profile's connection. The same folder may have been loaded into another profile.
-func (p Pairing) accept(ctx context.Context, door *bridge.Door, patience time.Duration) (*bridge.Browser, error) {
+func (p Pairing) accept(ctx context.Context, listener *bridge.Listener, patience time.Duration) (*bridge.Browser, error) {
 	if patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
 	for {
-		b, err := door.Accept(ctx)
+		b, err := listener.Accept(ctx, nil)
 		if err != nil {
 			return nil, fmt.Errorf("browser %q %w: "+
 				"start it, and check at chrome://extensions that Loaner is loaded from %s and switched on; "+
 				"or set LOANER_PROVIDER=managed",
 				p.Name, ErrNotConnected, p.ExtensionDir())
 		}
-		if !p.Complete() || lending.Of(b).Installation().Profile == p.profile {
+		if !p.Complete() || b.Installation().Profile == p.profile {
 			return b, nil
 		}
 		b.Close()

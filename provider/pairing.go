@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 const (
@@ -150,7 +150,7 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 		return p, err
 	}
 	defer b.Close()
-	yes, err := lending.Of(b).AskToPair(ctx, lending.Question{
+	yes, err := b.AskToPair(ctx, lending.Question{
 		Title: "Lend this browser profile to your tests?", Yes: "Pair", Timeout: consentTimeout,
 		Facts: []lending.Fact{
 			{Label: "Name", Text: name},
@@ -171,7 +171,7 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 	if !yes {
 		return p, errors.New("the pairing was not confirmed; run `loaner pair` again and click Pair in the browser")
 	}
-	wider.profile = lending.Of(b).Installation().Profile
+	wider.profile = b.Installation().Profile
 	return wider, wider.save()
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/approval"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/classify"
@@ -14,6 +13,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/permit"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // admission is one write on its way through the stages: permit, lock, identity, snapshot, limits, budget,

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/locate"

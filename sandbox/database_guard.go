@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // rowLedger is one test's capture of the database, and the writes that were sent under it. The turn guards it.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/app"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Database is the application's own database, in which any write can be undone. See docs/database.md.

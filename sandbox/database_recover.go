@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // inDatabase reports whether an id is that of a test whose old rows the policy's database has.

@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/classify"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // A page's WebSocket message cannot wait for a verdict. So the browser is told beforehand which sockets a test may

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/approval"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/identity"
@@ -17,6 +16,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // Guard judges the requests of one test and, at its end, undoes its writes.

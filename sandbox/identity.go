@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/identity"
 	"github.com/loaner/loaner/sandbox/internal/probe"

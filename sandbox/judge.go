@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
@@ -16,6 +14,8 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/printable"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // Judge decides what happens to a request. A read is decided without I/O.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/loaner/loaner/internal/printable"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/lease"
@@ -16,6 +15,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/printable"
 )
 
 // PendingJournal is the rollback of a test that is no longer running, and whose data is not known to be restored.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/config"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Level says what happens to a test's writes.

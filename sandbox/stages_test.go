@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
 )
 
 func TestABarePatternPassesNoOperationThatItCannotSee(t *testing.T) {

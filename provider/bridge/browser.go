@@ -2,15 +2,15 @@
 // request of those tabs until it has been judged.
 //
 // Suites do not need this package. It is for those who write a provider, which returns a [Browser]: from [Dial], or
-// from a [Door] at which Loaner's extension has arrived.
+// from a [Listener] at which Loaner's extension has arrived.
 package bridge
 
 import (
 	"context"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/session"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // App says which sites a browser is borrowed for. BaseURL is the app's home page, and Origins are all of its origins,
@@ -19,11 +19,9 @@ type App = lending.App
 
 // Browser is a connection to one browser profile. Many tests can use it at once.
 type Browser struct {
-	handle
+	lending.Browser
 	shared *session.Browser
 }
-
-type handle = lending.Handle
 
 // Dial connects to the browser whose DevTools WebSocket is at url.
 func Dial(ctx context.Context, url string) (*Browser, error) {
@@ -39,7 +37,7 @@ func serve(l *link.Link) (*Browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Browser{lending.NewHandle(shared), shared}, nil
+	return &Browser{shared, shared}, nil
 }
 
 // Name is the name of the pairing, or says what kind of browser this is.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // openGate sends every request.
@@ -65,7 +65,7 @@ func TestOnlyADocumentThatIsShownCountsAsLoading(t *testing.T) {
 		"a closed tab":             {"/fetch", cdp.Do("Page.close", cdp.Object{})},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := lending.Of(b).Open(t.Context(), lending.Terms{App: app}, openGate{})
+			s, err := b.Open(t.Context(), lending.Terms{App: app}, openGate{})
 			require.NoError(t, err)
 			defer s.Close()
 			tab := connect(t, s).inTab()

@@ -17,14 +17,15 @@ import (
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // closedGate fails every request.
 type closedGate struct{}
 
-func (closedGate) Judge(context.Context, *bridge.Request) bridge.Verdict { return bridge.Verdict{} }
-func (closedGate) Notice(bridge.NoticeKind, string)                      {}
-func (closedGate) AllowsDownload(string) bool                            { return false }
+func (closedGate) Judge(context.Context, *lending.Request) lending.Verdict { return lending.Verdict{} }
+func (closedGate) Notice(lending.NoticeKind, string)                       {}
+func (closedGate) AllowsDownload(string) bool                              { return false }
 
 // tellingGate is a closedGate that tells of the first request.
 type tellingGate struct {
@@ -32,12 +33,12 @@ type tellingGate struct {
 	requests chan struct{}
 }
 
-func (g tellingGate) Judge(context.Context, *bridge.Request) bridge.Verdict {
+func (g tellingGate) Judge(context.Context, *lending.Request) lending.Verdict {
 	select {
 	case g.requests <- struct{}{}:
 	default:
 	}
-	return bridge.Verdict{}
+	return lending.Verdict{}
 }
 
 // client speaks the protocol by hand.
@@ -83,11 +84,11 @@ func (c *client) eval(expression string) gjson.Result {
 func TestSessions(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	terms := bridge.Terms{App: bridge.App{BaseURL: server.URL, Origins: []string{server.URL}}}
+	terms := lending.Terms{App: bridge.App{BaseURL: server.URL, Origins: []string{server.URL}}}
 	b, err := provider.Managed{}.Launch(t.Context(), terms.App)
 	require.NoError(t, err)
 	defer b.Close()
-	open := func(t *testing.T) *bridge.Session {
+	open := func(t *testing.T) lending.Session {
 		s, err := b.Open(t.Context(), terms, closedGate{})
 		require.NoError(t, err)
 		t.Cleanup(s.Close)

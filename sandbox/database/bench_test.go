@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // BenchmarkOneEdit times all that the database adds to a test: the triggers on 100 tables, the undo, and their removal.

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/engine"
 	"github.com/loaner/loaner/sandbox/database/internal/mysql"
 	"github.com/loaner/loaner/sandbox/database/internal/postgres"
 	"github.com/loaner/loaner/sandbox/database/internal/sqlite"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 func init() { rows.Register(open) }

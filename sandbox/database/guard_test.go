@@ -14,14 +14,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // site runs the SQL in a request's field "sql". Who is logged in is the name of a row of users, while its session lasts.
 type site struct {
 	*app
-	box     *guarding.Sandbox
+	box     *guard.Sandbox
 	url     string
 	cleared atomic.Int32
 }
@@ -57,7 +57,7 @@ func newSite(t *testing.T, policy string) *site {
 	s.url = server.URL
 	p, err := s.load(policy)
 	require.NoError(t, err)
-	s.box, err = guarding.New(p)
+	s.box, err = guard.New(p)
 	require.NoError(t, err)
 	return s
 }
@@ -82,13 +82,13 @@ func (b *browser) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 type session struct {
-	*guarding.Guard
+	*guard.Guard
 	*site
 	browser *browser
-	lease   *guarding.Lease
+	lease   *guard.Lease
 }
 
-func (s *site) tryBegin(account string, scope guarding.Scope) (*session, error) {
+func (s *site) tryBegin(account string, scope guard.Scope) (*session, error) {
 	lease, err := s.box.Lease(s.t.Context(), []string{account}, scope)
 	require.NoError(s.t, err)
 	s.t.Cleanup(lease.Release)
@@ -97,33 +97,33 @@ func (s *site) tryBegin(account string, scope guarding.Scope) (*session, error) 
 	return &session{guard, s, b, lease}, err
 }
 
-func (s *site) begin(scope guarding.Scope) *session {
+func (s *site) begin(scope guard.Scope) *session {
 	s.t.Helper()
 	session, err := s.tryBegin("alice", scope)
 	require.NoError(s.t, err)
 	return session
 }
 
-func writes(records ...string) guarding.Scope {
-	return guarding.Scope{Test: "TestEdit", Level: guarding.ControlledWrite, Records: records}
+func writes(records ...string) guard.Scope {
+	return guard.Scope{Test: "TestEdit", Level: guard.ControlledWrite, Records: records}
 }
 
 // do plays the bridge's part. The request is a verb, a path, and perhaps more fields.
-func (s *session) do(request, statement string) guarding.Verdict {
+func (s *session) do(request, statement string) guard.Verdict {
 	verb, path, _ := strings.Cut(request, " ")
 	path, fields, _ := strings.Cut(path, " ")
 	req, err := http.NewRequest(verb, s.url+path+"?sql="+url.QueryEscape(statement), strings.NewReader(fields))
 	require.NoError(s.t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	v := s.Judge(s.t.Context(), &guarding.Request{Method: verb, URL: req.URL, Header: req.Header, Body: []byte(fields), Kind: guarding.Script})
-	if v.Action == guarding.Send {
+	v := s.Judge(s.t.Context(), &guard.Request{Method: verb, URL: req.URL, Header: req.Header, Body: []byte(fields), Kind: guard.Script})
+	if v.Action == guard.Send {
 		resp, err := s.browser.RoundTrip(req)
 		require.NoError(s.t, err)
 		defer resp.Body.Close()
 		body, _ := io.ReadAll(resp.Body)
 		require.Equal(s.t, http.StatusOK, resp.StatusCode, string(body))
 		if v.Done != nil {
-			v.Done(&guarding.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
+			v.Done(&guard.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
 		}
 	}
 	return v
@@ -132,17 +132,17 @@ func (s *session) do(request, statement string) guarding.Verdict {
 func (s *session) send(request, statement string) {
 	s.t.Helper()
 	v := s.do(request, statement)
-	require.Equal(s.t, guarding.Send, v.Action, v.Reason)
+	require.Equal(s.t, guard.Send, v.Action, v.Reason)
 }
 
-func (s *session) end(outcome guarding.Outcome) (*sandbox.Evidence, error) {
+func (s *session) end(outcome guard.Outcome) (*sandbox.Evidence, error) {
 	defer s.lease.Release()
 	return s.End(s.t.Context(), outcome)
 }
 
 func (s *session) restored() *sandbox.Evidence {
 	s.t.Helper()
-	e, err := s.end(guarding.Outcome{})
+	e, err := s.end(guard.Outcome{})
 	require.NoError(s.t, err)
 	require.Equal(s.t, sandbox.RecoveryRestored, e.Recovery.State)
 	return e
@@ -150,7 +150,7 @@ func (s *session) restored() *sandbox.Evidence {
 
 func (s *session) fails(words string) *sandbox.Evidence {
 	s.t.Helper()
-	e, err := s.end(guarding.Outcome{})
+	e, err := s.end(guard.Outcome{})
 	require.ErrorContains(s.t, err, words)
 	return e
 }
@@ -184,12 +184,12 @@ records:
 	tight := writes("database")
 	tight.Objects = 1
 	for want, c := range map[string]struct {
-		scope    guarding.Scope
+		scope    guard.Scope
 		requests []string // the last is refused
 	}{
 		"high risk":            {writes("database"), []string{"POST /api/mail"}},
 		"logout":               {writes("database"), []string{"POST /api/logout"}},
-		`Writes("database")`:   {guarding.Scope{}, []string{"POST /api/other"}},
+		`Writes("database")`:   {guard.Scope{}, []string{"POST /api/other"}},
 		"no record":            {writes("create"), []string{"POST /api/notes", "DELETE /api/notes/4", "DELETE /api/notes/2"}},
 		"allows only id 1":     {writes("note", "database"), []string{"PATCH /api/notes/1 body=fine", "PATCH /api/notes/2"}},
 		"not among the fields": {writes("note"), []string{"PATCH /api/notes/1 title=x"}},
@@ -199,11 +199,11 @@ records:
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t, policy)
 			before, test, last := s.Dump(), s.begin(c.scope), len(c.requests)-1
-			require.Equal(t, guarding.Swallow, test.do("POST /api/telemetry", "DELETE FROM notes").Action)
+			require.Equal(t, guard.Swallow, test.do("POST /api/telemetry", "DELETE FROM notes").Action)
 			for _, request := range c.requests[:last] {
 				test.send(request, "UPDATE notes SET body = body || '!'; INSERT OR IGNORE INTO comments VALUES (4, 1, '')")
 			}
-			require.Equal(t, guarding.Refuse, test.do(c.requests[last], "DELETE FROM notes").Action)
+			require.Equal(t, guard.Refuse, test.do(c.requests[last], "DELETE FROM notes").Action)
 			require.Len(t, s.Column("SELECT id FROM notes"), 3)
 			test.fails(want)
 			require.Equal(t, before, s.Dump())
@@ -227,13 +227,13 @@ func TestARecordNamedDatabaseWins(t *testing.T) {
 
 func TestAnApprovedWriteGetsItsRowsBackAndNoMore(t *testing.T) {
 	s, scope := newSite(t, private+"risky: [POST /api/mail]"), writes("database")
-	scope.Level = guarding.HighRisk
+	scope.Level = guard.HighRisk
 	before, test := s.Dump(), s.begin(scope)
 	proposals := test.Rehearse()
-	require.Equal(t, guarding.Swallow, test.do("POST /api/mail", "DELETE FROM notes").Action)
+	require.Equal(t, guard.Swallow, test.do("POST /api/mail", "DELETE FROM notes").Action)
 	test.Approve(<-proposals, true)
 	test.send("POST /api/mail", "DELETE FROM notes")
-	e, err := test.end(guarding.Outcome{})
+	e, err := test.end(guard.Outcome{})
 	require.NoError(t, err)
 	require.Equal(t, sandbox.RecoveryIrreversible, e.Recovery.State)
 	require.Equal(t, before, s.Dump())
@@ -249,7 +249,7 @@ func TestIdentityHoldsWithADatabase(t *testing.T) {
 	test = s.begin(writes("database"))
 	test.send("POST /api/users/3 name=mallory", "UPDATE users SET password = 'x' WHERE id = 3")
 	test.browser.user = "3"
-	require.Equal(t, guarding.Refuse, test.do("POST /api/notes/1", "DELETE FROM notes").Action)
+	require.Equal(t, guard.Refuse, test.do("POST /api/notes/1", "DELETE FROM notes").Action)
 	test.fails("the identity changed")
 	require.Equal(t, before, s.Dump())
 }
@@ -263,7 +263,7 @@ func TestAnUndoThatEndsTheLoginNamesTheTable(t *testing.T) {
 
 func TestAGetThatWritesIsNoted(t *testing.T) {
 	s := newSite(t, private)
-	before, test := s.Dump(), s.begin(guarding.Scope{})
+	before, test := s.Dump(), s.begin(guard.Scope{})
 	test.send("GET /api/seen", "UPDATE notes SET body = 'seen'")
 	require.Contains(t, strings.Join(test.restored().Notes, "\n"), "rows of notes changed")
 	require.Equal(t, before, s.Dump())
@@ -286,10 +286,10 @@ func TestAnUploadIsNoted(t *testing.T) {
 		req := httptest.NewRequest(http.MethodPost, s.url+"/api/photos", nil)
 		req.Header.Set("Content-Type", "multipart/form-data; boundary=b")
 		body := "--b\r\nContent-Disposition: form-data; name=f; filename=\"" + file + "\"\r\n\r\n\r\n--b--\r\n"
-		v := test.Judge(t.Context(), &guarding.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: guarding.Script})
-		require.Equal(t, guarding.Send, v.Action, v.Reason)
+		v := test.Judge(t.Context(), &guard.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: guard.Script})
+		require.Equal(t, guard.Send, v.Action, v.Reason)
 		s.Run("DELETE FROM notes")
-		v.Done(&guarding.Response{Status: http.StatusOK})
+		v.Done(&guard.Response{Status: http.StatusOK})
 		require.Equal(t, notes, strings.Count(strings.Join(test.restored().Notes, "\n"), "uploaded a file"))
 	}
 }
@@ -305,11 +305,11 @@ func TestKeepOnFailureAndRecover(t *testing.T) {
 	scope.KeepOnFailure = true
 	before, test := s.Dump(), s.begin(scope)
 	test.send("POST /api/notes/2", "UPDATE notes SET body = 'edited' WHERE id = 2")
-	e, err := test.end(guarding.Outcome{Failed: true})
+	e, err := test.end(guard.Outcome{Failed: true})
 	require.ErrorContains(t, err, "kept for inspection")
 
 	t.Setenv("LOANER_HOME", t.TempDir())
-	next, err := s.begin(guarding.Scope{}).end(guarding.Outcome{})
+	next, err := s.begin(guard.Scope{}).end(guard.Outcome{})
 	require.NoError(t, err)
 	require.Contains(t, strings.Join(next.Notes, "\n"), "rows that TestEdit changed are not back")
 	pending, err := s.box.Pending(t.Context())
@@ -328,7 +328,7 @@ func TestTwoSessionsOfOneTestShareThePrivateDatabase(t *testing.T) {
 	bob, err := s.tryBegin("bob", writes("database"))
 	require.NoError(t, err)
 	bob.send("POST /api/notes/3", "DELETE FROM notes")
-	_, err = bob.end(guarding.Outcome{})
+	_, err = bob.end(guard.Outcome{})
 	require.NoError(t, err)
 
 	sub := writes("database")
@@ -365,7 +365,7 @@ func TestWritesToKeptTablesAreToldOf(t *testing.T) {
 	s := newSite(t, "database: {url: 'file:app.db', private: true, keep: ['sett*', sessions], settle: 1ms}")
 	const kept, edit = `not watched, .*: sett\*, sessions$`, "UPDATE settings SET value = value || '!'"
 	notices := func(test *session) string {
-		e, err := test.end(guarding.Outcome{})
+		e, err := test.end(guard.Outcome{})
 		require.NoError(t, err)
 		return strings.Join(e.Notices, "\n")
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	_ "github.com/loaner/loaner/sandbox/database"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 var full = flag.Bool("full", false, "run 100 kills and 300 random schemas in each database")

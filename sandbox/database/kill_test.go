@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // TestVictim is the process that gets killed. It runs one test after another, and prints a line as each has written.

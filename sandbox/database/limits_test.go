@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
 	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 func TestATableThatCannotBeCapturedIsRefused(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // generator makes schemas and statements over so few values that they often collide.

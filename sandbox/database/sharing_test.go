@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 var (

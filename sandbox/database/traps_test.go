@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Each of these defeats a log of old rows that is played backwards.

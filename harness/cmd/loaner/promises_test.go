@@ -12,7 +12,7 @@ import (
 )
 
 func TestReleasedFlagsAreAccepted(t *testing.T) {
-	listing, err := os.ReadFile("../../../internal/promises/testdata/496887a/flags.txt")
+	listing, err := os.ReadFile("../../promises/testdata/496887a/flags.txt")
 	require.NoError(t, err)
 	p := emptyProject(t)
 	for line := range strings.Lines(string(listing)) {

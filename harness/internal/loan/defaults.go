@@ -4,7 +4,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/loaner/loaner/internal/guarding"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // idleLimit ends the loan of a test that has stopped using its browser.
@@ -15,6 +15,6 @@ func ForTest(suite, test string) Config {
 	on := func(variable string) bool { return os.Getenv(variable) == "1" }
 	return Config{
 		Handover: on("LOANER_HANDOVER"), IdleLimit: idleLimit,
-		Scope: guarding.Scope{Package: suite, Test: test, KeepOnFailure: on("LOANER_KEEP"), Learn: on("LOANER_LEARN")},
+		Scope: guard.Scope{Package: suite, Test: test, KeepOnFailure: on("LOANER_KEEP"), Learn: on("LOANER_LEARN")},
 	}
 }

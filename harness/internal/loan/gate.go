@@ -9,28 +9,28 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
-	"github.com/loaner/loaner/internal/remedy"
+	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // gate puts the sandbox's guard on the bridge. It refuses everything until the guard is there.
 type gate struct {
 	loan     *Loan
-	guard    atomic.Pointer[guarding.Guard]
+	guard    atomic.Pointer[guard.Guard]
 	control  atomic.Value // the label of the control that was used last
 	handover sync.Mutex   // held while the person deals with a stop
 }
 
 var (
-	kinds = map[lending.Kind]guarding.Kind{
-		lending.Navigation: guarding.Navigation, lending.Frame: guarding.Frame,
-		lending.Subresource: guarding.Subresource, lending.Script: guarding.Script, lending.Socket: guarding.Socket,
+	kinds = map[lending.Kind]guard.Kind{
+		lending.Navigation: guard.Navigation, lending.Frame: guard.Frame,
+		lending.Subresource: guard.Subresource, lending.Script: guard.Script, lending.Socket: guard.Socket,
 	}
-	actions = map[guarding.Action]lending.Action{
-		guarding.Send: lending.Send, guarding.Swallow: lending.Swallow, guarding.Park: lending.Park,
+	actions = map[guard.Action]lending.Action{
+		guard.Send: lending.Send, guard.Swallow: lending.Swallow, guard.Park: lending.Park,
 	}
 )
 
@@ -39,69 +39,69 @@ func (d *Lender) DropPatterns(r *lending.Request) []string {
 	return backstage.DropPatterns(d.Sandbox, toSandbox(r))
 }
 
-func toSandbox(r *lending.Request) *guarding.Request {
-	return &guarding.Request{
+func toSandbox(r *lending.Request) *guard.Request {
+	return &guard.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
 	}
 }
 
 func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
-	guard := g.guard.Load()
-	if guard == nil {
+	gd := g.guard.Load()
+	if gd == nil {
 		return lending.Verdict{Reason: "the test has not begun"}
 	}
 	request := toSandbox(r)
 	request.Control, _ = g.control.Load().(string)
-	v := guard.Judge(ctx, request)
-	if v.Action == guarding.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	v := gd.Judge(ctx, request)
+	if v.Action == guard.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		g.control.Store("") // nothing has been used on the new page
 	}
-	if v.Action == guarding.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	if v.Action == guard.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		back := cmp.Or(r.RedirectedFrom, r.Page)
 		if back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
 			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}
 	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
-	if v.Action == guarding.Refuse && g.loan.config.OnRefusal != nil {
+	if v.Action == guard.Refuse && g.loan.config.OnRefusal != nil {
 		verdict.Action = lending.Explain
 	}
 	if v.Done != nil {
-		verdict.Done = func(r *lending.Response) { v.Done((*guarding.Response)(r)) }
+		verdict.Done = func(r *lending.Response) { v.Done((*guard.Response)(r)) }
 	}
 	return verdict
 }
 
 func (g *gate) Notice(kind lending.NoticeKind, detail string) {
-	guard := g.guard.Load()
-	if guard == nil {
+	gd := g.guard.Load()
+	if gd == nil {
 		return
 	}
 	switch kind {
 	case lending.Note:
-		guard.Note(detail)
+		gd.Note(detail)
 	case lending.Kept:
-		backstage.Notice(guard, detail)
+		backstage.Notice(gd, detail)
 	case lending.Incident:
-		guard.Incident(detail)
+		gd.Incident(detail)
 	case lending.Activated:
 		g.control.Store(detail)
 	case lending.Control:
-		guard.Stop(sandbox.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
+		gd.Stop(sandbox.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
 	case lending.Lost:
-		guard.Stop(sandbox.StopBrowser, detail)
+		gd.Stop(sandbox.StopBrowser, detail)
 	case lending.Stopped:
-		guard.Stop(sandbox.StopPerson, detail)
+		gd.Stop(sandbox.StopPerson, detail)
 	case lending.Captcha:
-		guard.Stop(sandbox.StopCaptcha, g.loan.config.Dialect.Sprintf(
+		gd.Stop(sandbox.StopCaptcha, g.loan.config.Dialect.Sprintf(
 			"a captcha appeared on %s; exempt the test accounts from it, or use %v", detail, remedy.Handover))
 		go g.loan.handOverCaptcha(detail)
 	case lending.Permission:
 		if allowed := g.loan.config.Permissions; slices.Contains(allowed, detail) || slices.Contains(allowed, "*") {
-			guard.Note("the page asked for the permission " + detail + ", and was denied")
+			gd.Note("the page asked for the permission " + detail + ", and was denied")
 		} else {
-			guard.Stop(sandbox.StopPermission, g.loan.config.Dialect.Sprintf(
+			gd.Stop(sandbox.StopPermission, g.loan.config.Dialect.Sprintf(
 				"the page asked for the permission %s; to have it denied and go on, use %v",
 				detail, remedy.Permission.With(detail)))
 		}

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/loaner/loaner/harness/internal/driver"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 )
@@ -93,7 +92,7 @@ func (s *launches) closeSpare(app string) {
 	spare := 0
 	for i, l := range slices.Backward(s.all) {
 		// A remote browser serves every app, so only a managed one is closed.
-		if l.users > 0 || l.key.app == app || l.err != nil || lending.Of(l.browser).Installation().Profile == "" {
+		if l.users > 0 || l.key.app == app || l.err != nil || l.browser.Installation().Profile == "" {
 			continue
 		}
 		if spare++; spare > maxSpare {

@@ -9,18 +9,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // Lender finds the browser for an account of one app.
 type Lender struct {
 	Policy   *sandbox.Policy
-	Sandbox  *guarding.Sandbox
+	Sandbox  *guard.Sandbox
 	Provider provider.Provider
 	App      bridge.App
 
@@ -52,7 +52,7 @@ func NewLender(config Config) (*Lender, error) {
 			return nil, err
 		}
 	}
-	if d.Sandbox, err = guarding.New(d.Policy); err != nil {
+	if d.Sandbox, err = guard.New(d.Policy); err != nil {
 		return nil, err
 	}
 	if d.home, err = sandbox.Home(); err != nil {
@@ -153,7 +153,7 @@ func (d *Lender) identifyAll(
 ) (found []error, loggedOut []*bridge.Browser) {
 	for _, b := range browsers {
 		who, err := d.Identify(ctx, b)
-		if errors.Is(err, guarding.ErrLoggedOut) {
+		if errors.Is(err, guard.ErrLoggedOut) {
 			loggedOut = append(loggedOut, b)
 		}
 		if err == nil {
@@ -176,7 +176,7 @@ func (d *Lender) Identify(ctx context.Context, b *bridge.Browser) (string, error
 
 // changed reports whether b is no longer logged in as account. cause is why its loan did not begin.
 func (d *Lender) changed(ctx context.Context, b *bridge.Browser, account string, cause error) bool {
-	if errors.Is(cause, guarding.ErrLoggedOut) {
+	if errors.Is(cause, guard.ErrLoggedOut) {
 		identities.Delete(login{b, d.App.BaseURL})
 		d.justLoggedOut.Store(b, cause)
 		return true

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/internal/guarding"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // live holds the loans of this process that have not ended.
@@ -40,7 +40,7 @@ func Live() []*Loan {
 // Test is the name of the loan's test or command.
 func (l *Loan) Test() string { return l.config.Scope.Test }
 
-func (l *Loan) writes() bool { return l.config.Scope.Level >= guarding.ControlledWrite }
+func (l *Loan) writes() bool { return l.config.Scope.Level >= guard.ControlledWrite }
 
 // checkSelfWait fails a loan that could only wait for its own test, or for the parent of its subtest.
 func (*registry) checkSelfWait(l *Loan, accounts []string) error {

@@ -17,13 +17,13 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 const (
@@ -48,7 +48,7 @@ type Config struct {
 	IgnoreHTTPSErrors bool
 	// Account and Role narrow the policy's accounts.
 	Account, Role string
-	Scope         guarding.Scope
+	Scope         guard.Scope
 	// Dialect spells the options that messages advise. Nil is that of Go tests.
 	Dialect *remedy.Dialect
 	// AllowDownload is asked when a download starts. Nil allows none.
@@ -78,20 +78,20 @@ type Config struct {
 // Loan is a browser that is lent, logged in and guarded.
 type Loan struct {
 	Account string
-	Sandbox *guarding.Sandbox
-	Guard   *guarding.Guard
+	Sandbox *guard.Sandbox
+	Guard   *guard.Guard
 
 	config  Config
 	lender  *Lender
 	browser *bridge.Browser
 	session lending.Session
 	gate    *gate
-	lease   *guarding.Lease
+	lease   *guard.Lease
 	ending  chan struct{}
 	cut     chan struct{}
 
 	stopPages sync.Once
-	outcome   guarding.Outcome
+	outcome   guard.Outcome
 	end       sync.Once
 	evidence  *sandbox.Evidence
 	err       error
@@ -161,9 +161,9 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	}
 	roomCtx, cancel := context.WithTimeout(ctx, roomTimeout)
 	defer cancel()
-	l.session, err = lending.Of(l.browser).Open(roomCtx, lending.Terms{
+	l.session, err = l.browser.Open(roomCtx, lending.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != guarding.ReadOnly,
+		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != guard.ReadOnly,
 		FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const (
@@ -97,7 +97,7 @@ func (d *Lender) logIn(
 	ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error,
 ) error {
 	g := &openGate{}
-	session, err := lending.Of(b).Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, g)
+	session, err := b.Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, g)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (d *Lender) logIn(
 		if err == nil && who != "" {
 			return nil // the loan checks who
 		}
-		loggedOut := errors.Is(err, guarding.ErrLoggedOut)
+		loggedOut := errors.Is(err, guard.ErrLoggedOut)
 		if visit || !loggedOut {
 			outcome = err // a visit's names what was blocked
 		}

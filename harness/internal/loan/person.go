@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 )
 
 // attended reports whether a person can be asked.
-func attended(b *bridge.Browser) bool { return lending.Of(b).Attended() && os.Getenv("CI") == "" }
+func attended(b *bridge.Browser) bool { return b.Attended() && os.Getenv("CI") == "" }
 
 // Approve runs action twice. The first time, its risky write is only described, and the person is asked about it.
 // If they agree, the second time that exact write is sent.
 func (l *Loan) Approve(ctx context.Context, reason string, action func() error) error {
-	if l.config.Scope.Level != guarding.HighRisk {
+	if l.config.Scope.Level != guard.HighRisk {
 		return errors.New(l.config.Dialect.Sprintf("an approval needs the option %v", remedy.HighRisk))
 	}
 	if !attended(l.browser) {
@@ -47,7 +47,7 @@ func (l *Loan) Approve(ctx context.Context, reason string, action func() error) 
 	}
 	proposal.Control, _ = l.gate.control.Load().(string)
 
-	yes, err := lending.Of(l.browser).Ask(ctx, l.question(reason, proposal))
+	yes, err := l.browser.Ask(ctx, l.question(reason, proposal))
 	sent := l.Guard.Approve(proposal, yes)
 	if err != nil || !yes {
 		return cmp.Or(err, errors.New("the write was not approved, and was not sent"))
@@ -103,7 +103,7 @@ func askToDealWith(ctx context.Context, b *bridge.Browser, kind sandbox.StopKind
 	if kind == sandbox.StopCaptcha {
 		title = "Solve the captcha, then continue"
 	}
-	yes, _ := lending.Of(b).Ask(ctx, lending.Question{
+	yes, _ := b.Ask(ctx, lending.Question{
 		Title: title, Yes: "Continue", Visit: page, Timeout: HandoverTimeout,
 		Facts: []lending.Fact{
 			{Label: "Page", Text: page},
@@ -143,7 +143,7 @@ func (l *Loan) handOverForRollback(ctx context.Context) {
 		return
 	}
 	_, err := l.Sandbox.Identify(ctx, visitor{Transport: l.session.Transport()})
-	if errors.Is(err, guarding.ErrLoggedOut) {
+	if errors.Is(err, guard.ErrLoggedOut) {
 		askToDealWith(ctx, l.browser, sandbox.StopLogin, l.Account, l.lender.App.BaseURL)
 	}
 }

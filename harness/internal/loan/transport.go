@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // visitor is a transport by which the sandbox can also make the round trip to an identity provider.
@@ -18,7 +18,7 @@ type visitor struct {
 }
 
 func (v visitor) Visit(
-	ctx context.Context, pages []string, allows func(*guarding.Request) bool, done func(context.Context) bool,
+	ctx context.Context, pages []string, allows func(*guard.Request) bool, done func(context.Context) bool,
 ) {
 	if v.stays {
 		pages = nil
@@ -29,8 +29,8 @@ func (v visitor) Visit(
 }
 
 // Reach returns the way for the sandbox to reach the app through b, outside any loan.
-func (d *Lender) Reach(b *bridge.Browser) guarding.Browser {
-	return visitor{Transport: lending.Of(b).Transport(d.App)}
+func (d *Lender) Reach(b *bridge.Browser) guard.Browser {
+	return visitor{Transport: b.Transport(d.App)}
 }
 
 // basicAuth returns the answers to HTTP challenges: the test's credentials or else the policy's, and only for the
@@ -46,7 +46,7 @@ func (d *Lender) basicAuth() func(origin string) *url.Userinfo {
 	return func(origin string) *url.Userinfo {
 		u, err := url.Parse(origin + "/")
 		if err != nil ||
-			!d.Sandbox.Harmless(&guarding.Request{Method: http.MethodGet, URL: u, Kind: guarding.Navigation}) {
+			!d.Sandbox.Harmless(&guard.Request{Method: http.MethodGet, URL: u, Kind: guard.Navigation}) {
 			return nil
 		}
 		return url.UserPassword(given.Username, given.Password)

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const maxScreenshot = 10 << 20
@@ -50,7 +50,7 @@ type run struct {
 	// NotWatched has each notice of kept tables, once.
 	NotWatched []string
 	// Pending has the journals that no test of the run accounts for.
-	Pending []guarding.PendingJournal
+	Pending []guard.PendingJournal
 }
 
 type test struct {
@@ -72,7 +72,7 @@ func (t test) Badge(state string) badge {
 
 // Write renders the tests of one run. Data that is not back comes first, then the tests that failed.
 // pending has the journals that remain, from this run or another.
-func Write(w io.Writer, evidence []*sandbox.Evidence, pending ...guarding.PendingJournal) error {
+func Write(w io.Writer, evidence []*sandbox.Evidence, pending ...guard.PendingJournal) error {
 	if len(evidence)+len(pending) == 0 {
 		return errors.New("the run has no tests to report")
 	}

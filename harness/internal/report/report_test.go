@@ -17,8 +17,8 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/harnesstest"
 	"github.com/loaner/loaner/harness/internal/report"
-	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
 )
 
 const markup = `"></td></pre></title><img src=x onerror="document.title='ran'"><script>document.title='ran'</script>`

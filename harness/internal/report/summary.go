@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/backstage"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
 )
 
 // A line of the summary names this many things. The evidence has them all.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // Desk is where a test stands with its approvals. The zero Desk expects nothing. It is safe for concurrent use.

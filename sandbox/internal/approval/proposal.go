@@ -7,7 +7,6 @@ import (
 	"mime"
 	"slices"
 
-	"github.com/loaner/loaner/internal/printable"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
@@ -17,6 +16,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/printable"
 )
 
 // Facts is what is known of a risky write.

@@ -3,10 +3,10 @@ package evidence
 import (
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/printable"
 )
 
 // Evidence shows this much of a write. Leftovers are never cut.

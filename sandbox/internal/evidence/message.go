@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
+	"github.com/loaner/loaner/sandbox/printable"
 )
 
 // Problems words all that fails the test, unrestored data first.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/printable"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Row is a row of the application's database that changed during a test.

@@ -1,6 +1,6 @@
 package gate
 
-import "github.com/loaner/loaner/internal/remedy"
+import "github.com/loaner/loaner/sandbox/remedy"
 
 // Refusal is the error for a request that breaks a rule. The test fails.
 type Refusal struct {

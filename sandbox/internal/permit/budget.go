@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // Budget counts a test's writes and the objects that they touch.

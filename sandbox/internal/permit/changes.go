@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/printable"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // Effect is what a snapshot shows that a write would do.

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox/internal/field"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
@@ -16,6 +14,8 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policytext"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/printable"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 // checkOperation keeps a rule that was written for one operation from letting another at the same URL through.

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/printable"
-	"github.com/loaner/loaner/internal/remedy"
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/app"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/config"
@@ -20,6 +17,9 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/printable"
+	"github.com/loaner/loaner/sandbox/remedy"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Terms is what one test may change.

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/internal/remedy"
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/internal/classify"
 	"github.com/loaner/loaner/sandbox/internal/gate"
 	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policytext"
+	"github.com/loaner/loaner/sandbox/remedy"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 func (t *Terms) undeclared(p classify.Part) gate.Refusal {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/loaner/loaner/internal/backstage"
+	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/internal/app"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/gate"

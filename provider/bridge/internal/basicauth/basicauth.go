@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // maxAttempts bounds the requests that are remembered. A second challenge follows the first at once.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // downloadBehavior is a client's Browser.setDownloadBehavior.

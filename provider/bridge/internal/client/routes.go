@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 var errNoInterception = &cdp.Error{Code: -32602, Message: "Invalid InterceptionId."}

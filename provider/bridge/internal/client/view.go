@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // view is a client's protocol session on a target. The extension has one attachment to a tab, so all views share it.

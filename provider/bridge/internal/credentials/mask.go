@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // tokenHeaders carry a login that the app's scripts, not the browser, add to a request.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Tokens holds the values of tokenHeaders that the app's scripts sent last. Its zero value is empty.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Sender sends a request from inside the browser. A write is seen through, even if its caller stops waiting.

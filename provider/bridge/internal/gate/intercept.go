@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // parkPath is where a write waits for a lock. Chrome sends a paused request if the debugger goes away, so a write

@@ -5,10 +5,10 @@ package gate
 import (
 	"context"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/monitor"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Tab is what the gate knows of a tab. Its owner keeps it current.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // renewal is a request that may spend a single-use token. If its page does not get to store the next, the login is

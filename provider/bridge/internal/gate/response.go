@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // answered handles the response to a write or a navigation, which Chrome holds until the gate has seen it.

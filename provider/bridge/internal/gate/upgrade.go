@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Upgraded reports whether h is Chrome's own try of HTTPS for a page that the app has only over HTTP.

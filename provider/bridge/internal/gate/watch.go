@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Watch follows a tab's Network events. It sees writes to their end, and reports one that the gate never saw.

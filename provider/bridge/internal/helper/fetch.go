@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // silenceLimit is three of the extension's heartbeats.

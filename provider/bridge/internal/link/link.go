@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // LeaveTimeout is how long a page gets to unload before its tab is closed under it.

@@ -10,9 +10,9 @@ import (
 )
 
 func TestABrowserThatIsQuittingCountsAsGone(t *testing.T) {
-	door := openTestDoor(t)
-	ws := greet(t, door, func(nonce, _ string) string { return prove(doorSecret, "extension "+nonce) })
-	e, err := door.Accept(t.Context())
+	listener := listenForTest(t)
+	ws := greet(t, listener, func(nonce, _ string) string { return prove(testSecret, "extension "+nonce) })
+	e, err := listener.Accept(t.Context())
 	require.NoError(t, err)
 	l := e.Relay()
 	defer l.Close()

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Binding is the function through which the guard reports to the bridge.

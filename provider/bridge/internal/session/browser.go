@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
@@ -18,6 +17,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Browser is a link with what all its sessions share.

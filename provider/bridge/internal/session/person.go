@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 var errNoExtension = errors.New("this browser has no Loaner extension")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/client"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
@@ -15,6 +14,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Session is one loan of a browser: the tabs of one test, behind one gate.

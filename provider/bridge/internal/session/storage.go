@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // takeStock notes the cookies and service workers that the app has before the session's first tab.

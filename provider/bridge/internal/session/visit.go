@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // A visit counts looks at a page that is loaded and quiet, and not time, as one that is busy or starved answers none.

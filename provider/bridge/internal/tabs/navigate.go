@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/blank"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // A navigation that an extension starts counts as the extension's own. To about:blank, it would give the page the

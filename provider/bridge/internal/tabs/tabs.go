@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
@@ -22,6 +21,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // Owner is whoever a tab was opened for. Its methods are called under the lock.

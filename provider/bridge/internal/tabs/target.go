@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // The kinds of target.

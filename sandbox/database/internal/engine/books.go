@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // version is the format of the records, the log and the triggers that this build writes, and the newest it reads.

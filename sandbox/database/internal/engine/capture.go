@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // A running test says so every heartbeat. What changes later than afterlife after the last time is not a dead test's.

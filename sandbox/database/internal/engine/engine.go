@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Server is a database that can be connected to, and what this process has learnt about its application.

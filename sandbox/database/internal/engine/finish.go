@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // maxSweeps bounds how often the undo starts over for rows that changed while it ran.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // booksLock is held while triggers or records change, and during an undo.

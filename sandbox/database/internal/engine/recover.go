@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // remains is the id for tables or triggers that no record accounts for.

@@ -14,11 +14,10 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // databaseFlags adds init's flags. The function returns the database that they name, or nil.
@@ -103,7 +102,7 @@ func printDatabase(ctx context.Context, c *console.Console) {
 // recoveryBrowser borrows a browser at its first request. The rows of a database come back without one.
 type recoveryBrowser struct {
 	lender  *loan.Lender
-	journal guarding.PendingJournal
+	journal guard.PendingJournal
 }
 
 func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -111,10 +110,10 @@ func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lending.Of(browser).Transport(b.lender.App).RoundTrip(r)
+	return browser.Transport(b.lender.App).RoundTrip(r)
 }
 
-func recoverRows(ctx context.Context, lender *loan.Lender, j guarding.PendingJournal) (restored bool, err error) {
+func recoverRows(ctx context.Context, lender *loan.Lender, j guard.PendingJournal) (restored bool, err error) {
 	evidence, err := lender.Sandbox.Recover(ctx, j.ID, recoveryBrowser{lender, j})
 	return err == nil && evidence.Recovery.State == sandbox.RecoveryRestored, err
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 func execCommand(c *console.Console) *cobra.Command {
@@ -42,10 +42,10 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 				return usageError("--max-objects, --max-writes and --wait cannot be negative")
 			}
 			for i, name := range scope.Records {
-				scope.Records[i], scope.Level = strings.TrimSpace(name), guarding.ControlledWrite
+				scope.Records[i], scope.Level = strings.TrimSpace(name), guard.ControlledWrite
 			}
 			if scope.Learn = os.Getenv("LOANER_LEARN") == "1"; draft || scope.Learn {
-				scope.Level = guarding.Draft
+				scope.Level = guard.Draft
 			}
 			config.AllowDownload = func() bool { return downloads }
 			if goOn {

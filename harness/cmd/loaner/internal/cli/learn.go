@@ -13,8 +13,8 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/policyfile"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // lesson is one run of learn.
@@ -66,7 +66,7 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 		return err
 	}
 	run := newRun("learn")
-	l.config.Scope = guarding.Scope{Test: "loaner learn", Run: run, Level: guarding.Draft, Learn: true}
+	l.config.Scope = guard.Scope{Test: "loaner learn", Run: run, Level: guard.Draft, Learn: true}
 	l.config.AllowDownload, l.config.Permissions = func() bool { return true }, []string{"*"}
 
 	var commandErr error

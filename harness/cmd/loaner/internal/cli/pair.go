@@ -12,9 +12,9 @@ import (
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const defaultPairing = "default"
@@ -83,7 +83,7 @@ func originsToPair(addresses []string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	box, err := guarding.New(policy)
+	box, err := guard.New(policy)
 	if err != nil {
 		return nil, err
 	}

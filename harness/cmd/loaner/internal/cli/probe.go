@@ -13,7 +13,6 @@ import (
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -85,7 +84,7 @@ func runProbes(
 		return err
 	}
 	defer browser.Close()
-	transport := lending.Of(browser).Transport(lender.App)
+	transport := browser.Transport(lender.App)
 	var problems error
 	for _, name := range slices.Sorted(maps.Keys(probes)) {
 		label := strings.TrimPrefix(name+": ", ": ")

@@ -14,10 +14,10 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/rows"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 var errNotPending = errors.New("is not pending: it is finished, or its test still runs; see `loaner recover --list`")
@@ -77,30 +77,30 @@ It exits with 4 if any data is not restored.`,
 }
 
 // anyApp returns a sandbox for looking at the store. With a policy, it also knows that policy's secret fields.
-func anyApp() *guarding.Sandbox {
+func anyApp() *guard.Sandbox {
 	if policy, _, err := nearestPolicy(); err == nil {
-		if box, err := guarding.New(policy); err == nil {
+		if box, err := guard.New(policy); err == nil {
 			return box
 		}
 	}
-	return new(guarding.Sandbox)
+	return new(guard.Sandbox)
 }
 
 // pending returns the journals with these ids, or all, oldest first.
-func pending(ctx context.Context, ids []string) ([]guarding.PendingJournal, error) {
+func pending(ctx context.Context, ids []string) ([]guard.PendingJournal, error) {
 	journals, err := anyApp().Pending(ctx)
 	if err != nil || len(ids) == 0 {
 		return journals, err
 	}
 	for _, id := range ids {
-		if !slices.ContainsFunc(journals, func(j guarding.PendingJournal) bool { return j.ID == id }) {
+		if !slices.ContainsFunc(journals, func(j guard.PendingJournal) bool { return j.ID == id }) {
 			return nil, fmt.Errorf("journal %q %w", id, errNotPending)
 		}
 	}
-	return slices.DeleteFunc(journals, func(j guarding.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
+	return slices.DeleteFunc(journals, func(j guard.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
 }
 
-func journalRows(journals []guarding.PendingJournal) (rows [][]string) {
+func journalRows(journals []guard.PendingJournal) (rows [][]string) {
 	for _, j := range journals {
 		state := fmt.Sprintf("%d to undo", len(j.Writes))
 		if len(j.Leftovers) > 0 {
@@ -128,7 +128,7 @@ func leftoverFields(leftovers []sandbox.Leftover) string {
 	return strings.Join(names, ", ")
 }
 
-func previewJournal(c *console.Console, j guarding.PendingJournal) {
+func previewJournal(c *console.Console, j guard.PendingJournal) {
 	c.Out.Markf(console.Bold, j.ID, "%s as %s on %s", j.Test, j.Account, j.App)
 	if j.Problem != "" {
 		c.Out.Tonef(console.Bad, "  %s", j.Problem)
@@ -145,7 +145,7 @@ func previewJournal(c *console.Console, j guarding.PendingJournal) {
 	}
 }
 
-func discardJournals(ctx context.Context, c *console.Console, journals []guarding.PendingJournal) error {
+func discardJournals(ctx context.Context, c *console.Console, journals []guard.PendingJournal) error {
 	for _, j := range journals {
 		previewJournal(c, j) // the last chance to see the old values
 		if err := anyApp().Discard(ctx, j.ID); err != nil {
@@ -156,7 +156,7 @@ func discardJournals(ctx context.Context, c *console.Console, journals []guardin
 	return nil
 }
 
-func recoverJournals(ctx context.Context, c *console.Console, journals []guarding.PendingJournal, named bool) error {
+func recoverJournals(ctx context.Context, c *console.Console, journals []guard.PendingJournal, named bool) error {
 	lender, err := loan.NewLender(loan.Config{})
 	if err != nil {
 		return exitError{exitUnrestored, err}
@@ -187,11 +187,11 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []guardin
 	return nil
 }
 
-func otherApp(j guarding.PendingJournal) error {
+func otherApp(j guard.PendingJournal) error {
 	return fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
 }
 
-func recoverJournal(ctx context.Context, lender *loan.Lender, j guarding.PendingJournal) (restored bool, err error) {
+func recoverJournal(ctx context.Context, lender *loan.Lender, j guard.PendingJournal) (restored bool, err error) {
 	if j.Problem != "" {
 		return false, errors.New(j.Problem)
 	}

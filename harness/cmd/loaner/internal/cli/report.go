@@ -12,8 +12,8 @@ import (
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/report"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 func reportCommand(c *console.Console) *cobra.Command {
@@ -35,7 +35,7 @@ One "go test" command is one run; set LOANER_RUN to give several commands the sa
 				return err
 			}
 			if pendingErr != nil {
-				unread := guarding.PendingJournal{Test: "a killed test, if any", Problem: pendingErr.Error()}
+				unread := guard.PendingJournal{Test: "a killed test, if any", Problem: pendingErr.Error()}
 				journals = append(journals, unread)
 			}
 			var page bytes.Buffer

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
+	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 type browserStatus struct {
@@ -77,7 +77,7 @@ func askBrowser(ctx context.Context, pairing provider.Pairing) browserStatus {
 	if err == nil {
 		defer browser.Close()
 		var status lending.Status
-		status, err = lending.Of(browser).Status(ctx)
+		status, err = browser.Status(ctx)
 		s.state, s.tests = "connected, "+browser.Version(), status.Tests
 	}
 	if errors.Is(err, provider.ErrNotConnected) {
@@ -89,7 +89,7 @@ func askBrowser(ctx context.Context, pairing provider.Pairing) browserStatus {
 }
 
 func printStatus(
-	c *console.Console, browsers []browserStatus, leases []guarding.HeldLease, journals []guarding.PendingJournal,
+	c *console.Console, browsers []browserStatus, leases []guard.HeldLease, journals []guard.PendingJournal,
 ) {
 	var browserRows, testRows, leaseRows [][]string
 	listed := map[[2]string]bool{}

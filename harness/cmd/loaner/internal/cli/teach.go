@@ -15,9 +15,9 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/policyfile"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // teaching is one run of teach.
@@ -109,8 +109,8 @@ func (t *teaching) round(
 	ctx context.Context, config loan.Config, env []string, prompts ...string,
 ) ([]*sandbox.Evidence, error) {
 	run := newRun("teach")
-	config.Scope = guarding.Scope{
-		Test: "loaner teach", Run: run, Level: guarding.ControlledWrite, Records: []string{t.record},
+	config.Scope = guard.Scope{
+		Test: "loaner teach", Run: run, Level: guard.ControlledWrite, Records: []string{t.record},
 	}
 	var failure error
 	if t.command != nil {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // newRun names a run whose evidence a command is going to read.
@@ -25,7 +25,7 @@ func newRun(command string) string {
 func runWithBrowser(ctx context.Context, c *console.Console, config loan.Config, args, env []string) error {
 	isRunner := func(arg string) bool {
 		name := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
-		return name == "go" || name == "playwright" && config.Scope.Level > guarding.Draft
+		return name == "go" || name == "playwright" && config.Scope.Level > guard.Draft
 	}
 	if at := slices.IndexFunc(args, isRunner); at >= 0 && slices.Contains(args[at:], "test") {
 		return runChild(ctx, c, args, env)

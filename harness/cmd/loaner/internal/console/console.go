@@ -16,7 +16,7 @@ import (
 
 	"github.com/mattn/go-isatty"
 
-	"github.com/loaner/loaner/internal/printable"
+	"github.com/loaner/loaner/sandbox/printable"
 )
 
 // Tone is the colour of a line's mark.

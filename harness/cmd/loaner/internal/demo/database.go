@@ -9,8 +9,8 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // contacts gives a customer children, which its deletion takes along.
@@ -32,7 +32,7 @@ func (d demo) deleteCustomer(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	scope := guarding.Scope{Test: "demo: delete", Level: guarding.ControlledWrite, Records: []string{"database"}}
+	scope := guard.Scope{Test: "demo: delete", Level: guard.ControlledWrite, Records: []string{"database"}}
 	if err := d.lend(ctx, scope, func(page playwright.Page) error { return d.pressDelete(ctx, page) }); err != nil {
 		return err
 	}

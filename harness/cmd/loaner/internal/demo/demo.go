@@ -16,9 +16,9 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/console"
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/testsite"
 )
 
@@ -61,7 +61,7 @@ func Run(ctx context.Context, c *console.Console, headed bool) error {
 	if _, err := d.show(ctx, "before", ""); err != nil {
 		return err
 	}
-	scope := guarding.Scope{Test: "demo", Level: guarding.ControlledWrite, Records: []string{"profile"}}
+	scope := guard.Scope{Test: "demo", Level: guard.ControlledWrite, Records: []string{"profile"}}
 	err = d.lend(ctx, scope, func(page playwright.Page) error {
 		return d.rename(ctx, page)
 	})
@@ -82,7 +82,7 @@ func Run(ctx context.Context, c *console.Console, headed bool) error {
 	if !headed {
 		return nil
 	}
-	return d.lend(ctx, guarding.Scope{Test: "demo: afterwards"}, func(page playwright.Page) error {
+	return d.lend(ctx, guard.Scope{Test: "demo: afterwards"}, func(page playwright.Page) error {
 		return d.openProfile(ctx, page)
 	})
 }
@@ -102,7 +102,7 @@ func isolate(site *testsite.Site, home string) (*sandbox.Policy, error) {
 }
 
 // lend runs test on a page, as harness.New would.
-func (d demo) lend(ctx context.Context, scope guarding.Scope, test func(playwright.Page) error) (err error) {
+func (d demo) lend(ctx context.Context, scope guard.Scope, test func(playwright.Page) error) (err error) {
 	config := d.config
 	config.Scope = scope
 	done := d.Progress("Starting a browser and logging in")

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 )
@@ -57,7 +56,7 @@ func (e *exam) checkExtension(ctx context.Context) (detail string, err error) {
 	}
 	var builds []string
 	for _, b := range e.browsers {
-		build := lending.Of(b).Installation().Build
+		build := b.Installation().Build
 		builds = append(builds, fmt.Sprintf("build %s, up to date, in %s (%s)", build, b.Name(), b.Version()))
 	}
 	return strings.Join(builds, "; "), nil
@@ -73,7 +72,7 @@ func (e *exam) checkBridge(ctx context.Context) (string, error) {
 		if i < 0 {
 			continue
 		}
-		status, err := lending.Of(b).Status(ctx)
+		status, err := b.Status(ctx)
 		if err != nil {
 			return "", err
 		}

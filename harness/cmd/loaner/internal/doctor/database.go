@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/loaner/loaner/internal/backstage"
-	"github.com/loaner/loaner/internal/guarding"
+	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 func (e *exam) checkDatabase(ctx context.Context) (string, error) {
-	box, err := guarding.New(e.policy)
+	box, err := guard.New(e.policy)
 	if err != nil {
 		return "", err
 	}

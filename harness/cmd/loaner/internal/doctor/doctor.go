@@ -13,7 +13,6 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/enterprise"
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
@@ -140,7 +139,7 @@ func (e *exam) checkApp(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	response, err := lending.Of(e.browsers[0]).Transport(e.lender.App).RoundTrip(request)
+	response, err := e.browsers[0].Transport(e.lender.App).RoundTrip(request)
 	if err != nil {
 		return "", err
 	}

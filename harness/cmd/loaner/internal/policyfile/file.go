@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/loaner/loaner/internal/guarding"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // Add merges suggestions into the policy at path and reports whether that changed it. The file is
@@ -68,7 +68,7 @@ func writeBeside(path, text string) (_ string, err error) {
 	}
 	policy, err := sandbox.LoadPolicy(draft.Name())
 	if err == nil {
-		_, err = guarding.New(policy)
+		_, err = guard.New(policy)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the new lines would not load: %w", err)

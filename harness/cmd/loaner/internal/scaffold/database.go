@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // DatabaseVariable holds the URL of a database whose password the policy must not.

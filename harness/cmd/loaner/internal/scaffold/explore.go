@@ -14,11 +14,10 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // maxProbes bounds the candidates that are tried against the application.
@@ -156,7 +155,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		}
 	}
 
-	transport := lending.Of(browser).Transport(lender.App)
+	transport := browser.Transport(lender.App)
 	var documents []Document
 	for _, address := range append([]string{seen.landed}, seen.reads...) {
 		address, _, _ = strings.Cut(address, "#")
@@ -166,7 +165,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	}
 	probes := IdentityProbes(documents, p.Account)
 	for _, probe := range probes[:min(len(probes), maxProbes)] {
-		box, err := guarding.New(p.policy(probe))
+		box, err := guard.New(p.policy(probe))
 		if err != nil {
 			continue
 		}

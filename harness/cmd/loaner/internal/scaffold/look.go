@@ -13,9 +13,9 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/lending"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const (
@@ -47,8 +47,8 @@ func look(
 	then func(playwright.Page),
 ) (sight, error) {
 	gate := &onlooker{lender: lender}
-	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: guarding.ReadOnly.String()}
-	session, err := lending.Of(browser).Open(ctx, terms, gate)
+	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: guard.ReadOnly.String()}
+	session, err := browser.Open(ctx, terms, gate)
 	if err != nil {
 		return sight{}, err
 	}

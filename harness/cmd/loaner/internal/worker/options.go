@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // options is the value of test.use({loaner: …}), as the package's index.d.ts declares it.
@@ -56,8 +56,8 @@ func (o options) apply(config *loan.Config) {
 	scope.KeepOnFailure = scope.KeepOnFailure || o.KeepOnFailure
 	switch {
 	case o.Draft || scope.Learn:
-		scope.Level = guarding.Draft
+		scope.Level = guard.Draft
 	case o.Writes != nil:
-		scope.Level = guarding.ControlledWrite
+		scope.Level = guard.ControlledWrite
 	}
 }

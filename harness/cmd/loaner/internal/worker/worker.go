@@ -15,8 +15,8 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/remedy"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/remedy"
 )
 
 const (

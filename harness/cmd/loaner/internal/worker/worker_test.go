@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/internal/guarding"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 func TestOptionsShapeTheLoan(t *testing.T) {
@@ -22,15 +22,15 @@ func TestOptionsShapeTheLoan(t *testing.T) {
 		options.apply(&config)
 		return config
 	}
-	assert.Equal(t, guarding.ReadOnly, configure(`{}`).Scope.Level)
-	assert.Equal(t, guarding.Draft, configure(`{"writes": ["a"], "draft": true}`).Scope.Level)
-	assert.Equal(t, guarding.Scope{
-		Package: "file", Test: "test", Level: guarding.ControlledWrite, Records: []string{"a"},
+	assert.Equal(t, guard.ReadOnly, configure(`{}`).Scope.Level)
+	assert.Equal(t, guard.Draft, configure(`{"writes": ["a"], "draft": true}`).Scope.Level)
+	assert.Equal(t, guard.Scope{
+		Package: "file", Test: "test", Level: guard.ControlledWrite, Records: []string{"a"},
 		Objects: 2, Writes: 3, Wait: 1500 * time.Millisecond, KeepOnFailure: true,
 	}, configure(`{"writes": ["a"], "budget": {"objects": 2, "writes": 3}, "wait": 1500, "keepOnFailure": true}`).Scope)
 
 	t.Setenv("LOANER_LEARN", "1")
-	assert.Equal(t, guarding.Draft, configure(`{"writes": ["a"]}`).Scope.Level)
+	assert.Equal(t, guard.Draft, configure(`{"writes": ["a"]}`).Scope.Level)
 }
 
 func TestBadCallsAreAnswered(t *testing.T) {

@@ -1,9 +1,9 @@
-// Package guarding is how the harness and the command have the sandbox guard a test. [New] compiles a policy.
+// Package guard is how the harness and the command have the sandbox guard a test. [New] compiles a policy.
 // One test then takes a [Lease] on an account, calls Begin, has its [Guard] judge every request before it leaves,
 // and calls End, which undoes the writes and reads the data back.
 //
 // Package sandbox must go on exporting these names, and marks them as deprecated. No other package uses them there.
-package guarding
+package guard
 
 import "github.com/loaner/loaner/sandbox"
 

@@ -2,12 +2,11 @@ package lending
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"time"
 )
 
-// Browser is what Loaner's own packages may do with a bridge.Browser. [Of] returns it.
+// Browser is what the harness does with a bridge.Browser.
 type Browser interface {
 	// Open starts a session. It waits while the browser is at its limit of concurrent sessions.
 	Open(ctx context.Context, terms Terms, gate Gate) (Session, error)
@@ -78,30 +77,4 @@ type Visit struct {
 	Allows func(*Request) bool
 	// Done is asked whenever a page has come to rest. Requests under its context set off no visit of their own.
 	Done func(context.Context) bool
-}
-
-// Handle is embedded in bridge.Browser, where it adds nothing to the exported API.
-type Handle struct{ browser Browser }
-
-// NewHandle returns the handle from which [Of] gets b.
-func NewHandle(b Browser) Handle { return Handle{b} }
-
-func (h Handle) lent() Browser { return h.browser }
-
-// Of returns the inside of a bridge.Browser.
-func Of(b interface{ lent() Browser }) Browser { return b.lent() }
-
-type pipeKey struct{}
-
-// WithPipe returns a context under which a door reaches the tabs of the browser that it accepts through that browser's
-// debugging pipe. Chrome sends the requests that it holds when it sees the pipe close. So closing pipe, and the end of
-// this process, must kill the browser first.
-func WithPipe(ctx context.Context, pipe io.ReadWriteCloser) context.Context {
-	return context.WithValue(ctx, pipeKey{}, pipe)
-}
-
-// Pipe returns what [WithPipe] was given, or nil.
-func Pipe(ctx context.Context) io.ReadWriteCloser {
-	pipe, _ := ctx.Value(pipeKey{}).(io.ReadWriteCloser)
-	return pipe
 }

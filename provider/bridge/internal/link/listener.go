@@ -15,9 +15,9 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/loaner/loaner/internal/lending"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 const (
@@ -29,16 +29,16 @@ const (
 // ErrPortBusy means that another program holds the port that the extension dials.
 var ErrPortBusy = errors.New("another program holds the port")
 
-// Door is a port on 127.0.0.1 that the extension dials. Connections outlive it.
-type Door struct {
+// Listener is a port on 127.0.0.1 that the extension dials. Connections outlive it.
+type Listener struct {
 	config   extension.Config
 	server   *http.Server
 	arrivals chan *Extension
 	closed   chan struct{}
 }
 
-// OpenDoor listens on config's port, waiting while another process has it. Port 0 takes a free one.
-func OpenDoor(ctx context.Context, config extension.Config) (*Door, error) {
+// Listen listens on config's port, waiting while another process has it. Port 0 takes a free one.
+func Listen(ctx context.Context, config extension.Config) (*Listener, error) {
 	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(config.Port))
 	listener, err := net.Listen("tcp", address)
 	for err != nil {
@@ -50,20 +50,20 @@ func OpenDoor(ctx context.Context, config extension.Config) (*Door, error) {
 		}
 	}
 	config.Port = listener.Addr().(*net.TCPAddr).Port
-	d := &Door{config: config, arrivals: make(chan *Extension), closed: make(chan struct{})}
-	d.server = &http.Server{Handler: http.HandlerFunc(d.answer), ReadHeaderTimeout: handshakeTimeout}
-	d.server.SetKeepAlivesEnabled(false)
-	go d.server.Serve(listener) //nolint:errcheck // ends with Close
-	return d, nil
+	l := &Listener{config: config, arrivals: make(chan *Extension), closed: make(chan struct{})}
+	l.server = &http.Server{Handler: http.HandlerFunc(l.answer), ReadHeaderTimeout: handshakeTimeout}
+	l.server.SetKeepAlivesEnabled(false)
+	go l.server.Serve(listener) //nolint:errcheck // ends with Close
+	return l, nil
 }
 
-// Port is the port that the door listens on.
-func (d *Door) Port() int { return d.config.Port }
+// Port is the port that the listener listens on.
+func (l *Listener) Port() int { return l.config.Port }
 
 // Accept waits for an extension that has proved the secret.
-func (d *Door) Accept(ctx context.Context) (*Extension, error) {
+func (l *Listener) Accept(ctx context.Context) (*Extension, error) {
 	select {
-	case e := <-d.arrivals:
+	case e := <-l.arrivals:
 		return e, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
@@ -71,13 +71,13 @@ func (d *Door) Accept(ctx context.Context) (*Extension, error) {
 }
 
 // Close frees the port. Call it once.
-func (d *Door) Close() {
-	close(d.closed)
-	_ = d.server.Close()
+func (l *Listener) Close() {
+	close(l.closed)
+	_ = l.server.Close()
 }
 
-func (d *Door) answer(w http.ResponseWriter, r *http.Request) {
-	if r.Host != net.JoinHostPort("127.0.0.1", strconv.Itoa(d.config.Port)) {
+func (l *Listener) answer(w http.ResponseWriter, r *http.Request) {
+	if r.Host != net.JoinHostPort("127.0.0.1", strconv.Itoa(l.config.Port)) {
 		http.Error(w, "Loaner answers on 127.0.0.1 only", http.StatusForbidden)
 		return
 	}
@@ -92,18 +92,18 @@ func (d *Door) answer(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Upgrade has answered
 	}
-	identity, err := handshake(ws, d.config.Secret)
+	identity, err := handshake(ws, l.config.Secret)
 	if err != nil {
 		_ = ws.Close()
 		return
 	}
 	e := &Extension{
-		Installation: identity.Installation, Attended: !d.config.Throwaway,
-		name: d.config.Name, greeting: identity, conn: cdp.NewConn(cdp.ToBrowser(ws, true)),
+		Installation: identity.Installation, Attended: !l.config.Throwaway,
+		name: l.config.Name, greeting: identity, conn: cdp.NewConn(cdp.ToBrowser(ws, true)),
 	}
 	select {
-	case d.arrivals <- e:
-	case <-d.closed:
+	case l.arrivals <- e:
+	case <-l.closed:
 		e.conn.Close(cdp.ErrClosed)
 	}
 }

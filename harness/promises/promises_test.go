@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,11 +48,6 @@ func eachLeaf(path string, value any, visit func(path string, leaf any)) {
 	default:
 		visit(path, value)
 	}
-}
-
-func TestExportedAPI(t *testing.T) {
-	output, err := exec.Command("go", "build", release+"/api").CombinedOutput()
-	require.NoError(t, err, "%s", output)
 }
 
 func TestPolicyKeys(t *testing.T) {

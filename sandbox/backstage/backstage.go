@@ -4,20 +4,20 @@ package backstage
 import (
 	"context"
 
-	"github.com/loaner/loaner/internal/rows"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
-// Database returns the database of a *guarding.Sandbox, or nil if its policy has none.
+// Database returns the database of a *guard.Sandbox, or nil if its policy has none.
 var Database func(box any) rows.Database
 
-// WritingSockets returns, for a *guarding.Sandbox and a guarding.Scope, the Write and Risky of lending.Sockets.
+// WritingSockets returns, for a *guard.Sandbox and a guard.Scope, the Write and Risky of lending.Sockets.
 var WritingSockets func(box, scope any) (write, risky []string)
 
-// DropPatterns returns, for a *guarding.Sandbox and a *guarding.Request that a page sent by itself, patterns that hold
+// DropPatterns returns, for a *guard.Sandbox and a *guard.Request that a page sent by itself, patterns that hold
 // back its operations and as little else as can be.
 var DropPatterns func(box, request any) []string
 
-// Notice adds a line to the evidence of a *guarding.Guard that is printed even if its test passes.
+// Notice adds a line to the evidence of a *guard.Guard that is printed even if its test passes.
 var Notice func(guard any, detail string)
 
 type recovering struct{}
