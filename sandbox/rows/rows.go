@@ -56,9 +56,17 @@ type Capture interface {
 	Sending(ctx context.Context, label, kind string) (answered func(status int), err error)
 	// Touched reports whether a row has been updated that had the value in a column, or inserted with it in its key.
 	Touched(ctx context.Context, change Change, value string) (bool, error)
+	// Mark waits for late writes, and returns the present point.
+	Mark(ctx context.Context) (Mark, error)
+	// RollBack waits for late writes, undoes what has changed since a mark, and reads it back. The capture goes on,
+	// and what could not be undone is tried again at its end.
+	RollBack(ctx context.Context, to Mark) Report
 	// End waits for late writes, undoes the rows or, with keep, stores their old values, and removes the capture.
 	End(ctx context.Context, how Ending) Report
 }
+
+// Mark is a point in a capture. The zero Mark is its start.
+type Mark int64
 
 // Ending says how a capture ends.
 type Ending struct {
