@@ -57,12 +57,8 @@ func (u *undo) askOwned(ctx context.Context, t *schema.Table, rows []schema.Row)
 	var args []any
 	queries := make([]string, len(rows))
 	for n, row := range rows {
-		values := make([]string, len(row))
-		for i, c := range t.Columns {
-			values[i] = u.Literal(&args, c, row[i]) + " AS " + u.Quote(c.Name)
-		}
-		queries[n] = fmt.Sprintf("SELECT %d FROM (SELECT %s) %s",
-			n, strings.Join(values, ", "), u.meeting(&args, t, u.condition(t), u.Test.Account))
+		queries[n] = fmt.Sprintf("SELECT %d FROM (%s) %s",
+			n, t.Select(u, &args, row), u.meeting(&args, t, u.condition(t), u.Test.Account))
 	}
 	met := map[int]bool{}
 	if err := u.Each(ctx, strings.Join(queries, " UNION ALL "), args, func(answer *sql.Rows) error {

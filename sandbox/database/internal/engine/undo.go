@@ -29,6 +29,8 @@ type undo struct {
 	tables map[string]*schema.Table // those whose capture has held
 	keys   []schema.ForeignKey      // those that the undo could break
 	owned  map[place]bool           // by whole rows
+	// refused has the reason for each place that would make the whole undo fail.
+	refused map[place]string
 
 	// ours and theirs are the entries as last sorted.
 	ours, theirs []schema.Entry
@@ -110,7 +112,7 @@ func (u *undo) plan(ctx context.Context, lock bool) ([]*step, error) {
 		}
 		steps := make([]*step, len(places))
 		for i, h := range places {
-			s := &step{history: h, found: now[h.place], now: now[h.place]}
+			s := &step{history: h, found: now[h.place], now: now[h.place], blocked: u.refused[h.place]}
 			s.want, s.clash = h.want(s.now, u.Traits().Exact)
 			steps[i] = s
 		}
@@ -157,20 +159,27 @@ func (u *undo) passes(ctx context.Context) (all []*step, err error) {
 		// The other rows are asked about again, since the condition may need a parent that is back by now.
 		maps.DeleteFunc(u.owned, func(_ place, owned bool) bool { return !owned })
 	}
-	return all, errRestless
+	return all, unsettled(all)
 }
 
 func (s *step) changes() (changes []schema.Change) {
 	switch {
 	case s.blocked != "" || s.now.equal(s.want):
 	case len(s.table.Key) > 0:
-		changes = append(changes, schema.Change{Table: s.table, Now: s.now.Row, Want: s.want.Row})
+		changes = append(changes, schema.Change{Table: s.table, Now: s.now.Row, Want: s.want.Row, Merged: s.merged()})
 	case s.now.Copies > s.want.Copies:
 		changes = slices.Repeat([]schema.Change{{Table: s.table, Now: s.sample}}, s.now.Copies-s.want.Copies)
 	default:
 		changes = slices.Repeat([]schema.Change{{Table: s.table, Want: s.sample}}, s.want.Copies-s.now.Copies)
 	}
 	return changes
+}
+
+// merged reports whether the wanted row is one that the table has never held.
+func (s *step) merged() bool {
+	held := func(e event) bool { return slices.Equal(e.row, s.want.Row) }
+	return s.want.Row != nil && !slices.ContainsFunc(s.events, held) &&
+		(s.carried == nil || !s.carried.Before.equal(s.want))
 }
 
 // history returns the reverse of each entry, oldest first, if taking them all back comes to the same as the steps.
@@ -196,7 +205,7 @@ func (u *undo) leftovers(steps []*step, reason string) (left []leftover) {
 	}
 	for _, s := range steps {
 		l := leftover{Table: s.table.Name, span: span{s.want, s.found}, Reason: cmp.Or(reason, s.blocked)}
-		if l.Conflict = reason == "" && s.blocked != "" || s.clash != nil; s.clash != nil {
+		if l.Conflict = reason == "" && s.blocked != u.refused[s.place] || s.clash != nil; s.clash != nil {
 			l.span, l.Reason = *s.clash, "someone else has changed it since"
 		}
 		if l.Reason != "" && s.byTest() && !l.Before.equal(l.After) {
@@ -221,14 +230,22 @@ func (u *undo) settleUp(ctx context.Context, left []leftover, done []schema.Entr
 func (u *undo) sweep(ctx context.Context, keep bool) (committed []*step, err error) {
 	var steps []*step
 	var next *record
-	if err = u.survey(ctx); err == nil {
-		err = u.transaction(ctx, u.id, func() (commit bool, err error) {
+	attempt := func() error {
+		return u.transaction(ctx, u.id, func() (commit bool, err error) {
 			u.owned = map[place]bool{}
 			if steps, err = u.passes(ctx); err == nil && !keep {
 				next, err = u.settleUp(ctx, u.leftovers(steps, ""), u.ours)
 			}
 			return !keep, err
 		})
+	}
+	if u.refused, err = nil, u.survey(ctx); err == nil {
+		err = attempt()
+	}
+	if _, large := errors.AsType[tooLarge](err); err != nil && !large && !keep && !u.Busy(err) && len(steps) > 1 {
+		if err = u.isolate(ctx, steps, err); err == nil {
+			err = attempt()
+		}
 	}
 	if err == nil && !keep {
 		*u.record = *next
@@ -241,7 +258,7 @@ func (u *undo) sweep(ctx context.Context, keep bool) (committed []*step, err err
 	} else if err != nil && (u.Busy(err) || len(steps) == 0) {
 		return nil, err
 	} else if err != nil && !keep {
-		left = u.leftovers(steps, "the database refused the undo: "+err.Error())
+		left = u.leftovers(steps, refusedUndo(err))
 	}
 	// The others were rolled back.
 	done := slices.DeleteFunc(u.ours, func(e schema.Entry) bool { return e.Undoer != "" })

@@ -44,6 +44,12 @@ WHERE indrelid = ANY ($1) AND indisunique AND indisvalid AND indpred IS NULL AND
 		SELECT FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey) AND NOT attnotnull))
 ORDER BY indisprimary DESC, indexrelid`
 
+// An index on an expression has a 0 among its columns, and any column may decide.
+const uniqueQuery = `
+SELECT indrelid, to_json(array_agg(DISTINCT attnum)) FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+WHERE indrelid = ANY ($1) AND (indisunique OR indisexclusion) AND attnum > 0 AND NOT attisdropped
+	AND (attnum = ANY (indkey) OR 0 = ANY (indkey)) AND NOT indisprimary GROUP BY 1`
+
 const foreignQuery = `
 SELECT conrelid, confrelid, to_json(conkey), to_json(confkey), conparentid <> 0 FROM pg_constraint
 WHERE contype = 'f' AND conrelid = ANY ($1) AND confrelid = ANY ($1)`
@@ -83,7 +89,10 @@ func (d *dialect) Tables(ctx context.Context) ([]*schema.Table, error) {
 	for _, part := range []struct {
 		query string
 		add   func(*sql.Rows) error
-	}{{columnsQuery, c.addColumn}, {keysQuery, c.addKey}, {foreignQuery, c.addForeign}, {triggersQuery, c.addTrigger}} {
+	}{
+		{columnsQuery, c.addColumn}, {keysQuery, c.addKey}, {uniqueQuery, c.addUnique}, {foreignQuery, c.addForeign},
+		{triggersQuery, c.addTrigger},
+	} {
 		if err == nil {
 			err = d.Each(ctx, part.query, []any{ids}, part.add)
 		}
@@ -123,6 +132,16 @@ func (c *catalog) addKey(rows *sql.Rows) error {
 			t.Columns[i].Primary = true
 		}
 	}
+	return nil
+}
+
+func (c *catalog) addUnique(rows *sql.Rows) error {
+	var id uint32
+	var list []byte
+	if err := rows.Scan(&id, &list); err != nil {
+		return err
+	}
+	c.byID[id].Unique = c.positions(id, list)
 	return nil
 }
 

@@ -25,6 +25,11 @@ type Table struct {
 	Foreign []ForeignKey
 	// Hooks are the application's own triggers, in the dialect's terms.
 	Hooks []string
+	// TriggerCode is the source of the application's triggers, at least where the table has a Refusal.
+	TriggerCode string
+	// Computed holds the generated columns whose values no trigger can read.
+	// Where Columns has such a column, its value is always NULL.
+	Computed []Computed
 	// Refusal says why changes to the table cannot be captured, and what to do about it.
 	Refusal string
 	// Captured says that all of Loaner's triggers are on it. Triggers names those that are.
@@ -44,6 +49,9 @@ type Column struct {
 	// Primary says that the column is in the key that a person would name the row by.
 	Primary bool `json:"primary,omitempty"`
 }
+
+// Computed is a generated column, and its expression over the columns before it.
+type Computed struct{ Name, SQL string }
 
 // ForeignKey says that Columns of Child refer to Referred of Parent.
 type ForeignKey struct {
@@ -70,6 +78,36 @@ func (t *Table) Identity() []int {
 		all[i] = i
 	}
 	return all
+}
+
+// Primary returns the positions of the columns that a person would name a row by.
+func (t *Table) Primary() (positions []int) {
+	for i, c := range t.Columns {
+		if c.Primary {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// Select returns a query for one row with all its columns, which need not be in the table.
+func (t *Table) Select(d Dialect, args *[]any, row Row) string {
+	var values []string
+	for i, c := range t.Columns {
+		if !t.Computes(c.Name) {
+			values = append(values, d.Literal(args, c, row[i])+" AS "+d.Quote(c.Name))
+		}
+	}
+	query := "SELECT " + strings.Join(values, ", ")
+	for _, c := range t.Computed {
+		query = "SELECT r.*, " + c.SQL + " AS " + d.Quote(c.Name) + " FROM (" + query + ") r"
+	}
+	return query
+}
+
+// Computes reports whether a column is among the Computed.
+func (t *Table) Computes(name string) bool {
+	return slices.ContainsFunc(t.Computed, func(c Computed) bool { return c.Name == name })
 }
 
 // In reports whether one of the patterns names the table.
@@ -170,6 +208,9 @@ type Entry struct {
 type Change struct {
 	Table     *Table
 	Now, Want Row
+	// Merged says that Want has values of several people's. Any other row was in the table once, so it may go back
+	// past a check that it breaks.
+	Merged bool
 }
 
 // Moves reports whether an update changes any of the columns.
