@@ -50,28 +50,28 @@ linters:
             - {pkg: github.com/loaner/loaner/testsite, desc: only tests and the CLI use the test site}
         # The bridge's layers, lowest first: link, helper, credentials, storage, gate, tabs, client, session.
         below-link:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/link, desc: it is a higher layer}]
         below-helper:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/helper, desc: it is a higher layer}]
         below-credentials:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/credentials, desc: it is a higher layer}]
         below-storage:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/storage, desc: it is a higher layer}]
         below-gate:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials,storage}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/gate, desc: it is a higher layer}]
         below-tabs:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials,storage,gate}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/tabs, desc: it is a higher layer}]
         below-client:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate,tabs}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials,storage,gate,tabs}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/client, desc: it is a higher layer}]
         below-session:
-          files: ["${base-path}/provider/bridge/internal/{cdp,monitor,weburl,blank,scripts,basicauth,link,helper,credentials,storage,gate,tabs,client}/**"]
+          files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials,storage,gate,tabs,client}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/session, desc: it is a higher layer}]
         lending:
           files: ["${base-path}/internal/lending/**"]

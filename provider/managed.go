@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"time"
 
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
 	"github.com/loaner/loaner/provider/internal/chrome"
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
-
-const launchTimeout = time.Minute
 
 // Managed starts browsers on throwaway profiles, with the same extension that a person loads.
 // Each ends with this process, however that ends.
@@ -31,7 +29,7 @@ func (Managed) Browsers(context.Context, bridge.App) ([]*bridge.Browser, error) 
 
 // Launch implements [Launcher]. Closing the result ends the browser.
 func (m Managed) Launch(ctx context.Context, app bridge.App) (b *bridge.Browser, err error) {
-	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout.Launch)
 	defer cancel()
 	if m.Executable == "" {
 		if m.Executable, err = FindBrowser(); err != nil {

@@ -10,17 +10,7 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/extension"
-)
-
-const (
-	// dialTimeout is how long a running extension may take to find an open listener. It looks four times a second.
-	dialTimeout = 4 * time.Second
-	// turnTimeout is how long a process waits for the others to have had the port.
-	turnTimeout = 20 * time.Second
-	// reloadTimeout is how long Chrome may take to load the extension anew.
-	reloadTimeout = 15 * time.Second
-	// absentFor is how long a browser that did not answer is passed over.
-	absentFor = 30 * time.Second
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
 
 // ErrNotConnected means that a paired browser's extension did not answer.
@@ -46,7 +36,7 @@ func (p Paired) Browsers(ctx context.Context, app bridge.App) ([]*bridge.Browser
 	}
 	present := slices.DeleteFunc(slices.Clone(pairings), func(p Pairing) bool {
 		since, ok := absent.Load(p.dir)
-		return ok && time.Since(since.(time.Time)) < absentFor
+		return ok && time.Since(since.(time.Time)) < timeout.Absent
 	})
 	if len(present) > 0 {
 		pairings = present
@@ -79,7 +69,7 @@ func (p Pairing) covers(origins []string) bool {
 // Connect waits briefly for the paired browser. An extension of another Loaner version is replaced and reloaded.
 // The caller closes the connection.
 func (p Pairing) Connect(ctx context.Context) (*bridge.Browser, error) {
-	b, err := p.connect(ctx, dialTimeout)
+	b, err := p.connect(ctx, timeout.Dial)
 	if err == nil && !b.Installation().Trusted {
 		b.Close()
 		return nil, fmt.Errorf("browser %q has no record of the pairing; run `loaner pair` again", p.Name)
@@ -89,7 +79,7 @@ func (p Pairing) Connect(ctx context.Context) (*bridge.Browser, error) {
 
 // connect waits up to patience for the extension, or with 0 for as long as ctx lasts.
 func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.Browser, error) {
-	turnCtx, cancel := context.WithTimeout(ctx, turnTimeout)
+	turnCtx, cancel := context.WithTimeout(ctx, timeout.Port)
 	defer cancel()
 	listener, err := bridge.Listen(turnCtx, p.config())
 	if err != nil {
@@ -106,7 +96,7 @@ func (p Pairing) connect(ctx context.Context, patience time.Duration) (*bridge.B
 	}
 	b.Close()
 	if err == nil {
-		b, err = p.accept(ctx, listener, reloadTimeout)
+		b, err = p.accept(ctx, listener, timeout.Reload)
 	}
 	if err == nil && b.Installation().Build != p.config().Build() {
 		b.Close()

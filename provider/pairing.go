@@ -13,16 +13,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
 const (
 	pairingVersion = 1
 	pairingFile    = "pairing.json"
-	consentTimeout = 5 * time.Minute
 	// A pairing's port lies below the ranges that operating systems hand out by themselves.
 	firstPort, ports = 20000, 10000
 )
@@ -151,7 +150,7 @@ func Pair(ctx context.Context, home, name string, origins []string, waiting func
 	}
 	defer b.Close()
 	yes, err := b.AskToPair(ctx, lending.Question{
-		Title: "Lend this browser profile to your tests?", Yes: "Pair", Timeout: consentTimeout,
+		Title: "Lend this browser profile to your tests?", Yes: "Pair", Timeout: timeout.Consent,
 		Facts: []lending.Fact{
 			{Label: "Name", Text: name},
 			{Label: "Sites", Text: strings.Join(wider.Origins, "\n")},

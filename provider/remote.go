@@ -8,13 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"time"
 
 	"github.com/loaner/loaner/provider/bridge"
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
 
 const (
-	remoteTimeout = time.Minute
 	remoteWarning = "loaner: a remote browser has no Loaner extension. If this process is killed, its tabs stay open " +
 		"without the gate until the browser closes. Use a browser that ends with its connection; see docs/browsers.md."
 )
@@ -38,7 +37,7 @@ func (r Remote) Launch(ctx context.Context, _ bridge.App) (*bridge.Browser, erro
 		if err != nil || u.Host == "" {
 			return nil, errors.New("set LOANER_REMOTE_URL to the browser's DevTools URL, such as http://127.0.0.1:9222")
 		}
-		ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
+		ctx, cancel := context.WithTimeout(ctx, timeout.Launch)
 		defer cancel()
 		b, err := dial(ctx, u)
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {

@@ -9,7 +9,7 @@ const URL_PREFIX = 512;
 /** @type {Map<string, {link?: Link, id: Promise<number>}>} By the debugger's guid. */
 const downloads = new Map();
 /** @type {Set<number>} */
-const claimed = new Set();
+const matched = new Set();
 
 /**
  * @param {Link | undefined} link absent when no test is left to take the file
@@ -21,9 +21,9 @@ export function expectDownload(link, { guid, url }) {
   const id = until(FIND_MS, async () => {
     const items = await chrome.downloads.search({ startedAfter, orderBy: ["-startTime"] });
     const item = items
-      .filter(({ id }) => !claimed.has(id))
+      .filter(({ id }) => !matched.has(id))
       .find(({ url, finalUrl }) => url.startsWith(start) || finalUrl.startsWith(start));
-    if (item) claimed.add(item.id);
+    if (item) matched.add(item.id);
     return item?.id;
   });
   id.catch(() => {}); // reported by takeDownload
@@ -61,7 +61,7 @@ export async function dropDownload(link, { guid }) {
   await chrome.downloads.cancel(id).catch(() => {});
   await chrome.downloads.removeFile(id).catch(() => {}); // an unfinished one has none
   await chrome.downloads.erase({ id });
-  claimed.delete(id);
+  matched.delete(id);
 }
 
 /** @param {Link} link */

@@ -55,12 +55,12 @@ export function admitPopup(tab) {
 }
 
 chrome.webNavigation.onBeforeNavigate.addListener(async ({ tabId, frameId }) => {
-  const unclaimed = () => !fence.known.has(tabId) && !tabs.has(tabId);
-  if (frameId !== 0 || fence.hosts.length === 0 || !unclaimed()) return;
+  const unknown = () => !fence.known.has(tabId) && !tabs.has(tabId);
+  if (frameId !== 0 || fence.hosts.length === 0 || !unknown()) return;
   const load = firstLoad(tabId);
   // By the time Chrome answers any call, it has reported who opened the tab.
   await chrome.tabs.get(tabId).catch(() => {});
-  if (!unclaimed()) return;
+  if (!unknown()) return;
   fence.known.add(tabId);
   await applyRules();
   const loadedFirst = !starting.has(tabId);

@@ -16,13 +16,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
 
 const (
-	dirPrefix   = "loaner-browser-"
-	stopTimeout = 10 * time.Second
-	maxLog      = 1 << 20
-	maxOutput   = 1500
+	dirPrefix = "loaner-browser-"
+	maxLog    = 1 << 20
+	maxOutput = 1500
 	// unusedFeatures are parts of the browser's own interface that cost as much processor time as the test's page.
 	unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup," +
 		"WebUIOmniboxFullPopup," +
@@ -159,7 +160,7 @@ func (p *Process) Stop() {
 	p.stop.Do(func() {
 		p.end()
 		_ = p.commands.Close()
-		defer time.AfterFunc(stopTimeout, func() { _ = p.cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(timeout.Stop, func() { _ = p.cmd.Process.Kill() }).Stop()
 		_ = p.cmd.Wait() // only now, so that its id is not given to another process before it is killed
 		p.printed, _ = io.ReadAll(io.NewSectionReader(p.log, 0, maxLog))
 		// Windows removes no file that is open.

@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-)
 
-// Timeout bounds the bridge's own commands, which a working browser answers in milliseconds.
-const Timeout = 30 * time.Second
+	"github.com/loaner/loaner/provider/internal/timeout"
+)
 
 // Background returns a context for commands that must go on after their loan has ended.
 func Background() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), Timeout)
+	return context.WithTimeout(context.Background(), timeout.Command)
 }
 
 // Command is one that the bridge sends on its own account.

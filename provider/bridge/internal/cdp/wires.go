@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
-)
 
-const closeTimeout = time.Second
+	"github.com/loaner/loaner/provider/internal/timeout"
+)
 
 // FromClient takes over a client's WebSocket.
 func FromClient(ws *websocket.Conn) *Socket {
@@ -56,7 +56,7 @@ func (w webSocket) write(messages [][]byte) error {
 	return nil
 }
 
-func (w webSocket) interrupt() { _ = w.NetConn().SetDeadline(time.Now().Add(closeTimeout)) }
+func (w webSocket) interrupt() { _ = w.NetConn().SetDeadline(time.Now().Add(timeout.HangUp)) }
 
 func (w webSocket) close(reason error) {
 	last := websocket.FormatCloseMessage(websocket.CloseNormalClosure, fmt.Sprintf("%.100s", reason))

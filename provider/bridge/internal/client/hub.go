@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
-	"github.com/loaner/loaner/provider/bridge/internal/monitor"
+	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/lending"
 )
@@ -20,7 +20,7 @@ type Hub struct {
 	ctx     context.Context
 	url     string
 	terms   lending.Terms
-	monitor *monitor.Monitor
+	monitor *gate.Monitor
 
 	clients   map[*client]bool
 	lastID    int

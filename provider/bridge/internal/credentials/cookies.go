@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/bridge/internal/helper"
-	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
@@ -42,7 +42,7 @@ func (c cookie) address() string {
 }
 
 func (c cookie) holdsLogin() bool {
-	return c.HTTPOnly || scripts.LoginName.MatchString(strings.ToLower(c.Name))
+	return c.HTTPOnly || guess.Login(c.Name)
 }
 
 // Jar is a session's part of the profile's cookies: the ones that it set, and what they replaced.

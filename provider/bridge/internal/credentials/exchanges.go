@@ -6,16 +6,14 @@ import (
 	"encoding/json"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
-	"github.com/loaner/loaner/provider/bridge/internal/scripts"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -25,8 +23,6 @@ const (
 	// maxUnread is how many answers are kept in view: so many that may be renewals, and so many others.
 	maxUnread = 16
 )
-
-var renewalWord = regexp.MustCompile(`refresh|renew|grant_type`)
 
 // Exchange is a request that really went to the server. Its answer may have held a new token.
 type Exchange struct {
@@ -54,12 +50,11 @@ type Exchanges struct {
 func newExchange(r *lending.Request, write bool) *Exchange {
 	x := &Exchange{Sent: r.URL.RawQuery + " " + string(r.Body[:min(len(r.Body), maxText)])}
 	x.Passed = !write && !lending.ReadOnly(r.Method)
-	name := strings.ToLower(r.URL.Path)
+	name := r.URL.Path
 	if !x.Passed {
 		name = path.Base(name) // much that is only read lies under /auth
 	}
-	x.Named = scripts.LoginName.MatchString(name) || renewalWord.MatchString(name) ||
-		x.Passed && renewalWord.MatchString(strings.ToLower(x.Sent))
+	x.Named = guess.Login(name) || guess.Renewal(name) || x.Passed && guess.Renewal(x.Sent)
 	return x
 }
 

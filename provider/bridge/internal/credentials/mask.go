@@ -10,22 +10,14 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/lending"
 )
-
-// tokenHeaders carry a login that the app's scripts, not the browser, add to a request.
-var tokenHeaders = []string{"Authorization", "X-Auth-Token", "X-Access-Token", "X-Api-Key", "X-Session-Token"}
-
-func isCredential(name string) bool {
-	name = http.CanonicalHeaderKey(name)
-	return name == "Cookie" || name == "Set-Cookie" || name == "Proxy-Authorization" ||
-		slices.Contains(tokenHeaders, name)
-}
 
 // MaskHeader hides the credentials in header.
 func MaskHeader(header http.Header) {
 	for name := range header {
-		if isCredential(name) {
+		if guess.Credential(name) {
 			header[name] = []string{lending.Masked}
 		}
 	}
@@ -46,12 +38,10 @@ func (j *Jar) Mask(params json.RawMessage) json.RawMessage {
 	return cdp.Encode(event)
 }
 
-// credentialHints spare most events from being decoded. Every name that maskObject acts on contains one.
-var credentialHints = [][]byte{[]byte("cookie"), []byte("authorization"), []byte("-token"), []byte("-key")}
-
+// mayHoldCredential spares most events from being decoded.
 func mayHoldCredential(params []byte) bool {
 	lower := bytes.ToLower(params)
-	return slices.ContainsFunc(credentialHints, func(hint []byte) bool { return bytes.Contains(lower, hint) })
+	return slices.ContainsFunc(guess.CredentialHints, func(hint []byte) bool { return bytes.Contains(lower, hint) })
 }
 
 func (j *Jar) maskObject(object cdp.Object) {
@@ -71,7 +61,7 @@ func (j *Jar) maskObject(object cdp.Object) {
 				object[key] = j.maskCookies(value, "; ")
 			case strings.EqualFold(key, "Set-Cookie"):
 				object[key] = j.maskCookies(value, "\n")
-			case isCredential(key):
+			case guess.Credential(key):
 				object[key] = lending.Masked
 			}
 		}

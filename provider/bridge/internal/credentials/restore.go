@@ -36,7 +36,7 @@ func (j *Jar) ScriptSet(name string, change ScriptChange) {
 }
 
 // Restore removes the test's cookies and puts back those that it or its pages changed. judged has those that
-// the ledger knows of, each with the value that the server renewed it to, or nil.
+// the helper tab knows of, each with the value that the server renewed it to, or nil.
 func (j *Jar) Restore(ctx context.Context, judged map[string]*string) error {
 	if j == nil {
 		return nil
@@ -58,7 +58,7 @@ func (j *Jar) Restore(ctx context.Context, judged map[string]*string) error {
 }
 
 // restoreScripted undoes a script's change while the cookie is still as the script left it. A login cookie that the
-// ledger has not judged may have been rotated, so it only comes back if it was deleted.
+// helper tab has not judged may have been rotated, so it only comes back if it was deleted.
 func (j *Jar) restoreScripted(ctx context.Context, name string, change ScriptChange, judged bool) error {
 	current, err := j.read(ctx, change.URL)
 	if err != nil {

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
 
-// Tokens holds the values of tokenHeaders that the app's scripts sent last. Its zero value is empty.
+// Tokens holds the values of the token headers that the app's scripts sent last. Its zero value is empty.
 type Tokens struct {
 	mu       sync.Mutex
 	byOrigin map[string]map[string]string // then by header name
@@ -18,7 +19,7 @@ type Tokens struct {
 
 // Learn notes the tokens of a request, so that snapshots and undos run as whoever sent it.
 func (t *Tokens) Learn(r *lending.Request) {
-	for _, name := range tokenHeaders {
+	for _, name := range guess.TokenHeaders {
 		if value := r.Header.Get(name); value != "" && !strings.Contains(value, lending.Masked) {
 			origin := weburl.Origin(r.URL.String())
 			headers := t.For(origin)

@@ -9,6 +9,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -76,7 +77,7 @@ func (h *Held) Submit() {
 			defer close(mine)
 		}
 		if leaving {
-			k.monitor.Await(answerTimeout, func() bool { return !k.Busy(tab) })
+			k.monitor.Await(timeout.Write, func() bool { return !k.Busy(tab) })
 		}
 		h.verdict = k.Judge(k.ctx, r)
 		if h.verdict.Action == lending.Send && r.Kind == lending.Navigation && k.BeforeLoad != nil {

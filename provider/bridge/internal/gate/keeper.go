@@ -7,7 +7,6 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
-	"github.com/loaner/loaner/provider/bridge/internal/monitor"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -43,7 +42,7 @@ type Keeper struct {
 	BeforeLoad func(origin string)
 
 	ctx     context.Context
-	monitor *monitor.Monitor
+	monitor *Monitor
 	app     lending.App
 
 	undecided map[*Held]bool     // before the gate
@@ -60,7 +59,7 @@ type Keeper struct {
 }
 
 // New returns the keeper of a session that lasts as long as ctx.
-func New(ctx context.Context, m *monitor.Monitor, app lending.App, gate lending.Gate) *Keeper {
+func New(ctx context.Context, m *Monitor, app lending.App, gate lending.Gate) *Keeper {
 	turn := make(chan struct{})
 	close(turn)
 	return &Keeper{

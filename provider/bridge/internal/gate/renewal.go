@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -66,7 +67,7 @@ func (k *Keeper) awaitRenewals(tab *Tab) {
 	maps.DeleteFunc(open, func(_ string, r renewal) bool {
 		return r.Tab != tab || !r.named && (k.HoldsAny == nil || !k.HoldsAny(r.sent))
 	})
-	k.monitor.Await(answerTimeout, func() bool {
+	k.monitor.Await(timeout.Write, func() bool {
 		for id := range open {
 			if _, waiting := k.renewals[id]; waiting && !tab.Retired {
 				return false

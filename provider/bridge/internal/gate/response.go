@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -57,7 +58,7 @@ func (h *Held) response() *lending.Response {
 
 // responseBody reads a body that may name what a write created. A stream or a download is left to the page.
 func (h *Held) responseBody(header http.Header) []byte {
-	if strings.Contains(header.Get("Content-Type"), "stream") ||
+	if guess.Stream(header.Get("Content-Type")) ||
 		strings.HasPrefix(header.Get("Content-Disposition"), "attachment") {
 		return nil
 	}

@@ -3,13 +3,8 @@ package gate
 import (
 	"maps"
 	"time"
-)
 
-const (
-	// answerTimeout is how long the end of a page or of a test waits for the answer to a write.
-	answerTimeout = 30 * time.Second
-	// passTimeout is how long it waits for another request that is not a GET, which may be a long poll.
-	passTimeout = 2 * time.Second
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
 
 // write is a request that is not a GET, as the Network domain reports it.
@@ -111,19 +106,19 @@ func (k *Keeper) Unfinished(tab *Tab) bool { return len(k.writes)+len(k.renewals
 
 // AwaitWrites waits until tab can be left without losing the answer to a request.
 func (k *Keeper) AwaitWrites(tab *Tab) {
-	k.monitor.Await(passTimeout, func() bool {
+	k.monitor.Await(timeout.Passed, func() bool {
 		for _, w := range k.writes {
-			if w.tab == tab && !tab.Retired && (w.sent || !w.gated) && time.Since(w.since) < passTimeout {
+			if w.tab == tab && !tab.Retired && (w.sent || !w.gated) && time.Since(w.since) < timeout.Passed {
 				return false
 			}
 		}
 		return true
 	})
 	k.awaitRenewals(tab)
-	k.monitor.Await(answerTimeout, func() bool { return !k.Busy(tab) })
+	k.monitor.Await(timeout.Write, func() bool { return !k.Busy(tab) })
 }
 
 // AwaitAll waits until no write at all is before the gate or awaits its answer.
 func (k *Keeper) AwaitAll() {
-	k.monitor.Await(answerTimeout, func() bool { return k.ctx.Err() != nil || len(k.judging)+len(k.flights) == 0 })
+	k.monitor.Await(timeout.Write, func() bool { return k.ctx.Err() != nil || len(k.judging)+len(k.flights) == 0 })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
@@ -25,7 +26,7 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 		e := cdp.Read[cdp.NetworkEvent](m)
 		delete(k.hops, e.RequestID)
 		k.Exchanges.Answer(e.RequestID, e.Response.Status, m.Params)
-		if strings.Contains(e.Response.MimeType, "stream") {
+		if guess.Stream(e.Response.MimeType) {
 			k.endExchange(e.RequestID) // it has no end to wait for
 		}
 		if w := k.writes[e.RequestID]; w != nil && !w.gated {

@@ -12,19 +12,18 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
 const (
 	// MaxBody bounds the body of a request or response that goes through a helper.
 	MaxBody = 32 << 20
-	// requestTimeout bounds a request.
-	requestTimeout = time.Minute
 )
 
 // Fetch sends r from inside the browser, with body and headers in place of its own. It follows no redirect.
 func (s *Tabs) Fetch(r *http.Request, headers map[string]string, body []byte) (*lending.Response, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), timeout.Request)
 	defer cancel()
 	address, method := *r.URL, cmp.Or(r.Method, http.MethodGet)
 	address.Fragment = rand.Text()

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
-	"github.com/loaner/loaner/provider/bridge/internal/blank"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
@@ -22,14 +20,13 @@ import (
 
 const (
 	helperPath = "/.loaner/helper"
-	helperPage = blank.Page + `<body style="font: 16px system-ui; margin: 3em">` +
+	helperPage = BlankPage + `<body style="font: 16px system-ui; margin: 3em">` +
 		`Loaner reads and restores data from this tab. It closes when the tests end.`
 )
 
 // Tabs holds the helper tabs of a browser.
 type Tabs struct {
-	link    *link.Link
-	keyring *basicauth.Keyring
+	link *link.Link
 
 	mu   sync.Mutex
 	open map[key]*Tab
@@ -37,7 +34,7 @@ type Tabs struct {
 
 type key struct {
 	origin string
-	served bool // by the server, and not made up; see package blank
+	served bool // by the server, and not made up; see blank.go
 }
 
 // ownKey names the helper for an origin's own requests and storage.
@@ -60,8 +57,8 @@ type Tab struct {
 }
 
 // New returns a browser's helper tabs, of which none is open yet.
-func New(l *link.Link, keyring *basicauth.Keyring) *Tabs {
-	return &Tabs{link: l, keyring: keyring, open: map[key]*Tab{}}
+func New(l *link.Link) *Tabs {
+	return &Tabs{link: l, open: map[key]*Tab{}}
 }
 
 // For returns the helper for an origin's own requests and storage, and opens it if need be.
@@ -192,7 +189,7 @@ func (h *Tab) event(m *cdp.Message) {
 		case h.loaded <- struct{}{}:
 		}
 	case "Fetch.authRequired":
-		answer, _ := h.all.keyring.Answer(m)
+		answer, _ := h.all.link.Keyring.Answer(m)
 		h.Post(answer)
 	case "Fetch.requestPaused":
 		if p := cdp.Read[*cdp.RequestPaused](m); p.ResourceType == "Document" {
@@ -213,16 +210,16 @@ func (h *Tab) ownDocument(p *cdp.RequestPaused) cdp.Command {
 	case weburl.Origin(p.Request.URL) != h.origin:
 		return p.DeclineUpgrade()
 	case !h.served: // isolation gives it a process of its own, which a test's page cannot hold up
-		return blank.MadeUp(p, helperPage, cdp.Header{Name: "Cross-Origin-Opener-Policy", Value: "same-origin"},
+		return MadeUp(p, helperPage, cdp.Header{Name: "Cross-Origin-Opener-Policy", Value: "same-origin"},
 			cdp.Header{Name: "Cross-Origin-Embedder-Policy", Value: "require-corp"})
 	case !p.Answered() && strings.HasSuffix(p.Request.URL, helperPath):
-		return blank.AskServer(p, h.origin+blank.QuietPath)
+		return AskServer(p, h.origin+QuietPath)
 	case !p.Answered(): // after a redirect, to the login page for one
-		return blank.AskServer(p, p.Request.URL)
+		return AskServer(p, p.Request.URL)
 	case next != "" && (to == h.origin || to == "" && !strings.HasPrefix(next, "//")):
 		return p.Continue()
 	}
-	return blank.UseAnswer(p)
+	return UseAnswer(p)
 }
 
 // Run runs one function of the helper script. Its argument travels as data, never as source.

@@ -10,11 +10,9 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
-
-// silenceLimit is three of the extension's heartbeats.
-const silenceLimit = 65 * time.Second
 
 // Extension is a connection to Loaner's extension, which has proved the secret.
 type Extension struct {
@@ -42,11 +40,11 @@ func (e *Extension) describe(conn *cdp.Conn) *Link {
 
 // listen returns a handler of events that answers heartbeats, and hangs up when they stop.
 func (e *Extension) listen(handle func(*cdp.Message)) func(*cdp.Message) {
-	silence := time.AfterFunc(silenceLimit, func() { e.conn.Close(errors.New("the extension fell silent")) })
+	silence := time.AfterFunc(timeout.Silence, func() { e.conn.Close(errors.New("the extension fell silent")) })
 	return func(m *cdp.Message) {
 		switch m.Method {
 		case "Loaner.heartbeat":
-			silence.Reset(silenceLimit)
+			silence.Reset(timeout.Silence)
 			e.Post("ping", nil)
 		case StopEvent:
 			m.SessionID = cdp.Read[struct{ ID string }](m).ID

@@ -5,14 +5,10 @@ package link
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/lending"
 )
-
-// LeaveTimeout is how long a page gets to unload before its tab is closed under it.
-const LeaveTimeout = 3 * time.Second
 
 // Host is what differs between the kinds of link.
 type Host interface {
@@ -67,6 +63,8 @@ type Link struct {
 	Name, Product, UserAgent string
 	// Extension is nil for a browser without one.
 	Extension *Extension
+	// Keyring answers the HTTP challenges of all its tabs.
+	Keyring Keyring
 
 	conn   *cdp.Conn // carries the commands to tabs
 	closed chan struct{}

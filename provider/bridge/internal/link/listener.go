@@ -17,13 +17,12 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/extension"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
 const (
-	handshakeTimeout = 5 * time.Second
-	maxHandshake     = 4 << 10
-	portRetry        = 20 * time.Millisecond
+	maxHandshake = 4 << 10
 )
 
 // ErrPortBusy means that another program holds the port that the extension dials.
@@ -45,13 +44,13 @@ func Listen(ctx context.Context, config extension.Config) (*Listener, error) {
 		select {
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", ErrPortBusy, err)
-		case <-time.After(portRetry):
+		case <-time.After(timeout.PortRetry):
 			listener, err = net.Listen("tcp", address)
 		}
 	}
 	config.Port = listener.Addr().(*net.TCPAddr).Port
 	l := &Listener{config: config, arrivals: make(chan *Extension), closed: make(chan struct{})}
-	l.server = &http.Server{Handler: http.HandlerFunc(l.answer), ReadHeaderTimeout: handshakeTimeout}
+	l.server = &http.Server{Handler: http.HandlerFunc(l.answer), ReadHeaderTimeout: timeout.Handshake}
 	l.server.SetKeepAlivesEnabled(false)
 	go l.server.Serve(listener) //nolint:errcheck // ends with Close
 	return l, nil
@@ -118,7 +117,7 @@ func handshake(ws *websocket.Conn, secret string) (greeting, error) {
 	var theirs struct{ Nonce string }
 	var g greeting
 	ws.SetReadLimit(maxHandshake)
-	_ = ws.SetReadDeadline(time.Now().Add(handshakeTimeout))
+	_ = ws.SetReadDeadline(time.Now().Add(timeout.Handshake))
 	if err := ws.ReadJSON(&theirs); err != nil {
 		return g, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -139,7 +140,7 @@ func (h *remoteHost) ResetTab(ctx context.Context, tab Ref) (Ref, error) {
 
 // CloseTab has the page replace itself first, while the gate can still fail what its unload handlers send.
 func (h *remoteHost) CloseTab(ctx context.Context, tab Ref) error {
-	leaveCtx, cancel := context.WithTimeout(ctx, LeaveTimeout)
+	leaveCtx, cancel := context.WithTimeout(ctx, timeout.Page)
 	defer cancel()
 	page := h.link.To(tab)
 	page.Send("Network.setBlockedURLs", cdp.Object{"urls": []string{"*"}}, nil)

@@ -22,7 +22,7 @@ export function recordChanges(scope, config, report) {
   let changes = 0;
   /** @type {Recorder} */
   const record = (change) => {
-    channel ??= new Channel("loaner ledger");
+    channel ??= new Channel("loaner changes");
     channel?.postMessage({ loan: config.loan, ...change });
     changes++;
     // The bridge reads the answers that the page has had, before the page can navigate and so forget them.

@@ -1,5 +1,5 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
-import { Ledger } from "./ledger.js";
+import { Restorer } from "./restore.js";
 import { mayHoldLogin, unspent } from "./renewal.js";
 import { SHADOW } from "./shadow.js";
 import { opened, secretsIn } from "./values.js";
@@ -16,20 +16,20 @@ import { opened, secretsIn } from "./values.js";
  * @property {number} timeout in milliseconds
  */
 
-/** @param {string} loginName */
-export function helper(loginName) {
-  const names = new RegExp(loginName);
-  const ledger = new Ledger(names);
+/** @param {Record<string, string>} patterns */
+export function helper(patterns) {
+  const guess = Object.fromEntries(Object.entries(patterns).map(([name, source]) => [name, new RegExp(source, "i")]));
+  const restorer = new Restorer(guess);
   // The extension calls this when the bridge has gone.
-  Object.assign(globalThis, { __loanerAbandon: () => ledger.abandon() });
+  Object.assign(globalThis, { __loanerAbandon: () => restorer.abandon() });
   return {
     send: sendRequest,
     refresh: tokenReader(),
-    learn: ledger.learn.bind(ledger),
-    restore: ledger.restore.bind(ledger),
+    learn: restorer.learn.bind(restorer),
+    restore: restorer.restore.bind(restorer),
     unspent,
     findLogin: (/** @type {Record<string, string>[]} */ found) =>
-      found.find((entries) => mayHoldLogin(entries, names)) ?? null,
+      found.find((entries) => mayHoldLogin(entries, guess.login)) ?? null,
     holdsAny: (/** @type {[string, object]} */ [text, lent]) => {
       const stored = new Set(secretsIn([{ ...localStorage }, lent]));
       return secretsIn(text).some((secret) => stored.has(secret));

@@ -15,6 +15,8 @@ import { fingerprint, isBranch, opened, secretsIn, withParts } from "./values.js
 
 /** @typedef {Exchange & {spent: Set<string>, issued: Set<string>, renews?: boolean, stored?: boolean}} Seen */
 
+/** @typedef {Record<string, RegExp>} Guesses the Patterns of package guess */
+
 /** @typedef {{now: unknown, at: number}} Written */
 
 /**
@@ -30,7 +32,6 @@ const MAX_HISTORY = 8;
 /** How soon after a renewal a store that cannot be read has to change, to count as its result. */
 const OPAQUE_MS = 5_000;
 const JWT = /^eyJ[\w-]+\.[\w-]+\./;
-const EXPIRY = /expir|^exp$|^iat$|issued/i;
 
 /**
  * @param {Subject} subject
@@ -46,11 +47,11 @@ export class Renewals {
   #seen = [];
   /** @type {Set<string>} The secrets in the loan's credential headers. */
   #credentials = new Set();
-  #loginName;
+  #guess;
 
-  /** @param {RegExp} loginName */
-  constructor(loginName) {
-    this.#loginName = loginName;
+  /** @param {Guesses} guess */
+  constructor(guess) {
+    this.#guess = guess;
   }
 
   /**
@@ -84,7 +85,7 @@ export class Renewals {
       // The first pass may find that an exchange is a renewal, which then counts for all that it issued.
       for (let pass = 0; pass < 2; pass++) {
         hold();
-        result = graft(result, now, subject.names, (fresh, old, names) => this.#isRenewed(subject, fresh, old, names));
+        result = graft(result, now, subject.names, this.#isRenewed.bind(this, subject), this.#guess.expiry);
       }
     }
     hold();
@@ -104,6 +105,7 @@ export class Renewals {
     const [old, fresh] = [secretsIn(kept), secretsIn(now).filter((secret) => !subject.held.has(secret))];
     const sealed = fresh[0]?.length >= 32 && (old[0]?.length >= 32 || subject.names.some(this.#isLoginName));
     const spends = (/** @type {Seen} */ x) => [...subject.held].some((secret) => x.spent.has(secret));
+    const { issuesToken, expiry } = this.#guess;
     let result = kept;
     // The token that it sent is spent, so the next one counts however late it is stored.
     const unread = renewals.find((x) => x.unread && spends(x));
@@ -111,9 +113,9 @@ export class Renewals {
       /** @type {(text: string, before: unknown) => boolean} */
       const replacesSecret = (text, before) =>
         secretsIn(before).length > 0 && secretsIn(text).some((secret) => fresh.includes(secret));
-      result = graft(kept, now, subject.names, replacesSecret);
+      result = graft(kept, now, subject.names, replacesSecret, expiry);
       unread.stored = result !== kept;
-    } else if (sealed && renewals.some((x) => at - x.at < OPAQUE_MS && !spends(x) && /token"\s*:\s*"/i.test(x.got))) {
+    } else if (sealed && renewals.some((x) => at - x.at < OPAQUE_MS && !spends(x) && issuesToken.test(x.got))) {
       result = now;
     }
     for (const secret of secretsIn(result)) subject.held.add(secret);
@@ -121,7 +123,7 @@ export class Renewals {
   }
 
   /** @param {unknown} name */
-  #isLoginName = (name) => this.#loginName.test(String(name).toLowerCase()) && !/[cx]srf/i.test(String(name));
+  #isLoginName = (name) => this.#guess.login.test(String(name)) && !this.#guess.antiForgery.test(String(name));
 
   /**
    * @param {Subject} subject
@@ -151,22 +153,23 @@ export class Renewals {
  * @param {any} now
  * @param {unknown[]} names the path to them
  * @param {(fresh: string, old: unknown, names: unknown[]) => boolean} takes
+ * @param {RegExp} expiry
  * @param {unknown[]} [around] the branches that hold now, which may hold itself
  * @returns {any}
  */
-function graft(kept, now, names, takes, around = []) {
+function graft(kept, now, names, takes, expiry, around = []) {
   const [old, fresh] = [opened(kept), opened(now)];
   if (!isBranch(fresh)) return typeof fresh === "string" && fresh !== old && takes(fresh, old, names) ? now : kept;
   if (around.includes(fresh)) return kept;
   const keys = Object.keys(fresh);
   /** @type {(part: unknown, key: string) => unknown} */
-  const inner = (part, key) => graft(part, fresh[key], [...names, key], takes, [...around, fresh]);
+  const inner = (part, key) => graft(part, fresh[key], [...names, key], takes, expiry, [...around, fresh]);
   if (!isBranch(old)) return keys.some((key) => inner(undefined, key) !== undefined) ? now : kept; // a first login
   const grafted = withParts(kept, keys, inner);
   if (grafted === kept) return kept;
   return withParts(
     grafted,
-    keys.filter((key) => EXPIRY.test(key)),
+    keys.filter((key) => expiry.test(key)),
     (_part, key) => fresh[key],
   );
 }

@@ -4,28 +4,23 @@ package scripts
 import (
 	"embed"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/guess"
 	"github.com/loaner/loaner/provider/lending"
 )
 
 // Binding is the function through which the guard reports to the bridge.
 const Binding = "__loaner"
 
-// LoginName matches, in lower case, the names of cookies and storage entries that may hold a login.
-// It is also used as a JavaScript expression.
-var LoginName = regexp.MustCompile(`token|auth($|[^o]|ori[sz])|sess(ion)?[-_.]?(id)?$|(^|[^a-z])sid$|jwt|credential|` +
-	`refresh|oidc|msal|okta|cognito|keycloak|(^|[^a-z])sso|login|bearer|[cx]srf`)
-
 //go:embed *.js
 var files embed.FS
 
 var (
 	guard   = join("guard.js", "wrap.js", "escapes.js", "stops.js", "changes.js", "webstorage.js", "shadow.js")
-	helper  = join("helper.js", "ledger.js", "renewal.js", "shadow.js", "values.js")
+	helper  = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js")
 	session = join("session.js")
 )
 
@@ -54,7 +49,7 @@ func Guard(loan Loan, terms lending.Terms) string {
 
 // Helper returns an expression whose value is the object that the bridge calls in a helper tab.
 func Helper() string {
-	return fmt.Sprintf("(() => {%s\nreturn helper(%s)})()", helper, cdp.Encode(LoginName.String()))
+	return fmt.Sprintf("(() => {%s\nreturn helper(%s)})()", helper, cdp.Encode(guess.Patterns))
 }
 
 // ReadSession returns an expression for the entries of a page's sessionStorage, if it is of origin.

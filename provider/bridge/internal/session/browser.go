@@ -10,13 +10,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
-	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/helper"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -30,7 +29,6 @@ type Browser struct {
 	address  string
 	tokens   credentials.Tokens // the last that a login or a visit saw
 	lent     storage.Lent
-	keyring  basicauth.Keyring
 	prepared sync.Once
 	visiting sync.Mutex
 
@@ -49,8 +47,8 @@ func Serve(l *link.Link) (*Browser, error) {
 		Link: l, pool: tabs.NewPool(l), address: listener.Addr().String(),
 		sessions: map[string]*Session{},
 	}
-	b.helpers, b.lent.Spread = helper.New(l, &b.keyring), b.spreadRenewal
-	b.server = &http.Server{Handler: http.HandlerFunc(b.serveEndpoint), ReadHeaderTimeout: cdp.Timeout}
+	b.helpers, b.lent.Spread = helper.New(l), b.spreadRenewal
+	b.server = &http.Server{Handler: http.HandlerFunc(b.serveEndpoint), ReadHeaderTimeout: timeout.Command}
 	go b.server.Serve(listener) //nolint:errcheck // ends with Close below
 	go func() {
 		reason := fmt.Errorf("the connection to browser %q ended (%w); keep it open while tests run", l.Name, l.Wait())
@@ -76,7 +74,7 @@ func (b *Browser) session(id string) *Session {
 
 // Close closes the tabs that were opened through this connection and hangs up.
 func (b *Browser) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), link.LeaveTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Page)
 	defer cancel()
 	for _, tab := range append(b.pool.Drain(), b.helpers.Refs(ctx)...) {
 		_ = b.Link.CloseTab(ctx, tab) // the extension also closes what a bridge leaves

@@ -2,16 +2,13 @@ package session
 
 import (
 	"context"
-	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
-
-// readTimeout is how long a page that hangs is waited for.
-const readTimeout = 2 * time.Second
 
 // borrowSession finds the sessionStorage that holds the login to origin, if one does: in the person's tabs, or in the
 // tab that is logging a throwaway profile in. Without one, the last that was found is lent on.
@@ -25,7 +22,7 @@ func (b *Browser) findSession(ctx context.Context, origin string) (login map[str
 		_ = b.Link.Extension.Call(ctx, "readSessions", cdp.Object{"origin": origin}, &found) // then none is lent
 	}
 	for _, tab := range b.tabsOf(func(s *Session) bool { return s.terms.Login }) {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		ctx, cancel := context.WithTimeout(ctx, timeout.Page)
 		var answer struct {
 			Result struct{ Value map[string]string }
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/client"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
-	"github.com/loaner/loaner/provider/bridge/internal/monitor"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
@@ -25,7 +24,7 @@ type Session struct {
 	ctx     context.Context
 	cancel  context.CancelFunc // called under the lock
 
-	monitor *monitor.Monitor
+	monitor *gate.Monitor
 	gate    *gate.Keeper
 	tabs    *tabs.Set
 	hub     *client.Hub
@@ -33,18 +32,18 @@ type Session struct {
 
 func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 	id := rand.Text()
-	s := &Session{browser: b, terms: terms, secret: rand.Text(), monitor: monitor.New(b.Link.Done())}
+	s := &Session{browser: b, terms: terms, secret: rand.Text(), monitor: gate.NewMonitor(b.Link.Done())}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.gate = gate.New(s.ctx, s.monitor, terms.App, g)
 	s.tabs = tabs.NewSet(tabs.Config{
 		Monitor: s.monitor, Link: b.Link, Pool: b.pool, Gate: s.gate, Loan: id, Home: weburl.Origin(terms.App.BaseURL),
-		HasServiceWorker: true, Keyring: &b.keyring,
+		HasServiceWorker: true,
 		Storage: &storage.Loan{
 			ID: id, Shadow: scripts.Shadow(id), Helpers: b.helpers, Lent: &b.lent, Tokens: &s.gate.Tokens,
 		},
 	})
 	s.tabs.Guard = s.guard("")
-	b.keyring.Add(terms.App)
+	b.Link.Keyring.Add(terms.App)
 	s.hub = client.NewHub(s.ctx, s.tabs, terms, s.URL())
 	b.Link.Route(id, func(*cdp.Message) { g.Notice(lending.Stopped, "Stop was pressed in the extension") })
 	b.mu.Lock()

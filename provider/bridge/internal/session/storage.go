@@ -32,7 +32,7 @@ func (s *Session) prepareStorage(ctx context.Context) {
 	if s.terms.Login {
 		return // all that it stores is to stay
 	}
-	// An origin's helper keeps the ledger of its storage.
+	// An origin's helper keeps track of its storage.
 	s.gate.BeforeLoad = func(origin string) { _, _ = s.browser.helpers.For(s.ctx, origin) }
 	s.gate.ReadAgain = func() { s.tabs.Storage.Changed(storage.Change{}, s.gate.Exchanges.Read()) }
 	s.gate.HoldsAny = func(text string) (holds bool) {

@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/helper"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -26,7 +26,7 @@ type Transport struct {
 
 // Transport returns a transport to app that belongs to no session.
 func (b *Browser) Transport(app lending.App) lending.Transport {
-	b.keyring.Add(app)
+	b.Link.Keyring.Add(app)
 	return &Transport{browser: b, app: app, own: &credentials.Tokens{}}
 }
 
@@ -80,7 +80,7 @@ func (t *Transport) currentTokens(ctx context.Context, origin string) (map[strin
 	if maps.Copy(headers, t.own.For(origin)); len(headers) == 0 {
 		return headers, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, cdp.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout.Command)
 	defer cancel()
 	home := weburl.Origin(t.app.BaseURL)
 	h, err := t.browser.helpers.For(ctx, home)

@@ -8,15 +8,12 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
 // A visit counts looks at a page that is loaded and quiet, and not time, as one that is busy or starved answers none.
 const (
-	visitTimeout = 30 * time.Second
-	visitLook    = 100 * time.Millisecond
-	// lookTimeout ends a look that the page does not answer, as it may not while it is being replaced.
-	lookTimeout = 3 * time.Second
 	// looksToAsk is when the visit asks whether it has succeeded. It gives up on a page that shows a login form or has
 	// no script after looksAtEnd, and on the first of the others, whose timers may yet do something, after
 	// looksAtScript.
@@ -107,10 +104,10 @@ func (s *Session) watch(
 	ctx context.Context, tab *tabs.Target, g *visitGate, patience int, succeeded func() bool,
 ) (done, last bool) {
 	var looks, waits int
-	for deadline := time.Now().Add(visitTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout.Visit); ctx.Err() == nil && time.Now().Before(deadline); {
 		state := stateOf(ctx, tab)
 		var loading, atHome bool
-		gone := s.monitor.Await(visitLook, func() bool {
+		gone := s.monitor.Await(timeout.VisitLook, func() bool {
 			loading, atHome = s.gate.Loading(), weburl.Origin(tab.URL) == s.tabs.Home
 			return tab.Retired
 		})
@@ -144,7 +141,7 @@ func (s *Session) watch(
 
 // stateOf returns the tab's pageState, or "" if it gives none.
 func stateOf(ctx context.Context, tab *tabs.Target) string {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout.Page)
 	defer cancel()
 	var answer struct{ Result struct{ Value string } }
 	_ = tab.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": pageState}, &answer)

@@ -1,4 +1,4 @@
-// Package storage looks after what a session's pages store. It tells the helper tabs, which keep the ledger, what the
+// Package storage looks after what a session's pages store. It tells the helper tabs, which follow its changes, what the
 // server really answered, so that they keep renewed tokens and nothing else. It also lends a login in sessionStorage.
 package storage
 

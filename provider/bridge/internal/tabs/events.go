@@ -44,7 +44,7 @@ func (t *Target) event(m *cdp.Message) {
 
 func (t *Target) fetchEvent(m *cdp.Message) {
 	if m.Method == "Fetch.authRequired" {
-		if answer, given := t.set.Keyring.Answer(m); given || !t.owner.Authenticate(t, m) {
+		if answer, given := t.set.Link.Keyring.Answer(m); given || !t.owner.Authenticate(t, m) {
 			t.Post(answer)
 		}
 		return

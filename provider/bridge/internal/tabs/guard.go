@@ -33,7 +33,7 @@ func attachTo(kinds ...string) cdp.Command {
 //
 // A page that bypasses them gets nothing from Chrome's memory cache. But Network.disable lifts the bypass only in the
 // page, and leaves it on the browser's navigations. No document then begins under a worker, of whatever origin, and
-// one can only claim it later. For that it has to start, and [Target.holdServiceWorker] comes first.
+// one can only take it over later. For that it has to start, and [Target.holdServiceWorker] comes first.
 func networkCommands(cached bool) []cdp.Command {
 	if !cached {
 		return []cdp.Command{enableNetwork, bypassWorkers, attachTo("iframe", worker)}

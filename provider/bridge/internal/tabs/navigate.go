@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/loaner/loaner/provider/bridge/internal/blank"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
+	"github.com/loaner/loaner/provider/bridge/internal/helper"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
@@ -119,15 +119,15 @@ func (t *Target) ownPage(h *gate.Held) bool {
 	case h.Kind() != lending.Navigation:
 		return false
 	case h.Answered() && h.RequestID == t.stubRequest && h.ResponseHeader("Content-Security-Policy") != "":
-		t.Post(blank.MadeUp(p, blank.Page)) // about:blank would inherit the policy
+		t.Post(helper.MadeUp(p, helper.BlankPage)) // about:blank would inherit the policy
 	case h.Answered() && h.RequestID == t.stubRequest:
-		t.Post(blank.UseAnswer(p))
+		t.Post(helper.UseAnswer(p))
 	case h.Request.URL == home+stubPath && strings.HasPrefix(home, "http:"):
 		// Such an app is mostly on a private address, which content set in about:blank must be able to reach.
 		t.stubRequest = h.RequestID
-		t.Post(blank.AskServer(p, home+blank.QuietPath))
+		t.Post(helper.AskServer(p, home+helper.QuietPath))
 	case h.Request.URL == home+stubPath:
-		t.Post(blank.MadeUp(p, blank.Page))
+		t.Post(helper.MadeUp(p, helper.BlankPage))
 	case h.Request.URL == home+dataPath && !t.Retired:
 		h.Answer(http.StatusOK, t.data.body, cdp.Header{Name: "Content-Type", Value: t.data.contentType})
 	default:

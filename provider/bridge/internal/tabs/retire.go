@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
-	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 )
 
 // Retire takes a tab from its owner. From here on all its requests fail, also those of unload handlers.
@@ -39,7 +39,7 @@ func (t *Target) Retire() {
 	}
 	s.leaving.Add(1)
 	go func() {
-		ctx, cancel := context.WithTimeout(context.Background(), link.LeaveTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout.Page)
 		defer cancel()
 		left := slot != nil && t.leave(ctx, s.Loan) == nil
 		if !left {

@@ -12,15 +12,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/provider/bridge/internal/basicauth"
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
 	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
-	"github.com/loaner/loaner/provider/bridge/internal/monitor"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -41,14 +40,13 @@ type Owner interface {
 
 // Config is what a session's tabs work with.
 type Config struct {
-	Monitor *monitor.Monitor
+	Monitor *gate.Monitor
 	Link    *link.Link
 	Pool    *Pool
 	Gate    *gate.Keeper
 	// Cookies is nil in a session that puts none back.
 	Cookies *credentials.Jar
 	Storage *storage.Loan
-	Keyring *basicauth.Keyring
 	// Loan is the session's id, and Home the origin of the app's home page.
 	Loan, Home string
 	// Guard is the script that runs first in every frame and worker.
@@ -152,12 +150,9 @@ func (s *Set) Settle(tabs ...*Target) {
 	group.Wait()
 }
 
-// flushTimeout is how long a page that hangs is waited for.
-const flushTimeout = 500 * time.Millisecond
-
 // flush returns once the page has reported the requests that it began so far.
 func (t *Target) flush() {
-	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Flush)
 	defer cancel()
 	_, _ = t.Holds(ctx, "0")
 }

@@ -1,9 +1,4 @@
-// Package blank makes empty documents on the app's origin. They come in two kinds.
-//
-// Chrome takes one that the bridge makes up for a public page, and its Local Network Access rules keep that from
-// reaching a private address, unless it is its own secure origin. One that the server sent has the server's address:
-// it is the answer to a HEAD request, so it has no content.
-package blank
+package helper
 
 import (
 	"net/http"
@@ -12,8 +7,12 @@ import (
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 )
 
-// Page has an icon, so that Chrome asks the server for none.
-const Page = `<!doctype html><title>Loaner</title><link rel="icon" href="data:,">`
+// An empty document on the app's origin comes in two kinds. Chrome takes one that the bridge makes up for a public
+// page, and its Local Network Access rules keep that from reaching a private address, unless it is its own secure
+// origin. One that the server sent has the server's address: it is the answer to a HEAD request, so it has no content.
+
+// BlankPage has an icon, so that Chrome asks the server for none.
+const BlankPage = `<!doctype html><title>Loaner</title><link rel="icon" href="data:,">`
 
 var htmlType = cdp.Header{Name: "Content-Type", Value: "text/html"}
 
@@ -39,7 +38,7 @@ func UseAnswer(p *cdp.RequestPaused) cdp.Command {
 	shown := kind == "" || strings.HasPrefix(kind, "text/html") || strings.HasPrefix(kind, "text/plain") ||
 		strings.Contains(kind, "/json") || strings.Contains(kind, "/xml")
 	if p.ResponseStatusCode == 0 || header.Get("Location") != "" || !shown {
-		return MadeUp(p, Page)
+		return MadeUp(p, BlankPage)
 	}
 	return cdp.Do("Fetch.continueResponse", cdp.Object{
 		"requestId": p.RequestID, "responseCode": http.StatusOK, "responsePhrase": "OK",

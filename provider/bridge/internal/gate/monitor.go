@@ -1,21 +1,22 @@
-// Package monitor has the one lock of a session. Its gate, tabs and clients each keep their own state, but a message
-// passes through all three in one step, so that they agree on the order of events.
-package monitor
+package gate
 
 import (
 	"sync"
 	"time"
 )
 
-// Monitor is a lock under which one can wait for a condition.
+// Monitor is the one lock of a session, under which one can wait for a condition. The gate, tabs and clients each keep
+// their own state, but a message passes through all three in one step, so that they agree on the order of events.
 type Monitor struct {
 	sync.Mutex
 	changed chan struct{}
 	gone    <-chan struct{}
 }
 
-// New returns a monitor whose waits all end once gone is closed.
-func New(gone <-chan struct{}) *Monitor { return &Monitor{changed: make(chan struct{}), gone: gone} }
+// NewMonitor returns a monitor whose waits all end once gone is closed.
+func NewMonitor(gone <-chan struct{}) *Monitor {
+	return &Monitor{changed: make(chan struct{}), gone: gone}
+}
 
 // Do runs f under the lock.
 func (m *Monitor) Do(f func()) {
@@ -32,8 +33,8 @@ func (m *Monitor) Signal() {
 
 // Await waits until done, which runs under the lock, is true, or limit has passed.
 func (m *Monitor) Await(limit time.Duration, done func() bool) bool {
-	timeout := time.NewTimer(limit)
-	defer timeout.Stop()
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
 	for {
 		m.Lock()
 		finished, changed := done(), m.changed
@@ -43,7 +44,7 @@ func (m *Monitor) Await(limit time.Duration, done func() bool) bool {
 		}
 		select {
 		case <-changed:
-		case <-timeout.C:
+		case <-timer.C:
 			return false
 		case <-m.gone:
 			return false

@@ -3,7 +3,7 @@ import { noteWritten, Renewals, swapsBetween } from "./renewal.js";
 import { keyOf, SHADOW, shadowOf } from "./shadow.js";
 import { fingerprint, following, secretsIn } from "./values.js";
 
-/** @import { Exchange, Subject } from "./renewal.js" */
+/** @import { Exchange, Guesses, Subject } from "./renewal.js" */
 
 /**
  * One stored value; undefined stands for none. Its place is "local" for a shadowed localStorage entry and "frame" for
@@ -28,17 +28,17 @@ import { fingerprint, following, secretsIn } from "./values.js";
 /** Shadows that no helper tab could take away, as after a crash of the browser, go when they are this old. */
 const STALE_MS = 12 * 3600_000;
 
-export class Ledger {
+export class Restorer {
   /** @type {Map<string, Loan>} */
   #loans = new Map();
   /** @type {string[]} The shadows of the last loans that have ended. */
   #ended = [];
-  #channel = new BroadcastChannel("loaner ledger");
-  #loginName;
+  #channel = new BroadcastChannel("loaner changes");
+  #guess;
 
-  /** @param {RegExp} loginName */
-  constructor(loginName) {
-    this.#loginName = loginName;
+  /** @param {Guesses} guess */
+  constructor(guess) {
+    this.#guess = guess;
     this.#channel.onmessage = ({ data }) => (data.ended ? this.#handOver(data) : this.#receive(data));
     addEventListener("storage", ({ key, oldValue, newValue }) => {
       if (key === null) return;
@@ -53,7 +53,7 @@ export class Ledger {
     const loan = this.#loans.get(id) ?? {
       entries: new Map(),
       created: new Set(),
-      renewals: new Renewals(this.#loginName),
+      renewals: new Renewals(this.#guess),
     };
     this.#loans.set(id, loan);
     return /** @type {Loan} */ (loan);

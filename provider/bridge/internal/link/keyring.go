@@ -1,5 +1,4 @@
-// Package basicauth answers the HTTP challenges of apps whose credentials are known.
-package basicauth
+package link
 
 import (
 	"slices"
