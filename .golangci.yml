@@ -10,7 +10,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: (^|/)internal/, linters: [revive], text: "^exported:"}
-      - {path: ^internal/(guarding|promises)/, linters: [staticcheck], text: "^SA1019:"}
   settings:
     nolintlint: {require-explanation: true, require-specific: true}
     revive:
@@ -39,8 +38,11 @@ linters:
         undoers:
           files: ["${base-path}/sandbox/internal/undo/**"]
           deny:
-            - {pkg: github.com/loaner/loaner/sandbox/internal/rollback, desc: it runs the undoers}
+            - {pkg: github.com/loaner/loaner/sandbox/internal/webapp, desc: it runs the undoers}
             - {pkg: github.com/loaner/loaner/sandbox/internal/journal, desc: it stores the undoers}
+        pipeline:
+          files: ["${base-path}/sandbox/internal/place/**", "${base-path}/sandbox/guard/{pipeline,end,judge}.go"]
+          deny: [{pkg: github.com/loaner/loaner/sandbox/internal/dbplace, desc: only places.go names a place}]
         provider:
           files: ["${base-path}/provider/**", "!$test"]
           deny:
@@ -74,7 +76,7 @@ linters:
           files: ["${base-path}/provider/bridge/internal/{cdp,guess,scripts,weburl,link,helper,credentials,storage,gate,tabs,client}/**"]
           deny: [{pkg: github.com/loaner/loaner/provider/bridge/internal/session, desc: it is a higher layer}]
         lending:
-          files: ["${base-path}/internal/lending/**"]
+          files: ["${base-path}/provider/lending/**"]
           deny: [{pkg: github.com/loaner/loaner, desc: both the bridge and the harness are built on it}]
         harness:
           files: ["${base-path}/harness/**", "!**/harness/cmd/**", "!**/harness/internal/harnesstest/**", "!$test"]

@@ -61,7 +61,7 @@ shards: setup ## Run 200 writing tests in 4 processes, through kills and a Postg
 	$(SOAK) TestShards
 
 proof: ## Undo the edits of 50,000 generated servers, and hold each rollback to its properties
-	go test -count=1 -v -timeout 2h ./sandbox -run TestRestoredIsTrue -cases 50000
+	go test -count=1 -v -timeout 2h ./sandbox/guard -run TestRestoredIsTrue -cases 50000
 
 databases: setup ## Undo 900 random schemas' edits, and survive 600 kills, in SQLite, PostgreSQL and MariaDB
 	go test -count=1 -v -timeout 1h ./sandbox/database -full -run 'Kills|Random'

@@ -15,6 +15,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 )
 
 // maxReserve is the most time that is kept back for the rollback, out of a quarter of what the test has left.
@@ -97,7 +98,7 @@ func rollBackAndExit(received os.Signal, signals chan os.Signal) {
 // abort rolls a loan back from outside its test. It reports to standard error, as the test's log may never be printed.
 func abort(l *loan.Loan, reason string) {
 	fmt.Fprintf(os.Stderr, "loaner: %s: %s; rolling back\n", l.Test(), reason)
-	l.Abort(sandbox.StopInterrupt, reason)
+	l.Abort(gate.StopInterrupt, reason)
 	evidence, err := l.End(true, false)
 	if evidence == nil || len(evidence.Recovery.Leftovers) > 0 || evidence.Recovery.State == sandbox.RecoveryPending {
 		fmt.Fprintf(os.Stderr, "loaner: %s: %v\n", l.Test(), err)

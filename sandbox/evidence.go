@@ -1,11 +1,9 @@
 package sandbox
 
 import (
-	"cmp"
-	"slices"
+	"net/url"
 
 	"github.com/loaner/loaner/sandbox/internal/evidence"
-	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
 // The values of Evidence.Result.
@@ -67,27 +65,13 @@ type Suggestion = evidence.Suggestion
 // ReadEvidence returns the evidence of one run, or with "" of the newest, in the order that its tests started.
 func ReadEvidence(home, run string) ([]*Evidence, error) { return evidence.Read(home, run) }
 
-func (s *Sandbox) newEvidence(account string, scope Scope) Evidence {
-	e := evidence.New(scope.Run)
-	e.Package, e.Test, e.Account, e.App, e.Environment = scope.Package, scope.Test, account, s.app.Name, s.environment()
-	e.Level, e.Records = scope.Level.String(), slices.Clone(scope.Records)
-	e.Budget = Budget{Objects: scope.Objects, Writes: scope.Writes}
-	for _, r := range scope.Custom {
-		e.Records = append(e.Records, r.Name)
-	}
-	return e
-}
-
-func (s *Sandbox) environment() string { return cmp.Or(s.policy.Environment, s.app.Name) }
-
-func (s *Sandbox) newMasker() *secret.Masker {
-	m := secret.NewMasker(s.policy.Secrets)
-	for _, account := range s.policy.Accounts {
-		m.Remember(account.Password)
-		m.Remember(account.TOTP)
-	}
-	if auth := s.policy.BasicAuth; auth != nil {
-		m.Remember(auth.Password)
-	}
-	return m
+// Write is a write that was kept as a draft.
+type Write struct {
+	// Verb is the effective verb, after _method and override headers.
+	Verb string
+	URL  string
+	// Fields come from the query and the body. Nested JSON has dotted names,
+	// and a file's value is its name.
+	Fields url.Values
+	Body   []byte
 }

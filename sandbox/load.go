@@ -5,10 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 
-	"github.com/loaner/loaner/sandbox/internal/config"
+	"github.com/loaner/loaner/sandbox/internal/policy"
 )
 
 // FindPolicy returns the path of the policy file: LOANER_CONFIG, or else the
@@ -36,21 +35,8 @@ func FindPolicy(dir string) (string, error) {
 	}
 }
 
-// Only a managed browser logs in, so a laptop needs none of these values.
-var loginSecret = regexp.MustCompile(`^(login\.(fill|then)\.|basic_auth\.|accounts\.\d+\.(password|totp)$)`)
-
 // LoadPolicy reads and checks a policy file. Errors give the file and the line.
-func LoadPolicy(path string) (*Policy, error) {
-	p := new(Policy)
-	var err error
-	if p.source, err = config.Load(path, p, loginSecret.MatchString); err != nil {
-		return nil, err
-	}
-	if _, err := New(p); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
+func LoadPolicy(path string) (*Policy, error) { return policy.Load(path) }
 
 // Home returns the folder for pairing, journals, locks and evidence, and
 // creates it: LOANER_HOME, or else "loaner" in the user's state folder.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/guard"
 	_ "github.com/loaner/loaner/sandbox/postgres"
 	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
@@ -83,14 +84,14 @@ func TestSharedStore(t *testing.T) {
 	pgtest.Exec(t, url, string(read(t, release+"/store.sql")))
 	t.Setenv("LOANER_HOME", t.TempDir())
 	t.Setenv("LOANER_STORE", url)
-	box, err := sandbox.New(&sandbox.Policy{
+	box, err := guard.New(&sandbox.Policy{
 		BaseURL:  "http://127.0.0.1:34601",
 		Identity: sandbox.Probe{From: "/me", CSS: "#whoami"},
 		Accounts: []sandbox.Account{{Name: "qa-alice"}},
 	})
 	require.NoError(t, err)
 
-	lease, err := box.Lease(t.Context(), []string{"qa-alice"}, sandbox.Scope{Test: t.Name(), Level: sandbox.ControlledWrite})
+	lease, err := box.Lease(t.Context(), []string{"qa-alice"}, guard.Scope{Test: t.Name(), Level: guard.ControlledWrite})
 	require.NoError(t, err, "the killed runner's lease runs out")
 	defer lease.Release()
 

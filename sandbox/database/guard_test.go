@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -109,21 +110,21 @@ func writes(records ...string) guard.Scope {
 }
 
 // do plays the bridge's part. The request is a verb, a path, and perhaps more fields.
-func (s *session) do(request, statement string) guard.Verdict {
+func (s *session) do(request, statement string) gate.Verdict {
 	verb, path, _ := strings.Cut(request, " ")
 	path, fields, _ := strings.Cut(path, " ")
 	req, err := http.NewRequest(verb, s.url+path+"?sql="+url.QueryEscape(statement), strings.NewReader(fields))
 	require.NoError(s.t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	v := s.Judge(s.t.Context(), &guard.Request{Method: verb, URL: req.URL, Header: req.Header, Body: []byte(fields), Kind: guard.Script})
-	if v.Action == guard.Send {
+	v := s.Judge(s.t.Context(), &gate.Request{Method: verb, URL: req.URL, Header: req.Header, Body: []byte(fields), Kind: gate.Script})
+	if v.Action == gate.Send {
 		resp, err := s.browser.RoundTrip(req)
 		require.NoError(s.t, err)
 		defer resp.Body.Close()
 		body, _ := io.ReadAll(resp.Body)
 		require.Equal(s.t, http.StatusOK, resp.StatusCode, string(body))
 		if v.Done != nil {
-			v.Done(&guard.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
+			v.Done(&gate.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
 		}
 	}
 	return v
@@ -132,7 +133,7 @@ func (s *session) do(request, statement string) guard.Verdict {
 func (s *session) send(request, statement string) {
 	s.t.Helper()
 	v := s.do(request, statement)
-	require.Equal(s.t, guard.Send, v.Action, v.Reason)
+	require.Equal(s.t, gate.Send, v.Action, v.Reason)
 }
 
 func (s *session) end(outcome guard.Outcome) (*sandbox.Evidence, error) {
@@ -199,11 +200,11 @@ records:
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t, policy)
 			before, test, last := s.Dump(), s.begin(c.scope), len(c.requests)-1
-			require.Equal(t, guard.Swallow, test.do("POST /api/telemetry", "DELETE FROM notes").Action)
+			require.Equal(t, gate.Swallow, test.do("POST /api/telemetry", "DELETE FROM notes").Action)
 			for _, request := range c.requests[:last] {
 				test.send(request, "UPDATE notes SET body = body || '!'; INSERT OR IGNORE INTO comments VALUES (4, 1, '')")
 			}
-			require.Equal(t, guard.Refuse, test.do(c.requests[last], "DELETE FROM notes").Action)
+			require.Equal(t, gate.Refuse, test.do(c.requests[last], "DELETE FROM notes").Action)
 			require.Len(t, s.Column("SELECT id FROM notes"), 3)
 			test.fails(want)
 			require.Equal(t, before, s.Dump())
@@ -230,7 +231,7 @@ func TestAnApprovedWriteGetsItsRowsBackAndNoMore(t *testing.T) {
 	scope.Level = guard.HighRisk
 	before, test := s.Dump(), s.begin(scope)
 	proposals := test.Rehearse()
-	require.Equal(t, guard.Swallow, test.do("POST /api/mail", "DELETE FROM notes").Action)
+	require.Equal(t, gate.Swallow, test.do("POST /api/mail", "DELETE FROM notes").Action)
 	test.Approve(<-proposals, true)
 	test.send("POST /api/mail", "DELETE FROM notes")
 	e, err := test.end(guard.Outcome{})
@@ -249,7 +250,7 @@ func TestIdentityHoldsWithADatabase(t *testing.T) {
 	test = s.begin(writes("database"))
 	test.send("POST /api/users/3 name=mallory", "UPDATE users SET password = 'x' WHERE id = 3")
 	test.browser.user = "3"
-	require.Equal(t, guard.Refuse, test.do("POST /api/notes/1", "DELETE FROM notes").Action)
+	require.Equal(t, gate.Refuse, test.do("POST /api/notes/1", "DELETE FROM notes").Action)
 	test.fails("the identity changed")
 	require.Equal(t, before, s.Dump())
 }
@@ -286,10 +287,10 @@ func TestAnUploadIsNoted(t *testing.T) {
 		req := httptest.NewRequest(http.MethodPost, s.url+"/api/photos", nil)
 		req.Header.Set("Content-Type", "multipart/form-data; boundary=b")
 		body := "--b\r\nContent-Disposition: form-data; name=f; filename=\"" + file + "\"\r\n\r\n\r\n--b--\r\n"
-		v := test.Judge(t.Context(), &guard.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: guard.Script})
-		require.Equal(t, guard.Send, v.Action, v.Reason)
+		v := test.Judge(t.Context(), &gate.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: gate.Script})
+		require.Equal(t, gate.Send, v.Action, v.Reason)
 		s.Run("DELETE FROM notes")
-		v.Done(&guard.Response{Status: http.StatusOK})
+		v.Done(&gate.Response{Status: http.StatusOK})
 		require.Equal(t, notes, strings.Count(strings.Join(test.restored().Notes, "\n"), "uploaded a file"))
 	}
 }

@@ -95,7 +95,7 @@ func TestContract(t *testing.T) {
 		"writers never overlap":              writersNeverOverlap,
 		"one wait in a circle fails at once": circleOfWaits,
 		"a journal's life":                   journalLife,
-		"one claimer wins":                   oneClaimerWins,
+		"one adopter wins":                   oneAdopterWins,
 		"a newer journal is refused":         newerJournalIsRefused,
 		"a killed process frees everything":  killedProcessFrees,
 	} {
@@ -234,7 +234,7 @@ func journalLife(t *testing.T, p place) {
 	require.Error(t, j.Append(ctx, json.RawMessage("{not JSON")))
 	for _, s := range []store.Store{a, b} {
 		assert.Empty(t, pending(t, s))
-		_, err := s.Claim(ctx, id)
+		_, err := s.Adopt(ctx, id)
 		require.ErrorIs(t, err, store.ErrLive)
 		peeked, err := s.Peek(ctx, id)
 		require.NoError(t, err)
@@ -249,28 +249,28 @@ func journalLife(t *testing.T, p place) {
 	require.Error(t, j.Remove(ctx))
 	require.Equal(t, []store.Meta{j.Meta()}, pending(t, b))
 
-	j, err = b.Claim(ctx, id)
+	j, err = b.Adopt(ctx, id)
 	require.NoError(t, err)
 	require.NoError(t, j.Append(ctx, json.RawMessage("4")))
 	assert.Equal(t, []string{`{"old":"a\u0000\n<b>"}`, "2", "4"}, entries(t, j))
 	require.NoError(t, j.Remove(ctx))
 	assert.Empty(t, pending(t, a))
 	for _, id := range []string{id, "../locks/mutex", ""} {
-		_, err = a.Claim(ctx, id)
+		_, err = a.Adopt(ctx, id)
 		require.ErrorIs(t, err, store.ErrGone)
 		_, err = a.Peek(ctx, id)
 		require.ErrorIs(t, err, store.ErrGone)
 	}
 }
 
-func oneClaimerWins(t *testing.T, p place) {
+func oneAdopterWins(t *testing.T, p place) {
 	j := journal(t, p.open(t), "1")
 	require.NoError(t, j.Close())
 	var wins atomic.Int32
 	var wg sync.WaitGroup
 	for _, s := range []store.Store{p.open(t), p.open(t), p.open(t), p.open(t)} {
 		wg.Go(func() {
-			if _, err := s.Claim(t.Context(), j.Meta().ID); err == nil {
+			if _, err := s.Adopt(t.Context(), j.Meta().ID); err == nil {
 				wins.Add(1)
 			} else {
 				assert.ErrorIs(t, err, store.ErrLive)
@@ -286,7 +286,7 @@ func newerJournalIsRefused(t *testing.T, p place) {
 	j, err := s.Create(t.Context(), store.Meta{Version: store.Version + 1})
 	require.NoError(t, err)
 	require.NoError(t, j.Close())
-	_, err = s.Claim(t.Context(), j.Meta().ID)
+	_, err = s.Adopt(t.Context(), j.Meta().ID)
 	require.ErrorContains(t, err, "upgrade Loaner")
 	_, err = s.Peek(t.Context(), j.Meta().ID)
 	require.ErrorContains(t, err, "upgrade Loaner")
@@ -314,7 +314,7 @@ func killedProcessFrees(t *testing.T, p place) {
 	require.NoError(t, err)
 	left := pending(t, s)
 	require.Len(t, left, 1, "whoever gets the account sees its journal")
-	j, err := s.Claim(t.Context(), left[0].ID)
+	j, err := s.Adopt(t.Context(), left[0].ID)
 	require.NoError(t, err)
 	assert.Equal(t, []string{`"before"`}, entries(t, j))
 	require.Error(t, child.Wait())

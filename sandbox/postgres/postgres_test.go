@@ -43,7 +43,7 @@ func TestLostConnection(t *testing.T) {
 			lock.Release()
 
 			take(t, other, "TestNext", exclusive, "alice")
-			j, err := other.Claim(ctx, j.Meta().ID)
+			j, err := other.Adopt(ctx, j.Meta().ID)
 			require.NoError(t, err)
 			assert.Equal(t, []string{"1"}, entries(t, j))
 		})
@@ -98,7 +98,7 @@ func TestOpen(t *testing.T) {
 		left := pending(t, s)
 		require.Len(t, left, 1)
 		assert.Equal(t, "qa-alice", left[0].Account)
-		j, err := s.Claim(t.Context(), left[0].ID)
+		j, err := s.Adopt(t.Context(), left[0].ID)
 		require.NoError(t, err)
 		assert.Equal(t, []string{`{"step":1}`, `{"step":2}`}, entries(t, j))
 

@@ -12,17 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/loaner/loaner/sandbox/internal/pooler"
+	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/internal/store"
-)
-
-const (
-	// callTimeout is how long the server may stay silent before the connection counts as lost.
-	callTimeout = 10 * time.Second
-	// heartbeat is how often a process with tickets checks or redials its connection.
-	heartbeat = 250 * time.Millisecond
-	// patience is how long after a loss new work waits for the server to come back.
-	patience = 15 * time.Second
 )
 
 // The keepalives let the server notice a runner whose machine vanished without closing its socket.
@@ -75,7 +66,7 @@ func newSession(ctx context.Context, config *pgx.ConnConfig) (*session, error) {
 }
 
 func (s *session) dial(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, clock.StoreCall)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, s.config)
 	if err != nil {
@@ -90,7 +81,7 @@ func (s *session) dial(ctx context.Context) error {
 }
 
 func (s *session) attach(ctx context.Context, conn *pgx.Conn) (err error) {
-	if s.pid, err = pooler.OwnSession(ctx, conn); err != nil {
+	if s.pid, err = store.OwnSession(ctx, conn); err != nil {
 		return err
 	}
 	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
@@ -127,7 +118,7 @@ func (s *session) try(ctx context.Context, redial bool, do call) (down bool, err
 		}
 	}
 	// pgx closes a connection whose call is cancelled, and one caller giving up must not cost the others their locks.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clock.StoreCall)
 	defer cancel()
 	if err = s.deleteDropped(ctx); err == nil {
 		err = do(ctx, s.conn)
@@ -151,7 +142,7 @@ func (s *session) retry(ctx context.Context, do call) error {
 		if err == nil {
 			return nil
 		}
-		if !down || !s.recentlyLost() || sleep(ctx, heartbeat/2) != nil {
+		if !down || !s.recentlyLost() || sleep(ctx, clock.Heartbeat/2) != nil {
 			return s.unusable(err)
 		}
 	}
@@ -160,7 +151,7 @@ func (s *session) retry(ctx context.Context, do call) error {
 func (s *session) recentlyLost() bool {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	return time.Since(s.lostAt) < patience
+	return time.Since(s.lostAt) < clock.Reconnect
 }
 
 // holding runs do only on the connection that stored t, and so only while t has been held without a gap.
@@ -222,12 +213,12 @@ func (s *session) deleteDropped(ctx context.Context) error {
 
 func (s *session) keepAlive(ctx context.Context) {
 	defer close(s.done)
-	for sleep(ctx, heartbeat) == nil {
+	for sleep(ctx, clock.Heartbeat) == nil {
 		s.mu.Lock()
 		idle := len(s.tickets)+len(s.dropped) == 0
 		s.mu.Unlock()
 		if !idle {
-			beat := func(ctx context.Context, conn *pgx.Conn) error { return pooler.CheckSession(ctx, conn, s.pid) }
+			beat := func(ctx context.Context, conn *pgx.Conn) error { return store.CheckSession(ctx, conn, s.pid) }
 			_, _ = s.try(ctx, true, beat) // the next beat tries again
 		}
 	}

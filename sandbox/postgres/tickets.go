@@ -3,16 +3,12 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
-
-// grace is how long a ticket outlasts its advisory lock. A restart of the
-// server frees the locks of live runners too, and they need time to come back.
-const grace = 3 * time.Second
 
 const forKeys = " ($1::bytea[] IS NULL OR key = ANY ($1)) "
 
@@ -41,9 +37,9 @@ func (b backend) Update(ctx context.Context, keys []string, decide func([]store.
 		if err != nil || !inDoubt {
 			return err
 		}
-		if err := sleep(ctx, heartbeat/4); err != nil {
+		if err := sleep(ctx, clock.Heartbeat/4); err != nil {
 			return fmt.Errorf("a runner that lost its connection to PostgreSQL has %s to come back; try again: %w",
-				grace, err)
+				clock.LostTicket, err)
 		}
 	}
 }
@@ -60,7 +56,7 @@ func (b backend) liveTickets(
 	// The wait starts again if the server has restarted since, and spares a runner that is just coming back.
 	batch.Queue("DELETE FROM loaner_tickets "+
 		"WHERE greatest(orphaned, pg_postmaster_start_time()) < clock_timestamp() - $1::interval "+
-		"AND CASE WHEN orphaned IS NULL THEN false ELSE pg_try_advisory_xact_lock(session) END", grace)
+		"AND CASE WHEN orphaned IS NULL THEN false ELSE pg_try_advisory_xact_lock(session) END", clock.LostTicket)
 	const query = "SELECT ticket, orphaned IS NOT NULL FROM loaner_tickets WHERE" + forKeys
 	batch.Queue(query, keys).Query(func(rows pgx.Rows) error {
 		for rows.Next() {

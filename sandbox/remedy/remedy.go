@@ -3,7 +3,6 @@
 package remedy
 
 import (
-	"context"
 	"fmt"
 	"slices"
 )
@@ -100,14 +99,3 @@ func (d *Dialect) Spell(t Text) string {
 
 // Sprintf spells what Say would return.
 func (d *Dialect) Sprintf(format string, args ...any) string { return d.Spell(Text{format, args}) }
-
-type key struct{}
-
-// In returns a context under which a sandbox's guard begins to speak d.
-func In(ctx context.Context, d *Dialect) context.Context { return context.WithValue(ctx, key{}, d) }
-
-// Of returns the context's dialect, or nil.
-func Of(ctx context.Context) *Dialect {
-	d, _ := ctx.Value(key{}).(*Dialect)
-	return d
-}

@@ -22,7 +22,7 @@ func TestTeach(t *testing.T) {
 		tab.Fill("#display_name", name)
 		tab.Click("main button")
 		tab.Await(`!window.before && document.readyState == "complete"`)
-		require.Equal(t, name, p.displayName(t), "the writes of a lesson are real")
+		require.Equal(t, name, p.displayName(t), "the writes of a demonstration are real")
 		_, err := io.WriteString(r.in, "\n")
 		require.NoError(t, err)
 	}

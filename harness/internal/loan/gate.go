@@ -10,14 +10,13 @@ import (
 	"sync/atomic"
 
 	"github.com/loaner/loaner/provider/lending"
-	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
 
-// gate puts the sandbox's guard on the bridge. It refuses everything until the guard is there.
-type gate struct {
+// guardGate puts the sandbox's guard on the bridge. It refuses everything until the guard is there.
+type guardGate struct {
 	loan     *Loan
 	guard    atomic.Pointer[guard.Guard]
 	control  atomic.Value // the label of the control that was used last
@@ -25,28 +24,28 @@ type gate struct {
 }
 
 var (
-	kinds = map[lending.Kind]guard.Kind{
-		lending.Navigation: guard.Navigation, lending.Frame: guard.Frame,
-		lending.Subresource: guard.Subresource, lending.Script: guard.Script, lending.Socket: guard.Socket,
+	kinds = map[lending.Kind]gate.Kind{
+		lending.Navigation: gate.Navigation, lending.Frame: gate.Frame,
+		lending.Subresource: gate.Subresource, lending.Script: gate.Script, lending.Socket: gate.Socket,
 	}
-	actions = map[guard.Action]lending.Action{
-		guard.Send: lending.Send, guard.Swallow: lending.Swallow, guard.Park: lending.Park,
+	actions = map[gate.Action]lending.Action{
+		gate.Send: lending.Send, gate.Swallow: lending.Swallow, gate.Park: lending.Park,
 	}
 )
 
 // DropPatterns returns the narrowest patterns that hold a request back.
 func (d *Lender) DropPatterns(r *lending.Request) []string {
-	return backstage.DropPatterns(d.Sandbox, toSandbox(r))
+	return d.Sandbox.DropPatterns(toSandbox(r))
 }
 
-func toSandbox(r *lending.Request) *guard.Request {
-	return &guard.Request{
+func toSandbox(r *lending.Request) *gate.Request {
+	return &gate.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
 	}
 }
 
-func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
+func (g *guardGate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 	gd := g.guard.Load()
 	if gd == nil {
 		return lending.Verdict{Reason: "the test has not begun"}
@@ -54,26 +53,26 @@ func (g *gate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
 	request := toSandbox(r)
 	request.Control, _ = g.control.Load().(string)
 	v := gd.Judge(ctx, request)
-	if v.Action == guard.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	if v.Action == gate.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		g.control.Store("") // nothing has been used on the new page
 	}
-	if v.Action == guard.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
+	if v.Action == gate.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		back := cmp.Or(r.RedirectedFrom, r.Page)
-		if back != "" && g.loan.handOver(ctx, sandbox.StopLogin, r.URL.String()) {
+		if back != "" && g.loan.handOver(ctx, gate.StopLogin, r.URL.String()) {
 			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}
 	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
-	if v.Action == guard.Refuse && g.loan.config.OnRefusal != nil {
+	if v.Action == gate.Refuse && g.loan.config.Scope.OnRefusal != nil {
 		verdict.Action = lending.Explain
 	}
 	if v.Done != nil {
-		verdict.Done = func(r *lending.Response) { v.Done((*guard.Response)(r)) }
+		verdict.Done = func(r *lending.Response) { v.Done((*gate.Response)(r)) }
 	}
 	return verdict
 }
 
-func (g *gate) Notice(kind lending.NoticeKind, detail string) {
+func (g *guardGate) Notice(kind lending.NoticeKind, detail string) {
 	gd := g.guard.Load()
 	if gd == nil {
 		return
@@ -82,33 +81,33 @@ func (g *gate) Notice(kind lending.NoticeKind, detail string) {
 	case lending.Note:
 		gd.Note(detail)
 	case lending.Kept:
-		backstage.Notice(gd, detail)
+		gd.Notice(detail)
 	case lending.Incident:
 		gd.Incident(detail)
 	case lending.Activated:
 		g.control.Store(detail)
 	case lending.Control:
-		gd.Stop(sandbox.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
+		gd.Stop(gate.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
 	case lending.Lost:
-		gd.Stop(sandbox.StopBrowser, detail)
+		gd.Stop(gate.StopBrowser, detail)
 	case lending.Stopped:
-		gd.Stop(sandbox.StopPerson, detail)
+		gd.Stop(gate.StopPerson, detail)
 	case lending.Captcha:
-		gd.Stop(sandbox.StopCaptcha, g.loan.config.Dialect.Sprintf(
+		gd.Stop(gate.StopCaptcha, g.loan.config.Scope.Dialect.Sprintf(
 			"a captcha appeared on %s; exempt the test accounts from it, or use %v", detail, remedy.Handover))
 		go g.loan.handOverCaptcha(detail)
 	case lending.Permission:
 		if allowed := g.loan.config.Permissions; slices.Contains(allowed, detail) || slices.Contains(allowed, "*") {
 			gd.Note("the page asked for the permission " + detail + ", and was denied")
 		} else {
-			gd.Stop(sandbox.StopPermission, g.loan.config.Dialect.Sprintf(
+			gd.Stop(gate.StopPermission, g.loan.config.Scope.Dialect.Sprintf(
 				"the page asked for the permission %s; to have it denied and go on, use %v",
 				detail, remedy.Permission.With(detail)))
 		}
 	}
 }
 
-func (g *gate) AllowsDownload(address string) bool {
+func (g *guardGate) AllowsDownload(address string) bool {
 	if allow := g.loan.config.AllowDownload; allow != nil && allow() {
 		return true
 	}
@@ -117,7 +116,7 @@ func (g *gate) AllowsDownload(address string) bool {
 	} else {
 		address = "a file that it made"
 	}
-	g.guard.Load().Stop(sandbox.StopDownload, g.loan.config.Dialect.Sprintf(
+	g.guard.Load().Stop(gate.StopDownload, g.loan.config.Scope.Dialect.Sprintf(
 		"the page began to download %s; use %v", address, remedy.Downloads))
 	return false
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -69,7 +69,7 @@ func NewLender(config Config) (*Lender, error) {
 	}
 	d.App.BasicAuth, d.App.IgnoreHTTPSErrors = d.basicAuth(), config.IgnoreHTTPSErrors || d.Policy.IgnoreHTTPSErrors
 	d.App.Sockets.Connect, d.App.Sockets.Pass, d.App.Sockets.Drop = d.Sandbox.Sockets()
-	d.App.Sockets.Write, d.App.Sockets.Risky = backstage.WritingSockets(d.Sandbox, config.Scope)
+	d.App.Sockets.Write, d.App.Sockets.Risky = d.Sandbox.WritingSockets(config.Scope)
 	return d, nil
 }
 
@@ -123,7 +123,7 @@ func (d *Lender) offer(ctx context.Context, wanted []string) (offer, error) {
 		return offer{accounts: wanted}, nil
 	}
 	if len(loggedOut) > 0 && d.config.Handover && attended(loggedOut[0]) && d.halted(loggedOut[0]) == nil {
-		if askToDealWith(ctx, loggedOut[0], sandbox.StopLogin, strings.Join(wanted, " or "), d.App.BaseURL) {
+		if askToDealWith(ctx, loggedOut[0], gate.StopLogin, strings.Join(wanted, " or "), d.App.BaseURL) {
 			return d.offer(ctx, wanted)
 		}
 		d.halt(loggedOut[0], errors.New("nobody logged in when asked"))

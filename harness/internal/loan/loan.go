@@ -21,7 +21,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
@@ -33,8 +33,8 @@ const (
 	endTimeout = 5 * time.Minute
 )
 
-// LessonVariable is how `loaner teach` names its record to a command's tests. Those that ask for it teach it.
-const LessonVariable = "LOANER_LESSON"
+// TeachVariable is how `loaner teach` names its record to a command's tests. Those that ask for it teach it.
+const TeachVariable = "LOANER_TEACH_RECORD"
 
 // Config describes a loan. The zero value is a read-only loan under the nearest policy.
 type Config struct {
@@ -49,18 +49,12 @@ type Config struct {
 	// Account and Role narrow the policy's accounts.
 	Account, Role string
 	Scope         guard.Scope
-	// Dialect spells the options that messages advise. Nil is that of Go tests.
-	Dialect *remedy.Dialect
 	// AllowDownload is asked when a download starts. Nil allows none.
 	AllowDownload func() bool
 	// Permissions may be asked for without stopping the test; "*" stands for all.
 	Permissions []string
 	// Handover asks the person to deal with an expired login or a captcha.
 	Handover bool
-	// OnRefusal, if set, makes a refusal fail its request alone. It is called with each, and the loan goes on.
-	OnRefusal func(message string)
-	// Teach names a record to derive from writes that are really sent, and put back by hand.
-	Teach string
 	// FirstTab gives each client a blank tab to begin with.
 	FirstTab bool
 	// IdleLimit ends a loan whose clients have sent nothing for so long. Zero means never.
@@ -85,7 +79,7 @@ type Loan struct {
 	lender  *Lender
 	browser *bridge.Browser
 	session lending.Session
-	gate    *gate
+	gate    *guardGate
 	lease   *guard.Lease
 	ending  chan struct{}
 	cut     chan struct{}
@@ -104,20 +98,15 @@ func Start(ctx context.Context, config Config) (*Loan, error) {
 		return nil, err
 	}
 	config.Scope.Run = cmp.Or(config.Scope.Run, runID())
-	if record := os.Getenv(LessonVariable); slices.Contains(config.Scope.Records, record) {
-		config.Teach = record
-	}
-	if config.Teach != "" {
-		config.Scope.Learn = true
+	if record := os.Getenv(TeachVariable); slices.Contains(config.Scope.Records, record) {
+		config.Scope.Teach = record
 	}
 	wanted, err := lender.Sandbox.Accounts(config.Account, config.Role)
 	if err != nil {
 		return nil, err
 	}
-	if database := backstage.Database(lender.Sandbox); database != nil {
-		if err := database.Prepare(ctx); err != nil { // a killed test may have changed what a login needs
-			return nil, err
-		}
+	if err := lender.Sandbox.PrepareLogins(ctx); err != nil {
+		return nil, err
 	}
 	l, err := start(ctx, lender, config, wanted)
 	if errors.Is(err, errStale) {
@@ -147,7 +136,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if l.lease, err = l.Sandbox.Lease(ctx, offer.accounts, config.Scope); err != nil {
 		return nil, err
 	}
-	l.Account, l.gate = l.lease.Account, &gate{loan: l}
+	l.Account, l.gate = l.lease.Account, &guardGate{loan: l}
 	defer func() {
 		if err != nil {
 			l.release()
@@ -169,9 +158,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err != nil {
 		return nil, err
 	}
-	speaking := backstage.ContinueAfterRefusals(remedy.In(ctx, config.Dialect), config.OnRefusal)
-	speaking = backstage.ToTeach(speaking, config.Teach)
-	l.Guard, err = l.Sandbox.Begin(speaking, l.lease, visitor{Transport: l.session.Transport()}, config.Scope)
+	l.Guard, err = l.Sandbox.Begin(ctx, l.lease, visitor{Transport: l.session.Transport()}, config.Scope)
 	if err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account, err) {
 			return nil, errors.Join(errStale, err)
@@ -236,8 +223,8 @@ func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 		l.takeDown(failed)
 		ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
 		defer cancel()
-		if kind, stopped := l.Guard.Stopped(); stopped && kind == sandbox.StopCaptcha {
-			l.lender.halt(l.browser, errors.New(l.config.Dialect.Sprintf(
+		if kind, stopped := l.Guard.Stopped(); stopped && kind == gate.StopCaptcha {
+			l.lender.halt(l.browser, errors.New(l.config.Scope.Dialect.Sprintf(
 				"a captcha stopped %s, so the remaining tests do not run; "+
 					"solve it in a tab of your own and run them again, or use %v",
 				l.config.Scope.Test, remedy.Handover)))

@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
@@ -31,10 +32,10 @@ func attended(b *bridge.Browser) bool { return b.Attended() && os.Getenv("CI") =
 // If they agree, the second time that exact write is sent.
 func (l *Loan) Approve(ctx context.Context, reason string, action func() error) error {
 	if l.config.Scope.Level != guard.HighRisk {
-		return errors.New(l.config.Dialect.Sprintf("an approval needs the option %v", remedy.HighRisk))
+		return errors.New(l.config.Scope.Dialect.Sprintf("an approval needs the option %v", remedy.HighRisk))
 	}
 	if !attended(l.browser) {
-		return errors.New(l.config.Dialect.Sprintf(
+		return errors.New(l.config.Scope.Dialect.Sprintf(
 			"a high-risk write needs a person's approval, and this run is unattended; "+
 				"run it in a paired browser with CI unset, or assert on the write with %v", remedy.Draft))
 	}
@@ -98,9 +99,9 @@ func (l *Loan) question(reason string, p *sandbox.Proposal) lending.Question {
 }
 
 // askToDealWith asks the person to log in again or solve a captcha, in a tab of their own.
-func askToDealWith(ctx context.Context, b *bridge.Browser, kind sandbox.StopKind, account, page string) bool {
+func askToDealWith(ctx context.Context, b *bridge.Browser, kind gate.StopKind, account, page string) bool {
 	title := fmt.Sprintf("Log in again as %s, then continue", account)
-	if kind == sandbox.StopCaptcha {
+	if kind == gate.StopCaptcha {
 		title = "Solve the captcha, then continue"
 	}
 	yes, _ := b.Ask(ctx, lending.Question{
@@ -114,7 +115,7 @@ func askToDealWith(ctx context.Context, b *bridge.Browser, kind sandbox.StopKind
 }
 
 // handOver lets the person deal with a stop of the given kind, and reports whether the loan goes on.
-func (l *Loan) handOver(ctx context.Context, kind sandbox.StopKind, page string) bool {
+func (l *Loan) handOver(ctx context.Context, kind gate.StopKind, page string) bool {
 	if !l.config.Handover || !attended(l.browser) {
 		return false
 	}
@@ -132,7 +133,7 @@ func (l *Loan) handOver(ctx context.Context, kind sandbox.StopKind, page string)
 }
 
 func (l *Loan) handOverCaptcha(page string) {
-	if l.handOver(context.Background(), sandbox.StopCaptcha, page) {
+	if l.handOver(context.Background(), gate.StopCaptcha, page) {
 		l.session.Reload()
 	}
 }
@@ -144,6 +145,6 @@ func (l *Loan) handOverForRollback(ctx context.Context) {
 	}
 	_, err := l.Sandbox.Identify(ctx, visitor{Transport: l.session.Transport()})
 	if errors.Is(err, guard.ErrLoggedOut) {
-		askToDealWith(ctx, l.browser, sandbox.StopLogin, l.Account, l.lender.App.BaseURL)
+		askToDealWith(ctx, l.browser, gate.StopLogin, l.Account, l.lender.App.BaseURL)
 	}
 }

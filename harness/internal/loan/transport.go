@@ -7,6 +7,7 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -18,7 +19,7 @@ type visitor struct {
 }
 
 func (v visitor) Visit(
-	ctx context.Context, pages []string, allows func(*guard.Request) bool, done func(context.Context) bool,
+	ctx context.Context, pages []string, allows func(*gate.Request) bool, done func(context.Context) bool,
 ) {
 	if v.stays {
 		pages = nil
@@ -46,7 +47,7 @@ func (d *Lender) basicAuth() func(origin string) *url.Userinfo {
 	return func(origin string) *url.Userinfo {
 		u, err := url.Parse(origin + "/")
 		if err != nil ||
-			!d.Sandbox.Harmless(&guard.Request{Method: http.MethodGet, URL: u, Kind: guard.Navigation}) {
+			!d.Sandbox.Harmless(&gate.Request{Method: http.MethodGet, URL: u, Kind: gate.Navigation}) {
 			return nil
 		}
 		return url.UserPassword(given.Username, given.Password)

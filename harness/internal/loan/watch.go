@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 )
 
 const (
@@ -37,7 +37,7 @@ func (l *Loan) watch() {
 		case <-idle:
 			if l.session.Idle() > l.config.IdleLimit {
 				reason := fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit)
-				l.Abort(sandbox.StopInterrupt, reason)
+				l.Abort(gate.StopInterrupt, reason)
 			}
 		case <-l.Guard.Failed():
 			select {
@@ -51,7 +51,7 @@ func (l *Loan) watch() {
 				continue
 			}
 			l.takeDown(true)
-			if kind, _ := l.Guard.Stopped(); kind == sandbox.StopPerson {
+			if kind, _ := l.Guard.Stopped(); kind == gate.StopPerson {
 				_, _ = l.End(true, false) // at once, whatever the test is doing; its own End reports the result
 			}
 			return
@@ -62,7 +62,7 @@ func (l *Loan) watch() {
 func (l *Loan) failed() bool { return isClosed(l.Guard.Failed()) }
 
 // Abort stops the loan and rolls it back now. [Loan.End] then returns the result.
-func (l *Loan) Abort(kind sandbox.StopKind, detail string) {
+func (l *Loan) Abort(kind gate.StopKind, detail string) {
 	if !isClosed(l.ending) {
 		l.Guard.Stop(kind, detail)
 	}

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -62,9 +61,9 @@ type test struct {
 func (t test) Badge(state string) badge {
 	switch {
 	case state != sandbox.RecoveryNone:
-	case hasNotice(t.Evidence, backstage.NoRowChanged):
+	case hasNotice(t.Evidence, guard.NoRowChanged):
 		return badge{"no watched row changed", "warn"}
-	case hasNotice(t.Evidence, backstage.UndoneLater):
+	case hasNotice(t.Evidence, guard.UndoneLater):
 		return badge{"left to the first session", "plain"}
 	}
 	return describeRecovery(state)
@@ -120,11 +119,11 @@ func (r *run) add(t test) {
 	if len(t.Incidents) > 0 {
 		r.Incidents = append(r.Incidents, t)
 	}
-	if hasNotice(t.Evidence, backstage.NoRowChanged) {
+	if hasNotice(t.Evidence, guard.NoRowChanged) {
 		r.Unseen = append(r.Unseen, t)
 	}
 	for _, notice := range t.Notices {
-		if strings.HasPrefix(notice, backstage.NotWatched) && !slices.Contains(r.NotWatched, notice) {
+		if strings.HasPrefix(notice, guard.NotWatched) && !slices.Contains(r.NotWatched, notice) {
 			r.NotWatched = append(r.NotWatched, notice)
 		}
 	}

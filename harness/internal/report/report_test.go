@@ -18,7 +18,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/harnesstest"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const markup = `"></td></pre></title><img src=x onerror="document.title='ran'"><script>document.title='ran'</script>`
@@ -120,14 +120,14 @@ func TestOnlyAnImageIsEmbedded(t *testing.T) {
 }
 
 func TestKeptTablesAreNoAllClear(t *testing.T) {
-	const kept = backstage.NotWatched + "options"
+	const kept = guard.NotWatched + "options"
 	for _, c := range []struct {
 		state, want, summary string
 		notices              []string
 	}{
 		{sandbox.RecoveryRestored, "Every write to a watched table was undone", "in the watched tables", nil},
 		{sandbox.RecoveryNone, "Nothing in the watched tables needed undoing", "in the watched tables", nil},
-		{sandbox.RecoveryNone, "Writes that left no watched row", "no watched row", []string{backstage.NoRowChanged}},
+		{sandbox.RecoveryNone, "Writes that left no watched row", "no watched row", []string{guard.NoRowChanged}},
 	} {
 		e := evidence("TestTagline", sandbox.ResultPassed, c.state, 0)
 		e.Writes = []sandbox.WriteEvidence{{Verb: "POST", Sent: true, Recovery: c.state}}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
+	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // A line of the summary names this many things. The evidence has them all.
@@ -23,12 +23,12 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
-	case hasNotice(e, backstage.NoRowChanged), hasNotice(e, backstage.UndoneLater): // which says it more exactly
+	case hasNotice(e, guard.NoRowChanged), hasNotice(e, guard.UndoneLater): // which says it more exactly
 	case e.Recovery.State == sandbox.RecoveryRestored,
 		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:
-		// A lesson, which has suggestions, does not count.
+		// A demonstration, which has suggestions, does not count.
 		line := writes + " left nothing to undo"
-		if hasNotice(e, backstage.NotWatched) {
+		if hasNotice(e, guard.NotWatched) {
 			line += " in the watched tables"
 		}
 		lines = append(lines, line)

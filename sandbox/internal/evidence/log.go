@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/gate"
 )
 
 // Evidence keeps this many reads, notes and refusals.
@@ -172,19 +172,10 @@ func (l *Log) list(lines *[]string, kind, line string) {
 
 // Draft adds a write that was not sent.
 func (l *Log) Draft(verb, url string, changes []Change) {
-	l.write(WriteEvidence{Verb: verb, URL: url, Changes: changes})
-}
-
-// Taught records a write of a lesson, which is sent and is not Loaner's to undo.
-func (l *Log) Taught(verb, url string, changes []Change) {
-	l.write(WriteEvidence{Verb: verb, URL: url, Changes: changes, Sent: true})
-}
-
-func (l *Log) write(w WriteEvidence) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.evidence.Writes) < maxListed {
-		w.Time, w.Recovery = time.Now(), RecoveryNone
+		w := WriteEvidence{Time: time.Now(), Verb: verb, URL: url, Changes: changes, Recovery: RecoveryNone}
 		l.evidence.Writes = append(l.evidence.Writes, w)
 	}
 }

@@ -3,7 +3,6 @@ package evidence
 import (
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/printable"
@@ -16,7 +15,7 @@ const (
 )
 
 // Changes returns what may be shown of a write's changes. sent has the write's fields, where they are known.
-func Changes(m *secret.Masker, changes []change.Change, sent ...payload.Field) []Change {
+func Changes(m *secret.Masker, changes []payload.Change, sent ...payload.Field) []Change {
 	m.Learn(func(yield func(name, value string) bool) {
 		for _, f := range sent {
 			if !yield(f.Name, f.Value) {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/printable"
 	"github.com/loaner/loaner/sandbox/rows"
@@ -134,9 +134,6 @@ func leftoversOf(m *secret.Masker, r rows.Report) (left []Leftover) {
 	return left
 }
 
-// secretTable matches the tables where any value but the shortest may be a credential, whatever its column is called.
-var secretTable = regexp.MustCompile(`(?i)(session|token|secret|credential|password|(\b|_|api)key|two_?factor)s?$`)
-
 // labelled returns a name under which columns such as setting_key and setting_value are members of one pair.
 func labelled(column string) string { return "row." + column[strings.LastIndex(column, "_")+1:] }
 
@@ -160,7 +157,7 @@ func ShowRow(m *secret.Masker, row rows.Row, recovery string) Row {
 		case value == nil:
 			return "NULL"
 		case *value != "" && (own.IsName(column) || own.IsName(labelled(column))),
-			secretTable.MatchString(row.Table) && len(*value) > 5:
+			guess.SecretTable.MatchString(row.Table) && len(*value) > 5:
 			return secret.Masked
 		}
 		shown := m.Text(own.Field(column, *value))

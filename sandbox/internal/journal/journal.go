@@ -11,8 +11,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/undo/create"
 	"github.com/loaner/loaner/sandbox/internal/undo/document"
@@ -52,8 +53,8 @@ type stored struct {
 
 type storedWrite struct {
 	*undo.Write
-	Steps []storedStep    `json:"steps"`
-	Asked []change.Change `json:"asked,omitempty"`
+	Steps []storedStep     `json:"steps"`
+	Asked []payload.Change `json:"asked,omitempty"`
 }
 
 type storedStep struct {
@@ -98,7 +99,7 @@ type Contents struct {
 }
 
 // Read rebuilds the writes from a journal's entries. Without the key, their secrets stay masked.
-func Read(entries []json.RawMessage, key Key) (Contents, error) {
+func Read(entries []json.RawMessage, key store.Key) (Contents, error) {
 	var contents Contents
 	lines := reader{key: key, writes: map[string]any{}}
 	byNumber := map[int]*undo.Write{}

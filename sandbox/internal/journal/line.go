@@ -5,12 +5,13 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
 // Writer encodes the entries of one journal. It is not safe for concurrent use.
 type Writer struct {
 	// Key seals the secrets. Without one they are lost to a recovery.
-	Key Key
+	Key store.Key
 	// Masker knows the policy's secret names, and is the Writer's alone.
 	Masker *secret.Masker
 
@@ -32,7 +33,7 @@ func (w *Writer) Append(e Entry, store func(line []byte) error) error {
 	dropCredentials(plain, e.Write)
 	masked := mask(w.Masker, plain, e.Write)
 	if hidden := between(masked, plain); hidden != nil && w.Key != nil {
-		masked["sealed"] = w.Key.seal(jsondoc.Encode(hidden))
+		masked["sealed"] = w.Key.Seal(jsondoc.Encode(hidden))
 	}
 	if e.Write == nil || len(e.Write.Steps) == 0 {
 		return store(jsondoc.Encode(masked))
@@ -53,7 +54,7 @@ func (w *Writer) Append(e Entry, store func(line []byte) error) error {
 
 // reader decodes the lines of one journal, oldest first.
 type reader struct {
-	key    Key
+	key    store.Key
 	writes map[string]any // by number, as the journal has them
 }
 
@@ -69,7 +70,7 @@ func (r *reader) read(line []byte) (entry jsondoc.Object, err error) {
 	if write, ok := entry["write"].(jsondoc.Object); ok {
 		r.writes[jsondoc.Text(write["n"])] = write
 	}
-	hidden, opened := r.key.open(jsondoc.Text(entry["sealed"]))
+	hidden, opened := r.key.Open(jsondoc.Text(entry["sealed"]))
 	if !opened {
 		return entry, nil
 	}

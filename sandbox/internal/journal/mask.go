@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -32,7 +33,7 @@ func dropCredentials(v any, w *undo.Write) {
 				for name, values := range header {
 					text := jsondoc.Text(values)
 					probed := w != nil && w.CSRF.Probe != nil && strings.EqualFold(w.CSRF.Probe.Header, name)
-					if probed || secret.IsHeader(name) || secret.Text(text) != text {
+					if probed || guess.IsSecretHeader(name) || secret.Text(text) != text {
 						header[name] = []any{secret.Masked}
 					}
 				}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
@@ -117,7 +117,7 @@ func kindOf(argument any) string {
 func formIDs(fields []Field) string {
 	var ids []string
 	for _, f := range fields {
-		if name := withoutFormPart(f.Name); field.IsID(name) && f.Value != "" {
+		if name := withoutFormPart(f.Name); guess.IsID(name) && f.Value != "" {
 			ids = append(ids, name)
 		}
 	}

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
@@ -92,16 +91,7 @@ func (r *Request) naming(name string) (value string, ok bool) {
 	return "", false
 }
 
-var (
-	// selectors name an operation wherever they stand. The others could be an object's fields, except at a dispatcher.
-	selectors      = []string{"action", "_action", "op", "intent", pattern.OperationField}
-	otherSelectors = []string{
-		"route", "rest_route", "r", "module", "controller", "do", "act", "cmd", "command", "task", "call", "func",
-		"operation", "method",
-	}
-	dispatcher    = regexp.MustCompile(`(?i)\.(?:php|aspx?|ashx|cgi|pl|do|jsp)$|^(?:/|ajax|rpc|api|dispatch)$`)
-	operationName = regexp.MustCompile(`^/?[A-Za-z_][\w./|:-]{0,99}$`)
-)
+var operationName = regexp.MustCompile(`^/?[A-Za-z_][\w./|:-]{0,99}$`)
 
 // Selectors returns the fields that say which of its URL's operations the request asks for.
 // A server action has none that last, and a tRPC procedure has a URL of its own.
@@ -117,11 +107,11 @@ func (r *Request) Selectors() (found []Field) {
 	default:
 		return nil
 	}
-	dispatches, inQuery := dispatcher.MatchString(path.Base("/"+r.URL.Path)), Group(r.Query)
-	for _, name := range slices.Concat(selectors, otherSelectors) {
+	dispatches, inQuery := guess.Dispatcher.MatchString(path.Base("/"+r.URL.Path)), Group(r.Query)
+	for _, name := range slices.Concat(guess.Selectors, guess.DispatcherSelectors) {
 		values := slices.Compact(slices.Clone(r.Exact(name)))
 		if len(values) == 1 && operationName.MatchString(values[0]) &&
-			(dispatches || inQuery.Has(name) || slices.Contains(selectors, name)) {
+			(dispatches || inQuery.Has(name) || slices.Contains(guess.Selectors, name)) {
 			found = append(found, Field{Name: name, Value: values[0]})
 		}
 	}
@@ -157,19 +147,19 @@ func (r *Request) Arguments() []Field {
 }
 
 // IsToken reports whether a field carries an anti-forgery token.
-func IsToken(name string) bool { return field.IsCSRF(name) || name == "sectok" }
+func IsToken(name string) bool { return guess.IsCSRF(name) || name == "sectok" }
 
 // IsFinal reports whether the request, going by its words, does what no other request takes back.
 // A DELETE below an object, as of its star or its label, may well be reversible.
 func (r *Request) IsFinal() bool {
 	purpose := r.Purpose()
 	if r.Verb == http.MethodDelete {
-		ids := slices.DeleteFunc(pattern.Segments(r.URL), func(s string) bool { return !object.LooksLikeID(s) })
+		ids := slices.DeleteFunc(pattern.Segments(r.URL), func(s string) bool { return !guess.LooksLikeID(s) })
 		return len(ids) == 1 && ids[0] == purpose
 	}
-	words := field.Words(purpose)
+	words := guess.Split(purpose)
 	acts := func(word string) bool {
-		return field.HasWord(word, "delete destroy purge send resend pay charge refund transfer inject")
+		return guess.Final.In(word)
 	}
 	return len(words) > 0 && (acts(words[0]) || acts(words[len(words)-1]))
 }

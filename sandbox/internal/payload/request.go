@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 )
 
 // Request is a held request, parsed. Where that holds operations, it may be one of them.
@@ -143,7 +143,7 @@ func (r *Request) Resolve(name string) []string {
 	if _, ok := r.byName[name]; ok {
 		return []string{name}
 	}
-	for _, spell := range []func(string) string{field.Short, field.Leaf, withoutFormPart} {
+	for _, spell := range []func(string) string{guess.Short, guess.Leaf, withoutFormPart} {
 		var names []string
 		for _, f := range fields {
 			if spell(f.Name) == name {
@@ -160,7 +160,7 @@ func (r *Request) Resolve(name string) []string {
 
 // Plain returns the shortest name that means this field and no other.
 func (r *Request) Plain(full string) string {
-	for _, name := range []string{field.Leaf(withoutFormPart(full)), field.Short(full)} {
+	for _, name := range []string{guess.Leaf(withoutFormPart(full)), guess.Short(full)} {
 		if slices.Equal(r.Resolve(name), []string{full}) {
 			return name
 		}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
@@ -47,7 +47,7 @@ func (r *Request) Procedures() (calls []*Request) {
 	query := Group(r.Query)
 	folder, last := path.Split(r.URL.Path)
 	if query.Get("batch") != "1" {
-		if !field.HasWord(folder, "trpc") || last == "" {
+		if !guess.TRPC.In(folder) || last == "" {
 			return nil
 		}
 		return []*Request{r.part(&Operation{Protocol: TRPC, Name: last}, r.Body)}

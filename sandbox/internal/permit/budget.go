@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
@@ -20,7 +19,7 @@ type Budget struct {
 
 // counted is one object: a row of a form, one of a dispatcher's, or one that a write made.
 type counted struct {
-	id      object.ID
+	id      payload.ObjectID
 	row     string
 	created int
 }
@@ -49,19 +48,19 @@ func (b *Budget) CheckWrite() error {
 func (b *Budget) CostOfCreate() Cost { return Cost{{created: b.writes + 1}} }
 
 // CostOfChange returns the cost of a write to the object id.
-func (b *Budget) CostOfChange(id object.ID, claims []record.Match, changes []change.Change) (cost Cost) {
+func (b *Budget) CostOfChange(id payload.ObjectID, matches []record.Match, changes []payload.Change) (cost Cost) {
 	for _, c := range changes {
 		if c.Row != "" {
 			cost = append(cost, counted{id: id, row: c.Row})
 		}
 	}
-	if len(cost) > 0 && !slices.ContainsFunc(changes, func(c change.Change) bool { return c.Row == "" }) {
+	if len(cost) > 0 && !slices.ContainsFunc(changes, func(c payload.Change) bool { return c.Row == "" }) {
 		return cost
 	}
-	for _, c := range claims {
+	for _, c := range matches {
 		cost = append(cost, counted{id: id.Keyed(key(c))})
 	}
-	if len(claims) == 0 {
+	if len(matches) == 0 {
 		cost = append(cost, counted{id: id})
 	}
 	return cost

@@ -9,24 +9,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
-	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
 // Object names what a write by this account touches, for its lock. mayCreate is false once a snapshot has shown
 // that the write makes no new object.
-func Object(req *payload.Request, claims []record.Match, account string, mayCreate bool) object.ID {
-	id, segments := object.FromURL(req.URL), pattern.Segments(req.URL)
-	const ownWords = "me my self profile account preferences prefs"
-	personal := !namesObject(id, segments) && (field.HasWord(req.URL.Path, ownWords) ||
+func Object(req *payload.Request, matches []record.Match, account string, mayCreate bool) payload.ObjectID {
+	id, segments := payload.ObjectAt(req.URL), pattern.Segments(req.URL)
+	personal := !namesObject(id, segments) && (guess.Personal.In(req.URL.Path) ||
 		slices.Contains(segments, "user") && slices.Contains(segments, "settings"))
 	ruled := false
-	for _, c := range claims {
+	for _, c := range matches {
 		personal = c.Owner == "account" || personal && c.Owner == "" && len(c.Vars) == 0
 		ruled = ruled || len(c.Watch) > 0 || c.Custom != nil
 	}
@@ -36,11 +32,11 @@ func Object(req *payload.Request, claims []record.Match, account string, mayCrea
 		return id.Of(account)
 	case mayCreate && plural && !ruled && req.Verb == http.MethodPost && req.Body.Encoding == payload.JSON:
 		// Creates do not disturb each other, unless a crash leaves two that look alike.
-		return id.Created(fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, change.Sent(req)))))
+		return id.Created(fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, payload.SentChanges(req)))))
 	}
 	// A write to several objects, or one whose watch reads them all, takes the whole URL.
 	var keys []string
-	for _, c := range claims {
+	for _, c := range matches {
 		k := key(c)
 		if !watchesOne(c, k) {
 			return id
@@ -53,8 +49,8 @@ func Object(req *payload.Request, claims []record.Match, account string, mayCrea
 	return id.Keyed(keys[0])
 }
 
-func namesObject(id object.ID, segments []string) bool {
-	return slices.ContainsFunc(segments, object.LooksLikeID) || strings.Contains(id.Place(), "?")
+func namesObject(id payload.ObjectID, segments []string) bool {
+	return slices.ContainsFunc(segments, guess.LooksLikeID) || strings.Contains(id.Place(), "?")
 }
 
 // envelope matches what may stand before the name of an operation's own argument.
@@ -73,12 +69,12 @@ func key(c record.Match) string {
 	for _, f := range req.Fields() {
 		switch name := envelope.ReplaceAllString(f.Name, ""); {
 		case call && f.Name == "id": // it numbers the call
-		case name == "0" && object.LooksLikeID(f.Value): // the first of positional arguments
+		case name == "0" && guess.LooksLikeID(f.Value): // the first of positional arguments
 			references = append(references, f.Value)
-		case strings.ContainsAny(name, ".[") || secret.IsName(name):
+		case strings.ContainsAny(name, ".[") || guess.IsSecret(name):
 		case strings.EqualFold(name, "id") || name == "_id" || name == "pk" || name == "uuid":
 			ids = append(ids, f.Value)
-		case field.IsReference(name) && !field.In(c.Fields, f.Name):
+		case guess.IsReference(name) && !guess.FieldIn(c.Fields, f.Name):
 			references = append(references, f.Value)
 		}
 	}
@@ -87,7 +83,7 @@ func key(c record.Match) string {
 			declared = append(declared, req.Lookup(name)...)
 		}
 	}
-	if namesObject(object.FromURL(req.URL), pattern.Segments(req.URL)) {
+	if namesObject(payload.ObjectAt(req.URL), pattern.Segments(req.URL)) {
 		references = nil // they are the object's fields
 	}
 	for _, values := range [][]string{ids, declared, references} {

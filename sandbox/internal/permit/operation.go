@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/gate"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/policytext"
+	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/printable"
 	"github.com/loaner/loaner/sandbox/remedy"
@@ -30,7 +29,7 @@ func (t *Terms) checkOperation(m record.Match) error {
 	case seen && first != which && (action || sends && !namesOperation(m)):
 		why = "it has let another through already"
 	case namesOperation(m):
-	case field.HasWord(req.Purpose(), "delete destroy remove trash purge"):
+	case guess.Deleting.In(req.Purpose()):
 		why = "this one deletes"
 	case action:
 		why = misfit(m)
@@ -38,16 +37,16 @@ func (t *Terms) checkOperation(m record.Match) error {
 	if why == "" {
 		return nil
 	}
-	line, _ := policytext.Pattern(req, t.App)
+	line, _ := policy.PatternFor(req, t.App)
 	return gate.Refusal{
 		Rule: fmt.Sprintf("record %q admits one of the operations at this URL, and %s", m.Name, printable.Line(why)),
 		Remedy: remedy.Say("if its rule is meant for this one, change %s to:\n  match: %s",
-			t.Source.Where("records."+m.Name+".match"), policytext.Text(line)),
+			t.Source.Where("records."+m.Name+".match"), policy.YAMLText(line)),
 	}
 }
 
-func (t *Terms) admit(claims []record.Match) {
-	for _, c := range claims {
+func (t *Terms) admit(matches []record.Match) {
+	for _, c := range matches {
 		if t.admitted == nil {
 			t.admitted = map[*pattern.Pattern]string{}
 		}
@@ -81,11 +80,11 @@ func misfit(m record.Match) string {
 	}
 	hasData := false
 	for _, f := range req.Arguments() {
-		picks := field.IsID(field.Short(f.Name)) || object.LooksLikeID(f.Name) && object.LooksLikeID(f.Value)
+		picks := guess.IsID(guess.Short(f.Name)) || guess.LooksLikeID(f.Name) && guess.LooksLikeID(f.Value)
 		hasData = hasData || !picks
 		ofPage := slices.Contains(pattern.Segments(req.URL), f.Value)
 		if picks && f.Value != "" && !ofPage && !slices.Contains(known, f.Name) && !m.Pattern.Fixes(f.Name) {
-			return fmt.Sprintf("its rule does not follow the object in this one's argument %s", field.Short(f.Name))
+			return fmt.Sprintf("its rule does not follow the object in this one's argument %s", guess.Short(f.Name))
 		}
 	}
 	if !hasData {

@@ -1,5 +1,5 @@
-// Package permit decides whether one test may send a write: by its records, their limits, and its budget.
-// It does no I/O.
+// Package permit decides whether one test may send a write: by its account, its records, their limits, its budget
+// and a person's approval. It does no I/O.
 package permit
 
 import (
@@ -8,13 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/app"
-	"github.com/loaner/loaner/sandbox/internal/classify"
-	"github.com/loaner/loaner/sandbox/internal/config"
-	"github.com/loaner/loaner/sandbox/internal/gate"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/printable"
@@ -24,14 +21,16 @@ import (
 
 // Terms is what one test may change.
 type Terms struct {
-	App      *app.App
+	App      *pattern.App
 	ReadOnly bool
 	// Records names the policy's records that the test asked for.
 	Records []string
 	// AnyWrite says that among Records, rows.AnyWrite stands for every write.
 	AnyWrite bool
+	// Teaching says that a person puts back what is written, so no record is needed.
+	Teaching bool
 	// Source knows the policy's lines. It may be nil.
-	Source *config.Source
+	Source *policy.Source
 	Masker *secret.Masker
 
 	// admitted has the operation that each pattern has let through.
@@ -50,36 +49,51 @@ type History struct {
 
 // Grant is the leave to take a write's snapshot.
 type Grant struct {
-	// Claims are the test's records that match the write.
-	Claims []record.Match
+	// Records are the test's records that match the write.
+	Records []record.Match
 	// Risky says that the write also needs a person's approval.
 	Risky bool
 }
 
-// Claim finds the records that allow each part of a write. The error is a gate.Refusal.
-func (t *Terms) Claim(f classify.Finding, h History) (Grant, error) {
+// Permit finds the records that allow each part of a write. The error is a gate.Refusal.
+func (t *Terms) Permit(f policy.Finding, h History) (Grant, error) {
 	g := Grant{Risky: f.Risky}
-	if f.Raw.Kind == gate.Socket {
-		return g, t.undeclared(classify.Part{Request: f.Request})
+	switch message := f.Raw.Kind == gate.Socket; {
+	case message && (f.Risky || !t.AllowsAny()):
+		return g, t.undeclared(policy.Part{Request: f.Request})
+	case message:
+		return g, nil
+	case t.Teaching:
+		return Grant{}, checkDemonstrated(f, h)
 	}
 	for _, p := range f.Parts {
-		claims, err := t.claims(p, h)
+		matches, err := t.matches(p, h)
 		if t.ReadOnly {
 			err = t.undeclared(p)
 		}
-		if err != nil && object.Deletes(f.Request.Verb, f.Request.URL) && len(p.Matches) == 0 && h.Approving {
+		if err != nil && payload.Deletes(f.Request.Verb, f.Request.URL) && len(p.Matches) == 0 && h.Approving {
 			g.Risky, p.Risky = true, true
 		}
 		// A risky write needs no record, but an approval does not lift the limits of one that it has.
 		if err != nil && (!p.Risky || slices.ContainsFunc(p.Matches, t.asked)) {
 			return g, err
 		}
-		g.Claims = append(g.Claims, claims...)
+		g.Records = append(g.Records, matches...)
 	}
-	t.admit(g.Claims)
+	t.admit(g.Records)
 	var err error
-	g.Claims, err = oncePerMutation(g.Claims)
+	g.Records, err = oncePerMutation(g.Records)
 	return g, err
+}
+
+// checkDemonstrated lets a risky write through only if it deletes what the same demonstration made.
+func checkDemonstrated(f policy.Finding, h History) error {
+	if len(f.Parts) > 1 {
+		return gate.Refusal{Rule: "it holds several operations, and teach learns one at a time"}
+	} else if f.Risky && (!h.Owns || !f.Parts[0].Request.IsFinal()) {
+		return HighRisk(f.Rule)
+	}
+	return nil
 }
 
 // AllowsAny reports whether the test has asked for every write.
@@ -89,8 +103,8 @@ func (t *Terms) AllowsAny() bool {
 
 func (t *Terms) asked(m record.Match) bool { return slices.Contains(t.Records, m.Name) }
 
-func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
-	var claims []record.Match
+func (t *Terms) matches(p policy.Part, h History) ([]record.Match, error) {
+	var matches []record.Match
 	var excluded error
 	for _, m := range p.Matches {
 		if m.Custom == nil && !t.asked(m) {
@@ -104,11 +118,11 @@ func (t *Terms) claims(p classify.Part, h History) ([]record.Match, error) {
 			excluded = err
 			continue
 		}
-		claims = append(claims, m)
+		matches = append(matches, m)
 	}
 	switch {
-	case len(claims) > 0 || h.Owns:
-		return claims, nil
+	case len(matches) > 0 || h.Owns:
+		return matches, nil
 	case excluded != nil:
 		return nil, excluded
 	case t.AllowsAny() && !p.Dropped:
@@ -145,11 +159,11 @@ func (t *Terms) checkOnly(m record.Match, renames map[string]string) error {
 	return nil
 }
 
-// oncePerMutation keeps one claim for each record and GraphQL operation, however many root fields that has.
-func oncePerMutation(claims []record.Match) ([]record.Match, error) {
+// oncePerMutation keeps one match for each record and GraphQL operation, however many root fields that has.
+func oncePerMutation(matches []record.Match) ([]record.Match, error) {
 	replays := func(c record.Match) bool { return c.Undo == nil && c.Custom == nil }
 	var out []record.Match
-	for _, c := range claims {
+	for _, c := range matches {
 		sameOperation := func(other record.Match) bool {
 			return c.Request.Speaks(payload.GraphQL) && other.Request.Operation.Index == c.Request.Operation.Index
 		}

@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/classify"
-	"github.com/loaner/loaner/sandbox/internal/gate"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/policytext"
+	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/remedy"
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
-func (t *Terms) undeclared(p classify.Part) gate.Refusal {
+func (t *Terms) undeclared(p policy.Part) gate.Refusal {
 	rule := "no record of the policy matches it"
 	if t.ReadOnly {
 		rule = "the test is read-only"
@@ -25,8 +23,8 @@ func (t *Terms) undeclared(p classify.Part) gate.Refusal {
 		}
 		return gate.Refusal{Rule: rule, Remedy: remedy.Say("to allow it, use %v", remedy.Writes.With(name))}
 	}
-	line, _ := policytext.Pattern(p.Request, t.App)
-	if p.Request.Verb == classify.VerbSocket {
+	line, _ := policy.PatternFor(p.Request, t.App)
+	if p.Request.Verb == policy.VerbSocket {
 		return gate.Refusal{
 			Rule:   "WebSocket messages are refused unless the policy passes them",
 			Remedy: remedy.Say("if they change no test data, add to the policy:\n  pass: [%q]", line),
@@ -43,16 +41,16 @@ func (t *Terms) undeclared(p classify.Part) gate.Refusal {
 				"to have a person approve it, use %v and add to %s:\n  risky: [%q]",
 			remedy.Draft, remedy.Approval, t.Source.Where(""), line)}
 	}
-	name := policytext.RecordName(p.Request)
+	name := policy.RecordName(p.Request)
 	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
 		"to allow it, use %v and add to %s:\n  records:\n    %s:\n      match: %s\n"+
 			"or, if it changes no test data:\n  pass: [%q]",
-		remedy.Writes.With(name), t.Source.Where(""), name, policytext.Text(line), line)}
+		remedy.Writes.With(name), t.Source.Where(""), name, policy.YAMLText(line), line)}
 }
 
 // HighRisk words the refusal of a risky write that nobody has approved. rule is the Finding's.
 func HighRisk(rule string) gate.Refusal {
-	if rule != classify.LogoutRule {
+	if rule != policy.LogoutRule {
 		rule = fmt.Sprintf("it is high risk (risky: %s)", rule)
 	}
 	return gate.Refusal{Rule: rule, Remedy: remedy.Say(
@@ -64,7 +62,7 @@ func HighRisk(rule string) gate.Refusal {
 func CannotUndo(req *payload.Request, record, reason string) gate.Refusal {
 	const advice = "add watch, and undo where a replay with the old values will not do, to record %s " +
 		"(`loaner teach` writes them); or use %v"
-	if object.Deletes(req.Verb, req.URL) {
+	if payload.Deletes(req.Verb, req.URL) {
 		return gate.Refusal{
 			Rule:   "a delete is high risk unless the test made the object or a rule restores it: " + reason,
 			Remedy: remedy.Say(advice+", or %v", record, remedy.Draft, remedy.Approval),
@@ -74,5 +72,5 @@ func CannotUndo(req *payload.Request, record, reason string) gate.Refusal {
 }
 
 func listWith(items []string, item string) string {
-	return policytext.List(append(slices.Clip(items), item))
+	return policy.YAMLList(append(slices.Clip(items), item))
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
 )
 
 // Record is a kind of data that tests may change. sandbox.Record explains the fields.
@@ -21,9 +20,9 @@ type Record struct {
 	Fields, Ignore []string
 	Owner          string
 
-	Watch  map[string]probe.Probe
+	Watch  map[string]Probe
 	Undo   *Rule
-	CSRF   *probe.Probe
+	CSRF   *Probe
 	Custom *Custom
 }
 
@@ -42,9 +41,9 @@ func (r *Rule) Names() []string {
 	if r == nil {
 		return nil
 	}
-	names := probe.Names(r.URL + " " + r.Click)
+	names := Names(r.URL + " " + r.Click)
 	jsondoc.Leaves("", r.Set, func(name string, value any) {
-		names = slices.Concat(names, probe.Names(name), probe.Names(jsondoc.Text(value)))
+		names = slices.Concat(names, Names(name), Names(jsondoc.Text(value)))
 	})
 	return names
 }

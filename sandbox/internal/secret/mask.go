@@ -1,3 +1,4 @@
+// Package secret masks credentials in all that is shown or stored.
 package secret
 
 import (
@@ -5,12 +6,15 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
 // A longer text is prose, and names no value beside it.
 const longestLabel = 100
+
+// Masked stands in for a secret value.
+const Masked = jsondoc.Masked
 
 var (
 	parameter = regexp.MustCompile(`([?&#;])([^\s"?&#;=]+)=([^\s"&#]+)`)
@@ -29,11 +33,11 @@ var (
 func URL(address string) string { return Text(address) }
 
 // Text masks the URLs in a text, and whatever in it has the shape of a credential.
-func Text(text string) string { return vocabulary(IsName).text(text) }
+func Text(text string) string { return vocabulary(guess.IsSecret).text(text) }
 
 // Value returns a masked copy of the decoded JSON value v, which a field of this name holds.
 // Booleans, nulls and empty strings hide nothing, and stay.
-func Value(name string, v any) any { return vocabulary(IsName).value(name, v) }
+func Value(name string, v any) any { return vocabulary(guess.IsSecret).value(name, v) }
 
 // vocabulary tells the secret names.
 type vocabulary func(name string) bool
@@ -44,7 +48,7 @@ func (isSecret vocabulary) text(text string) string {
 		name, _ := url.QueryUnescape(m[2])
 		if template.MatchString(m[3]) {
 			return pair
-		} else if isSecret(name) || IsParameter(name) {
+		} else if isSecret(name) || guess.IsSecretParameter(name) {
 			return m[1] + m[2] + "=" + Masked
 		}
 		// A parameter such as "next" may hold a whole URL.
@@ -72,11 +76,11 @@ func (isSecret vocabulary) walk(v any, hidden bool, found func(value string)) an
 		pair := false
 		for member, value := range v {
 			label, _ := value.(string)
-			pair = pair || isLabel(member) && isSecret.labels(label) || value == true && flagsSecret(member)
+			pair = pair || guess.IsLabel(member) && isSecret.labels(label) || value == true && flagsSecret(member)
 		}
 		out := make(map[string]any, len(v))
 		for member, value := range v {
-			out[member] = isSecret.walk(value, hidden || isSecret(member) || pair && isLabelled(member), found)
+			out[member] = isSecret.walk(value, hidden || isSecret(member) || pair && guess.IsLabelled(member), found)
 		}
 		return out
 	case []any:
@@ -102,7 +106,7 @@ func (isSecret vocabulary) labels(label string) bool {
 	return len(label) < longestLabel && isSecret(label)
 }
 
-func flagsSecret(member string) bool { return field.HasWord(member, "secret sensitive masked secure") }
+func flagsSecret(member string) bool { return guess.SecretFlags.In(member) }
 
 // source masks a text that may itself be JSON, GraphQL, XML or a list of variables.
 func (isSecret vocabulary) source(text string, found func(value string)) string {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
@@ -40,12 +40,12 @@ func (m *Masker) IsName(name string) bool {
 	if at := strings.LastIndex(name, "="); at >= 0 {
 		key, rest, _ := strings.Cut(name[at+1:], "]")
 		if rest = strings.TrimPrefix(rest, "."); rest != "" {
-			return m.IsName(rest) || isLabelled(rest) && m.IsName(key)
+			return m.IsName(rest) || guess.IsLabelled(rest) && m.IsName(key)
 		}
 		name = key
 	}
-	return IsName(name) || slices.ContainsFunc(m.listed, func(listed string) bool {
-		return field.Is(listed, name) || strings.EqualFold(listed, field.Leaf(name)) ||
+	return guess.IsSecret(name) || slices.ContainsFunc(m.listed, func(listed string) bool {
+		return guess.FieldIs(listed, name) || strings.EqualFold(listed, guess.Leaf(name)) ||
 			slices.Contains(strings.Split(name, "."), listed)
 	})
 }
@@ -76,17 +76,17 @@ func (m *Masker) Remember(value string) {
 func (m *Masker) Learn(fields iter.Seq2[string, string]) {
 	secretRows, labelledValues := map[string]bool{}, map[string]bool{}
 	for name, value := range fields {
-		if row, member := splitMember(name); isLabel(member) && vocabulary(m.IsName).labels(value) {
+		if row, member := splitMember(name); guess.IsLabel(member) && vocabulary(m.IsName).labels(value) {
 			secretRows[row] = true
 		}
 	}
 	for name, value := range fields {
-		if row, member := splitMember(name); secretRows[row] && isLabelled(member) {
+		if row, member := splitMember(name); secretRows[row] && guess.IsLabelled(member) {
 			labelledValues[value] = true
 		}
 	}
 	for name, value := range fields {
-		if _, member := splitMember(name); labelledValues[value] && isLabelled(member) {
+		if _, member := splitMember(name); labelledValues[value] && guess.IsLabelled(member) {
 			m.Hide(name)
 		}
 		if len(value) >= shortestSecret && m.IsName(name) {

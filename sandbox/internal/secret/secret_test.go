@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
 
@@ -13,10 +14,10 @@ func TestNames(t *testing.T) {
 		"APIToken", "apitoken", "signing_key", "user[stripeKey]", "SSHKey", "DB_PASSWORD", "X-CSRF-Token", "pass1",
 		"smtp.pw", "sentry_dsn", "webhookSecret", "PHPSESSID",
 	} {
-		require.True(t, IsName(name), name)
+		require.True(t, guess.IsSecret(name), name)
 	}
 	for _, name := range []string{"key", "env.key", "sort_key", "author", "passenger", "keywords", "secretary", "title"} {
-		require.False(t, IsName(name), name)
+		require.False(t, guess.IsSecret(name), name)
 	}
 }
 

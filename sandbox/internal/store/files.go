@@ -24,6 +24,7 @@ import (
 //	locks/mutex                     flocked for the length of one Update
 //	locks/SESSION.session           flocked for as long as its process lives
 //	locks/KEYHASH.SESSION.ID.ticket one Ticket
+//	locks/HH/….ticket               the same for an object, of which a test may hold thousands; HH begins KEYHASH
 //	journals/ID.jsonl               one journal
 //
 // Whoever meets the files of a dead session removes them. A live one puts its own back if the folder is removed.
@@ -113,7 +114,7 @@ func (f *files) appear() error {
 
 func (f *files) write(t Ticket) error {
 	data, err := json.Marshal(t)
-	if err == nil {
+	if err = errors.Join(err, os.MkdirAll(f.folder(t.Key), 0o700)); err == nil {
 		err = os.WriteFile(f.ticketPath(t), data, 0o600)
 	}
 	return err
@@ -167,23 +168,43 @@ func (f *files) Drop(tickets ...Ticket) {
 	}
 }
 
+// ticketPaths returns the files of the tickets for some keys, or with nil for all.
+func (f *files) ticketPaths(keys []string) (paths []string, _ error) {
+	wanted, folders := map[string]bool{}, []string(nil)
+	for _, key := range keys {
+		if wanted[hashKey(key)] = true; !slices.Contains(folders, f.folder(key)) {
+			folders = append(folders, f.folder(key))
+		}
+	}
+	if keys == nil {
+		folders = []string{f.locks}
+	}
+	for i := 0; i < len(folders); i++ {
+		entries, err := os.ReadDir(folders[i])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			name := strings.Split(entry.Name(), ".")
+			if keys == nil && entry.IsDir() {
+				folders = append(folders, filepath.Join(folders[i], entry.Name()))
+			} else if len(name) == 4 && name[3] == "ticket" && (keys == nil || wanted[name[0]]) {
+				paths = append(paths, filepath.Join(folders[i], entry.Name()))
+			}
+		}
+	}
+	return paths, nil
+}
+
 func (f *files) liveTickets(keys []string) ([]Ticket, error) {
-	entries, err := os.ReadDir(f.locks)
+	paths, err := f.ticketPaths(keys)
 	if err != nil {
 		return nil, err
 	}
-	wanted := map[string]bool{}
-	for _, key := range keys {
-		wanted[hashKey(key)] = true
-	}
 	var live []Ticket
 	lives := map[string]bool{f.session: true}
-	for _, entry := range entries {
-		name := strings.Split(entry.Name(), ".")
-		if len(name) != 4 || name[3] != "ticket" || keys != nil && !wanted[name[0]] {
-			continue
-		}
-		path, session := filepath.Join(f.locks, entry.Name()), name[1]
+	for _, path := range paths {
+		session := strings.Split(filepath.Base(path), ".")[1]
 		if _, known := lives[session]; !known {
 			if lives[session], err = f.lives(session); err != nil {
 				return nil, err
@@ -245,7 +266,14 @@ func (f *files) sessionPath(session string) string {
 }
 
 func (f *files) ticketPath(t Ticket) string {
-	return filepath.Join(f.locks, hashKey(t.Key)+"."+f.session+"."+t.ID+".ticket")
+	return filepath.Join(f.folder(t.Key), hashKey(t.Key)+"."+f.session+"."+t.ID+".ticket")
+}
+
+func (f *files) folder(key string) string {
+	if kind, _, _ := SplitKey(key); kind == ObjectLock {
+		return filepath.Join(f.locks, hashKey(key)[:2])
+	}
+	return f.locks
 }
 
 func hashKey(key string) string {

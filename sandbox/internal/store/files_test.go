@@ -39,13 +39,13 @@ func withJournal(t *testing.T, edit func(string) string) Store {
 func TestVersion1JournalWithATornEnd(t *testing.T) {
 	for _, tail := range []string{"", `{"step":3,"old":"a long value that was cu`, `{"step":3}`, "12", "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00:3}\n"} {
 		s := withJournal(t, func(text string) string { return text + tail })
-		j, err := s.Claim(t.Context(), "v1")
+		j, err := s.Adopt(t.Context(), "v1")
 		require.NoError(t, err)
 		assert.Equal(t, "qa-alice", j.Meta().Account)
 		require.NoError(t, j.Append(t.Context(), json.RawMessage("4")))
 		require.NoError(t, j.Close())
 
-		j, err = s.Claim(t.Context(), "v1")
+		j, err = s.Adopt(t.Context(), "v1")
 		require.NoError(t, err)
 		assert.Equal(t, `[{"step":1} {"step":2} 4]`, entriesOf(t, j), "%q", tail)
 		require.NoError(t, j.Close())
@@ -59,7 +59,7 @@ func TestTornHeaderIsNoJournal(t *testing.T) {
 }
 
 func TestDamageInTheMiddleIsReported(t *testing.T) {
-	j, err := withJournal(t, func(text string) string { return text + "garbage\n{}\n" }).Claim(t.Context(), "v1")
+	j, err := withJournal(t, func(text string) string { return text + "garbage\n{}\n" }).Adopt(t.Context(), "v1")
 	require.NoError(t, err)
 	_, err = j.Entries(t.Context())
 	assert.ErrorContains(t, err, "v1.jsonl is damaged at line 4")

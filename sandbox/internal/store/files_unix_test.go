@@ -45,7 +45,7 @@ func TestJournalIsPrivateAndPutBackWhenDeleted(t *testing.T) {
 	require.NoError(t, os.RemoveAll(home))
 	require.NoError(t, j.Append(t.Context(), json.RawMessage("2")))
 	assert.Equal(t, "[1 2]", entriesOf(t, j))
-	_, err = openIn(t, home).Claim(t.Context(), "mine")
+	_, err = openIn(t, home).Adopt(t.Context(), "mine")
 	assert.ErrorIs(t, err, ErrLive)
 }
 

@@ -42,7 +42,7 @@ func (s *store) Create(ctx context.Context, meta Meta) (Journal, error) {
 	return &journal{meta: meta, owner: owner, log: log}, nil
 }
 
-func (s *store) Claim(ctx context.Context, id string) (_ Journal, err error) {
+func (s *store) Adopt(ctx context.Context, id string) (_ Journal, err error) {
 	if !validID.MatchString(id) {
 		return nil, ErrGone
 	}

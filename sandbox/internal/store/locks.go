@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 	"time"
-)
 
-const maxPoll = 25 * time.Millisecond
+	"github.com/loaner/loaner/sandbox/internal/clock"
+)
 
 var hostname = sync.OnceValue(func() string {
 	name, _ := os.Hostname() // only shown to people
@@ -36,7 +36,7 @@ func (s *store) acquire(ctx context.Context, keys []string, holder Holder, exclu
 	r := &request{keys: keys, holder: holder, exclusive: exclusive, wait: wait}
 	defer func() { s.backend.Drop(r.queued...) }()
 
-	for pause := time.Millisecond; ; pause = min(2*pause, maxPoll) {
+	for pause := time.Millisecond; ; pause = min(2*pause, clock.LockPoll) {
 		seen := keys
 		if holder.Owner != "" && r.queued != nil {
 			seen = nil // a circle of waits may run through any key

@@ -38,8 +38,8 @@ type Store interface {
 	Create(ctx context.Context, meta Meta) (Journal, error)
 	// Pending lists the journals that no live process owns, oldest first.
 	Pending(ctx context.Context) ([]Meta, error)
-	// Claim takes over a pending journal, or fails with ErrLive or ErrGone.
-	Claim(ctx context.Context, id string) (Journal, error)
+	// Adopt takes over a pending journal, or fails with ErrLive or ErrGone.
+	Adopt(ctx context.Context, id string) (Journal, error)
 	// Peek reads a journal's entries without taking or changing it, or fails with ErrGone.
 	Peek(ctx context.Context, id string) ([]json.RawMessage, error)
 	// Close frees every lock and leaves every open journal pending.

@@ -3,7 +3,7 @@ package undo
 import (
 	"net/url"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
@@ -24,13 +24,8 @@ func WithoutFragment(u *url.URL) string {
 
 // IsAction reports whether the URL ends in a verb, which a careless server may carry out on a GET too.
 func IsAction(u *url.URL) bool {
-	const actionWords = DeleteWords +
-		" send submit publish approve reject cancel archive pay charge refund transfer toggle reset run inject"
-	return field.HasWord(LastSegment(u), actionWords)
+	return guess.Acting.In(LastSegment(u))
 }
-
-// DeleteWords name the removal of something.
-const DeleteWords = "delete destroy remove trash purge"
 
 // LastSegment returns the last segment of u's path, or "".
 func LastSegment(u *url.URL) string {

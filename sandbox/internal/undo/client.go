@@ -9,19 +9,18 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
+	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
 const (
-	maxHops        = 10
-	requestTimeout = 30 * time.Second
-	acceptHTML     = "text/html,application/xhtml+xml,*/*;q=0.8"
-	acceptJSON     = "application/json, */*;q=0.8"
+	maxHops    = 10
+	acceptHTML = "text/html,application/xhtml+xml,*/*;q=0.8"
+	acceptJSON = "application/json, */*;q=0.8"
 )
 
 // ErrLoggedOut means that the application asked for a login.
@@ -43,6 +42,7 @@ type App interface {
 type Client struct {
 	App       App
 	Transport http.RoundTripper
+	Clock     clock.Clock
 	// Served, if set, is what the test's own page was just served. It stands in for a read of its URL.
 	Served *Answer
 }
@@ -51,7 +51,7 @@ func (c *Client) hop(ctx context.Context, method string, u *url.URL, header http
 	if !c.App.Contains(u) {
 		return nil, &Unreadable{Reason: fmt.Sprintf("%s is outside the application's origins", u)}
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, clock.Request)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
 	if err != nil {
@@ -133,11 +133,11 @@ func repeats(status int) bool {
 // Probe reads what a probe points at, which must hold no templates. A page
 // that is gone has no values.
 func (c *Client) Probe(
-	ctx context.Context, p probe.Probe, header func(*url.URL) http.Header,
-) (probe.Result, *Answer, error) {
+	ctx context.Context, p record.Probe, header func(*url.URL) http.Header,
+) (record.Reading, *Answer, error) {
 	u, err := c.App.Resolve(p.From)
 	if err != nil {
-		return probe.Result{}, nil, &Unreadable{Reason: err.Error()}
+		return record.Reading{}, nil, &Unreadable{Reason: err.Error()}
 	}
 	h := header(u)
 	if p.JSON == "" {
@@ -154,10 +154,10 @@ func (c *Client) Probe(
 		a, err = c.send(ctx, http.MethodPost, u, h, body)
 	}
 	if err != nil || a.Gone() {
-		return probe.Result{}, a, err
+		return record.Reading{}, a, err
 	}
 	if !a.OK() {
-		return probe.Result{}, a, &Unreadable{Reason: fmt.Sprintf("%s answered %d", u, a.Status)}
+		return record.Reading{}, a, &Unreadable{Reason: fmt.Sprintf("%s answered %d", u, a.Status)}
 	}
 	result, err := p.Pick(a.Body)
 	if err != nil {
@@ -184,17 +184,4 @@ func (c *Client) ReadDocument(ctx context.Context, w *Write, u *url.URL, asText 
 		return nil, a, nil
 	}
 	return doc, a, nil
-}
-
-// Tick is long enough for a clock in whole seconds to move.
-const Tick = 1050 * time.Millisecond
-
-// Sleep waits, unless ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -1,8 +1,11 @@
 package undo
 
-import "github.com/loaner/loaner/sandbox/internal/jsondoc"
+import (
+	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/judge"
+)
 
-// Finished is what a rollback made of a write. With leftovers, the write stays on the books.
+// Finished is what a rollback made of a write. With leftovers, the write stays listed.
 type Finished struct {
 	Leftovers []Leftover `json:"leftovers,omitempty"`
 	// Awaits says what later tests still look for.
@@ -23,6 +26,14 @@ const (
 	ATrace Awaited = "trace" // of a write that has not shown up
 	ARead  Awaited = "read"  // of a record that could not be read
 )
+
+// Judged binds f to the judge's verdict: it has no leftovers only if the judge says restored.
+func (f *Finished) Judged(v judge.Verdict) *Finished {
+	if !v.Restored() && len(f.Leftovers) == 0 {
+		f.Leftovers = []Leftover{{Reason: "it was not read back"}}
+	}
+	return f
+}
 
 // Restored reports whether the judge found every state of the write as it was.
 func (w *Write) Restored() bool { return w.Finished != nil && len(w.Finished.Leftovers) == 0 }

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/secret"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 )
 
 // OwnHeaders returns the headers that the application chose, without those
@@ -18,7 +17,7 @@ func OwnHeaders(header http.Header) http.Header {
 		prefixed := slices.ContainsFunc(foreignPrefixes, func(prefix string) bool {
 			return strings.HasPrefix(lower, prefix)
 		})
-		perRequest := field.HasWord(lower, "idempotency correlation trace signature")
+		perRequest := guess.PerRequest.In(lower)
 		if !prefixed && !strings.Contains(browserHeaders, " "+lower+" ") && !perRequest {
 			own[http.CanonicalHeaderKey(name)] = values
 		}
@@ -37,7 +36,7 @@ const browserHeaders = " cookie origin referer host user-agent connection accept
 func credentials(header http.Header) http.Header {
 	out := http.Header{}
 	for name, values := range header {
-		if secret.IsName(name) && !field.IsCSRF(name) {
+		if guess.IsSecret(name) && !guess.IsCSRF(name) {
 			out[name] = values
 		}
 	}

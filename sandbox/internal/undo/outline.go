@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 )
 
 // Outline is what is remembered of a form's page, to tell what a later page has to say.
@@ -23,8 +23,6 @@ type Outline struct {
 
 var complaint = regexp.MustCompile(`(?i)<[a-z][^<>]*(?:aria-invalid=["']?true|(?:class|id)=(?:["'][^"'<>]*\b)?` +
 	`(?:error\w*|is-invalid|invalid|alert-danger|text-danger|field_with_errors)\b[^<>]*>\s*(?:<[^/][^<>]*>\s*)*[^<\s])`)
-
-const confirmations = "ok saved updated success successful successfully done thank thanks changed created added applied"
 
 // NewOutline returns the outline of a page.
 func NewOutline(page []byte) *Outline {
@@ -51,7 +49,7 @@ func (w *Write) Weigh(page *Answer) {
 			news = append(news, text)
 		}
 	}
-	if w.Outline != nil && len(news) > 0 && !field.HasWord(strings.Join(news, " "), confirmations) {
+	if w.Outline != nil && len(news) > 0 && !guess.Confirmations.In(strings.Join(news, " ")) {
 		w.Result.Remarked = true
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
 	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
@@ -21,9 +20,9 @@ type Record struct {
 	Vars    map[string]string
 	Fields  []string
 	Ignore  []string
-	Watch   map[string]probe.Probe
+	Watch   map[string]record.Probe
 	Undo    *record.Rule
-	CSRF    *probe.Probe
+	CSRF    *record.Probe
 	Custom  *record.Custom
 }
 
@@ -44,7 +43,7 @@ type Held struct {
 	// Recent lists what the test has read, newest first.
 	Recent []Source
 	// Earlier has the test's writes so far.
-	Earlier []*Write
+	Earlier *Earlier
 	// Fields has the fields that the request's records name.
 	Fields []string
 	// Ruled says that a rule covers what cannot be read.
@@ -78,4 +77,36 @@ func (h *Held) WasRead(u *url.URL) bool {
 	return slices.ContainsFunc(h.Recent, func(s Source) bool {
 		return pattern.Path(ParseURL(s.URL)) == pattern.Path(u)
 	})
+}
+
+// Earlier is a test's writes so far. A nil one has none.
+type Earlier struct {
+	last map[string]*Step
+	all  []*Write
+}
+
+// Add adds the newest write.
+func (e *Earlier) Add(w *Write) {
+	if e.all = append(e.all, w); e.last == nil {
+		e.last = map[string]*Step{}
+	}
+	for _, s := range slices.Backward(w.Steps) {
+		e.last[s.Subject(w)] = s
+	}
+}
+
+// All returns the writes, oldest first.
+func (e *Earlier) All() []*Write {
+	if e == nil {
+		return nil
+	}
+	return e.all
+}
+
+// Last returns the newest step that has the subject, or nil.
+func (e *Earlier) Last(subject string) *Step {
+	if e == nil {
+		return nil
+	}
+	return e.last[subject]
 }

@@ -8,9 +8,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
@@ -23,7 +22,7 @@ func Moved(u, from, to *url.URL) *url.URL {
 			differing = append(differing, i)
 		}
 	}
-	if len(a) != len(b) || len(differing) != 1 || object.LooksLikeID(a[differing[0]]) {
+	if len(a) != len(b) || len(differing) != 1 || guess.LooksLikeID(a[differing[0]]) {
 		return u
 	}
 	return withSegment(u, a[differing[0]], b[differing[0]])
@@ -54,17 +53,17 @@ func (w *Write) Renames() map[string]string {
 	segments := pattern.Segments(w.Target())
 	for _, c := range w.Changes() {
 		for _, segment := range segments {
-			if c.Old == "" || c.New == "" || object.LooksLikeID(segment) ||
-				!field.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
+			if c.Old == "" || c.New == "" || guess.LooksLikeID(segment) ||
+				!guess.Stored(c.Old, segment) && !isSlugOf(c.Old, segment) {
 				continue
 			}
 			renames[segment] = c.New
-			if i := slices.IndexFunc(after, func(s string) bool { return field.Stored(c.New, s) }); i >= 0 {
+			if i := slices.IndexFunc(after, func(s string) bool { return guess.Stored(c.New, s) }); i >= 0 {
 				renames[segment] = after[i]
 			} else if i := slices.Index(segments, segment); i < len(after) && isSlugOf(c.New, after[i]) {
 				renames[segment] = after[i]
 			} else if segment != c.Old {
-				renames[segment] = strings.Join(field.Words(c.New), "-")
+				renames[segment] = strings.Join(guess.Split(c.New), "-")
 			}
 		}
 	}
@@ -72,7 +71,7 @@ func (w *Write) Renames() map[string]string {
 		for _, c := range s.Shown.Changes {
 			old := jsondoc.Text(c.Old)
 			replacesTopField := len(c.Path) == 1 && c.Kind == jsondoc.Replaced
-			if replacesTopField && slices.Contains(segments, old) && !object.LooksLikeID(old) {
+			if replacesTopField && slices.Contains(segments, old) && !guess.LooksLikeID(old) {
 				renames[old] = jsondoc.Text(c.New)
 			}
 		}
@@ -88,7 +87,7 @@ func isSlugOf(title, segment string) bool {
 		return notInSlug.ReplaceAllString(strings.ToLower(norm.NFD.String(text)), "")
 	}
 	rest, ok := strings.CutPrefix(bare(segment), bare(title))
-	return ok && bare(title) != "" && (rest == "" || strings.HasSuffix(segment, "-"+rest) && object.LooksLikeID(rest))
+	return ok && bare(title) != "" && (rest == "" || strings.HasSuffix(segment, "-"+rest) && guess.LooksLikeID(rest))
 }
 
 // Renamed returns u as it would be after the write.

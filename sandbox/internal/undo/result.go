@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
 const maxMentions = 20
@@ -55,7 +54,7 @@ func (w *Write) Rejected() bool { return w.Result != nil && w.Result.Rejected &&
 // Answered takes note of the answer, which is nil when there was none. It reads
 // no page of the application: that could use up a message meant for the next one.
 func (w *Write) Answered(ctx context.Context, c *Client, a *Answer) {
-	r := &Result{Time: time.Now()}
+	r := &Result{Time: c.Clock.Now()}
 	if w.Result = r; a == nil {
 		return
 	}
@@ -93,12 +92,12 @@ func (r *Result) note(doc any) (redirect string) {
 	r.ID = ObjectID(doc)
 	jsondoc.Leaves("", doc, func(name string, value any) {
 		text := jsondoc.Text(value)
-		link := field.HasWord(field.Leaf(name), "url location redirect href self link")
-		names := link || field.IsID(name) || name == "number"
-		if names && text != "" && len(r.Mentions) < maxMentions && !secret.IsName(name) {
+		link := guess.Links.In(guess.Leaf(name))
+		names := link || guess.IsID(name) || name == "number"
+		if names && text != "" && len(r.Mentions) < maxMentions && !guess.IsSecret(name) {
 			r.Mentions = append(r.Mentions, text)
 		}
-		if redirect == "" && name == field.Leaf(name) && field.HasWord(name, "location redirect") {
+		if redirect == "" && name == guess.Leaf(name) && guess.Redirects.In(name) {
 			redirect = text
 		}
 	})
@@ -121,6 +120,6 @@ func isError(doc any) bool {
 	}
 	code, _ := strconv.Atoi(jsondoc.Text(o["code"]))
 	return o["ok"] == false || o["success"] == false || o["valid"] == false || code/100 == 4 && o["message"] != nil ||
-		IsOneOf(jsondoc.Text(o["status"]), "error fail failed failure invalid") ||
+		guess.Failures.Has(jsondoc.Text(o["status"])) ||
 		!jsondoc.Empty(o["error"]) || !jsondoc.Empty(o["errors"]) && jsondoc.Empty(o["data"])
 }

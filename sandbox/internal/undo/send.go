@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -68,13 +68,13 @@ func (j *Job) refreshTokens(ctx context.Context, q *Request) (err error) {
 		}
 		return tokens[key]
 	}
-	isToken := func(name string) bool { return field.IsCSRF(name) && !slices.Contains(q.Given, name) }
+	isToken := func(name string) bool { return guess.IsCSRF(name) && !slices.Contains(q.Given, name) }
 	probe := j.Write.CSRF.Probe
 	if probe != nil && probe.Header != "" {
 		q.Header.Set(probe.Header, fresh(probe.Header, secret.Masked))
 	}
 	for name := range q.Header {
-		if field.IsCSRF(name) && (probe == nil || !strings.EqualFold(probe.Header, name)) {
+		if guess.IsCSRF(name) && (probe == nil || !strings.EqualFold(probe.Header, name)) {
 			q.Header.Set(name, fresh(name, q.Header.Get(name)))
 		}
 	}

@@ -8,17 +8,17 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/guess"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
 // TokenSource says where a CSRF token came from, so that an undo can fetch a
 // fresh one. The page that sent the write is the default.
 type TokenSource struct {
-	Probe  *probe.Probe `json:"probe,omitempty"`
-	Cookie string       `json:"cookie,omitempty"`
-	URL    string       `json:"url,omitempty"`
+	Probe  *record.Probe `json:"probe,omitempty"`
+	Cookie string        `json:"cookie,omitempty"`
+	URL    string        `json:"url,omitempty"`
 }
 
 func (c *Client) scriptCookies(ctx context.Context, at string) map[string]string {
@@ -41,12 +41,12 @@ func (c *Client) scriptCookies(ctx context.Context, at string) map[string]string
 func (h *Held) FindTokenSource(ctx context.Context) {
 	w := h.Write
 	for _, s := range slices.Backward(h.Recent) {
-		if field.IsCSRF(ParseURL(s.URL).Path) {
+		if guess.IsCSRF(ParseURL(s.URL).Path) {
 			w.CSRF.URL = s.URL
 		}
 	}
 	for header, values := range w.Header {
-		if field.IsCSRF(header) && w.CSRF.Probe == nil {
+		if guess.IsCSRF(header) && w.CSRF.Probe == nil {
 			for name, value := range h.scriptCookies(ctx, w.PageOrURL()) {
 				// Laravel's cookie has changed by now: every answer encrypts it afresh.
 				if value == values[0] || name == "XSRF-TOKEN" && header == "X-Xsrf-Token" {
@@ -85,7 +85,7 @@ func (j *Job) token(ctx context.Context, t wanted) (string, error) {
 	}
 	cookies := j.scriptCookies(ctx, j.Write.PageOrURL())
 	for _, cookie := range slices.Sorted(maps.Keys(cookies)) {
-		if field.IsCSRF(cookie) {
+		if guess.IsCSRF(cookie) {
 			return cookies[cookie], nil
 		}
 	}
@@ -98,7 +98,7 @@ func (j *Job) token(ctx context.Context, t wanted) (string, error) {
 	return "", errors.Join(failed, missing)
 }
 
-func (j *Job) probeToken(ctx context.Context, p probe.Probe) (string, error) {
+func (j *Job) probeToken(ctx context.Context, p record.Probe) (string, error) {
 	if p.From == "" {
 		p.From = j.Write.PageOrURL()
 	}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/PuerkitoBio/goquery"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
@@ -45,16 +45,16 @@ func (t wanted) in(a *Answer) string {
 	stillThere := len(t.held) >= shortestToken && bytes.Contains(a.Body, []byte(t.held))
 	purpose := t.undo.URL.Path + " " + t.undo.URL.RawQuery + " " + t.undo.Method
 	for _, f := range t.undo.Body.Flat() {
-		if change.IsData(f.Name, f.Value) && field.HasWord(f.Name, "action op do cmd task method") {
+		if payload.IsData(f.Name, f.Value) && guess.Operations.In(f.Name) {
 			purpose += " " + f.Value
 		}
 	}
-	words := field.Words(purpose)
+	words := guess.Split(purpose)
 	best, bestScore := "", -1
 	for _, o := range offers {
 		// The undo's own form beats the write's token, which beats a mere name.
 		score := 0
-		for _, word := range slices.Compact(slices.Sorted(slices.Values(field.Words(o.purpose)))) {
+		for _, word := range slices.Compact(slices.Sorted(slices.Values(guess.Split(o.purpose)))) {
 			if slices.Contains(words, word) {
 				score += 4
 			}
@@ -82,7 +82,7 @@ func (t wanted) in(a *Answer) string {
 func offersIn(a *Answer, name string) (offers []offer, general string) {
 	if doc, ok := a.JSON(); ok {
 		jsondoc.Leaves("", doc, func(key string, value any) {
-			if field.IsCSRF(field.Leaf(key)) || field.IsCSRF(key+" "+a.URL.Path) && field.HasWord(key, "token nonces") {
+			if guess.IsCSRF(guess.Leaf(key)) || guess.IsCSRF(key+" "+a.URL.Path) && guess.Tokens.In(key) {
 				offers = append(offers, offer{key, jsondoc.Text(value), key})
 			}
 		})
@@ -97,7 +97,7 @@ func offersIn(a *Answer, name string) (offers []offer, general string) {
 	}
 	isToken := func(found, value string) bool {
 		return value != "" && (found == name ||
-			field.IsCSRF(found) && !field.HasWord(found, "param parameter header name csp"))
+			guess.IsCSRF(found) && !guess.AboutTokens.In(found))
 	}
 	for _, meta := range doc.Find("meta[name]").EachIter() {
 		if found, value := meta.AttrOr("name", ""), meta.AttrOr("content", ""); isToken(found, value) {

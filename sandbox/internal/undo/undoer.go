@@ -9,9 +9,9 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/gate"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 )
 
 // Undoer reads one state that a write may change, and plans requests that put it back.
@@ -22,12 +22,12 @@ type Undoer interface {
 	// Subject says, for a person, what Read reads. Equal subjects have comparable states.
 	Subject(w *Write) string
 	// Changes lists what the write asks for.
-	Changes() []change.Change
+	Changes() []payload.Change
 	// Read returns the state as it is served now. What is not recognisably the same
 	// page or document is an *Unreadable, never an empty state.
 	Read(ctx context.Context, j *Job) (Reading, error)
-	// Claim says how each difference between the snapshot and a state relates to what the write sent.
-	Claim(j *Job, state any, differences []jsondoc.Change) []Claim
+	// Relate says how each difference between the snapshot and a state relates to what the write sent.
+	Relate(j *Job, state any, differences []jsondoc.Change) []Relation
 	// Unseen lists what the write asked for, and a reading shows no trace of.
 	Unseen(ctx context.Context, j *Job, now Reading) []Unseen
 	// Plan returns the next way to take differences back, or nil when it knows none.
@@ -90,18 +90,18 @@ type Step struct {
 
 // Sighting is what changed between the snapshot and a moment after the write.
 type Sighting struct {
-	In      Witness          `json:"in"`
+	In      SeenIn           `json:"in"`
 	Changes []jsondoc.Change `json:"changes,omitempty"`
 }
 
-// Witness is where a state was seen, which says who else may have written by then.
-type Witness string
+// SeenIn is where a state was seen, which says who else may have written by then.
+type SeenIn string
 
-// The witnesses.
+// The moments.
 const (
-	InAnswer    Witness = "answer" // nobody else
-	InNextPage  Witness = "page"   // hardly anybody
-	InLaterRead Witness = "later"  // anybody
+	InAnswer    SeenIn = "answer" // nobody else
+	InNextPage  SeenIn = "page"   // hardly anybody
+	InLaterRead SeenIn = "later"  // anybody
 )
 
 // Job is what an undoer works with.
@@ -122,17 +122,17 @@ type Reading struct {
 	Detail any
 }
 
-// Claim is how a difference relates to what the write sent.
-type Claim int
+// Relation is how a difference relates to what the write sent.
+type Relation int
 
-// The claims.
+// The relations.
 const (
-	Unasked    Claim = iota // the write did not set this place
-	Resent                  // it sent the old value, which the server may have normalised
-	Incidental              // it left the value out, and the value is gone
-	Own                     // the place holds just what the write asked for
-	Likely                  // it holds what a server could have made of that
-	Other                   // the write set it, and it holds something else
+	Unasked    Relation = iota // the write did not set this place
+	Resent                     // it sent the old value, which the server may have normalised
+	Incidental                 // it left the value out, and the value is gone
+	Own                        // the place holds just what the write asked for
+	Likely                     // it holds what a server could have made of that
+	Other                      // the write set it, and it holds something else
 )
 
 // Unseen is something that a write asked for, of which a state shows no trace.

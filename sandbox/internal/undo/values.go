@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 )
@@ -70,7 +69,7 @@ func JSONFields(doc any) jsondoc.Object {
 // Wrapper returns the key of an object's only member that is more than a token, if that is an object too.
 func Wrapper(o jsondoc.Object) string {
 	keys := slices.DeleteFunc(jsondoc.Keys(o), func(key string) bool {
-		return !change.IsData(key, jsondoc.Text(o[key]))
+		return !payload.IsData(key, jsondoc.Text(o[key]))
 	})
 	if len(keys) != 1 {
 		return ""
@@ -92,9 +91,9 @@ func TypedLike(like any, values []string) any {
 		}
 		return items
 	case bool:
-		return !field.Stored(text, "false")
+		return !guess.Stored(text, "false")
 	case json.Number:
-		if number, err := jsondoc.Parse([]byte(text)); err == nil && field.SameNumber(text, text) {
+		if number, err := jsondoc.Parse([]byte(text)); err == nil && guess.SameNumber(text, text) {
 			return number
 		} else if text == "" {
 			return nil
@@ -114,7 +113,7 @@ func FormAsDocument(fields []payload.Field, read any) (any, error) {
 		return nil, &Unreadable{Reason: fields[i].Name + " is a file, which cannot be read back"}
 	}
 	for name, values := range payload.Group(fields) {
-		if change.IsData(name, List(values)) {
+		if payload.IsData(name, List(values)) {
 			like, ok := JSONFields(read)[name]
 			if !ok {
 				like = ""
@@ -127,7 +126,7 @@ func FormAsDocument(fields []payload.Field, read any) (any, error) {
 
 // OwnID returns the id that an object has at its top, or "".
 func OwnID(o jsondoc.Object) string {
-	for _, key := range []string{"id", "_id", "ID", "Id", "uuid", "pk", "uid", "slug", "key"} {
+	for _, key := range guess.IDKeys {
 		if id := jsondoc.ID(o, key); id != "" {
 			return id
 		}
@@ -150,18 +149,18 @@ func ObjectID(doc any) string {
 }
 
 // Compare says how a value that is served relates to the one that a write sent in place of old.
-func Compare(old, sent, served any) Claim {
+func Compare(old, sent, served any) Relation {
 	oldList, _ := old.([]any)
 	sentList, _ := sent.([]any)
 	switch {
 	case jsondoc.Equal(sent, served):
 		return Own
-	case len(oldList) > 1 && len(oldList) == len(sentList) && field.StoredJSON(old, sent):
+	case len(oldList) > 1 && len(oldList) == len(sentList) && guess.StoredJSON(old, sent):
 		// The write changed little but the order, so no other order is what it left.
-		if slices.EqualFunc(Texts(sent), Texts(served), field.Stored) {
+		if slices.EqualFunc(Texts(sent), Texts(served), guess.Stored) {
 			return Likely
 		}
-	case field.StoredJSON(sent, served):
+	case guess.StoredJSON(sent, served):
 		return Likely
 	}
 	return Other

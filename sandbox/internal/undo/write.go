@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/secret"
 )
 
@@ -23,7 +22,7 @@ type Write struct {
 	Time    time.Time `json:"time"`
 	Records []string  `json:"records"`
 	// Lock is the object whose lock the write holds.
-	Lock object.ID `json:"lock,omitzero"`
+	Lock payload.ObjectID `json:"lock,omitzero"`
 	// Owner is the number of the write that created this one's object, if the test did.
 	Owner int `json:"owner,omitempty"`
 	// Aliases are names that the write may have given the account itself.
@@ -41,14 +40,14 @@ type Write struct {
 	// Blind says why reading the form or the document does not show all that the write does.
 	Blind string `json:"blind,omitempty"`
 	// Unread has the fields of a form that the write sets and no read shows.
-	Unread []change.Change `json:"unread,omitempty"`
+	Unread []payload.Change `json:"unread,omitempty"`
 	// Gaps counts its uploads and, as one, its new rows. Each needs a watch that sees it.
 	Gaps int `json:"gaps,omitempty"`
 
 	// Steps has the declared steps first, since their undos may repeat what the last one then puts right.
 	Steps []*Step `json:"-"`
 	// Asked has what the write changes, where only its request says so.
-	Asked []change.Change `json:"-"`
+	Asked []payload.Change `json:"-"`
 	// Outline is of the form's page.
 	Outline *Outline `json:"-"`
 	// Result is nil until the application has answered.
@@ -60,11 +59,11 @@ type Write struct {
 }
 
 // Changes lists what the write changes.
-func (w *Write) Changes() []change.Change {
+func (w *Write) Changes() []payload.Change {
 	if w.Asked != nil {
 		return w.Asked
 	}
-	var changes []change.Change
+	var changes []payload.Change
 	for _, s := range w.Steps {
 		changes = append(changes, s.Changes()...)
 	}
@@ -79,20 +78,10 @@ func (w *Write) Step(kinds ...Kind) *Step {
 	return nil
 }
 
-// Last returns the newest step of these writes that has the subject, or nil.
-func Last(writes []*Write, subject string) *Step {
-	for _, w := range slices.Backward(writes) {
-		if i := slices.IndexFunc(w.Steps, func(s *Step) bool { return s.Subject(w) == subject }); i >= 0 {
-			return w.Steps[i]
-		}
-	}
-	return nil
-}
-
 // Lacks reports whether the record is a form that has no such field.
 func (w *Write) Lacks(listed string) bool {
 	return w.Outline != nil && w.Step(Form) != nil && !slices.ContainsFunc(w.Outline.Fields, func(name string) bool {
-		return field.Is(listed, name) || field.Is(name, listed)
+		return guess.FieldIs(listed, name) || guess.FieldIs(name, listed)
 	})
 }
 
@@ -106,7 +95,7 @@ func (w *Write) Holds(value string) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(w.Changes(), func(c change.Change) bool { return c.Old == value })
+	return slices.ContainsFunc(w.Changes(), func(c payload.Change) bool { return c.Old == value })
 }
 
 // Creates reports whether the step's write makes an object that its undo removes.
@@ -169,7 +158,7 @@ func (w *Write) ReadHeader(u *url.URL) http.Header {
 		return h
 	}
 	for name, values := range w.Header {
-		staleToken := field.IsCSRF(name) && values[0] == secret.Masked
+		staleToken := guess.IsCSRF(name) && values[0] == secret.Masked
 		routes := strings.Contains(name, "Method") ||
 			strings.HasPrefix(name, "Hx-") || strings.HasPrefix(name, "Next-") || name == "Rsc"
 		if !routes && !staleToken {

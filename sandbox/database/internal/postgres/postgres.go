@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
-	"github.com/loaner/loaner/sandbox/internal/pooler"
+	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
 // formats fix how values are written as text, in the triggers and in Loaner's own connection alike.
@@ -60,7 +60,7 @@ func Open(url string) (func(context.Context) (schema.Dialect, error), error) {
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		// In a shared session, the settings would reach the application.
-		if _, err := pooler.OwnSession(ctx, conn); err != nil {
+		if _, err := store.OwnSession(ctx, conn); err != nil {
 			return err
 		}
 		// The search path stays the role's, since the policy's SQL relies on it.

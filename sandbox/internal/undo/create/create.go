@@ -6,10 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -53,8 +51,8 @@ func (u *Undoer) Subject(w *undo.Write) string {
 }
 
 // Changes lists what was sent.
-func (u *Undoer) Changes() []change.Change {
-	return change.Sent(&payload.Request{Body: payload.Body{Encoding: payload.JSON, Doc: u.Sent}})
+func (u *Undoer) Changes() []payload.Change {
+	return payload.SentChanges(&payload.Request{Body: payload.Body{Encoding: payload.JSON, Doc: u.Sent}})
 }
 
 // Rebuild returns a state without the new object.
@@ -63,7 +61,7 @@ func (*Undoer) Rebuild(any) any { return []any{} }
 // Created returns the place of the object that the answer named, unless that existed.
 func (u *Undoer) Created(_ context.Context, j *undo.Job) string {
 	if address, id := u.named(j.Write); address != nil && u.existing(j.Write, id) == "" {
-		return object.FromURL(address).Place()
+		return payload.ObjectAt(address).Place()
 	}
 	return ""
 }
@@ -106,27 +104,27 @@ func (u *Undoer) existing(w *undo.Write, id string) string {
 	return ""
 }
 
-// Claim claims the new object, and what the write set in one that existed.
-func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.Claim {
+// Relation relations the new object, and what the write set in one that existed.
+func (u *Undoer) Relate(j *undo.Job, _ any, differences []jsondoc.Change) []undo.Relation {
 	_, id := u.named(j.Write)
 	existing := u.existing(j.Write, id)
-	claims := make([]undo.Claim, len(differences))
+	relations := make([]undo.Relation, len(differences))
 	for i, d := range differences {
 		entry, _ := d.New.(jsondoc.Object)
 		switch {
 		case d.Element() && (entry["doubt"] != nil || d.Path[0].ID == existing):
-			claims[i] = undo.Other
+			relations[i] = undo.Other
 		case d.Element() && entry["url"] != nil:
-			claims[i] = undo.Own
+			relations[i] = undo.Own
 		case len(d.Path) > 2 && (d.Path[0].ID == existing || id == "" && !j.Write.Rejected()):
 			if sent, ok := (&jsondoc.Doc{Root: u.Sent}).Get(d.Path[2:]); ok && existing != "" {
-				claims[i] = undo.Compare(d.Old, sent, d.New)
-			} else if ok && field.StoredJSON(sent, d.New) {
-				claims[i] = undo.Other // no answer says that this object was the write's
+				relations[i] = undo.Compare(d.Old, sent, d.New)
+			} else if ok && guess.StoredJSON(sent, d.New) {
+				relations[i] = undo.Other // no answer says that this object was the write's
 			}
 		}
 	}
-	return claims
+	return relations
 }
 
 // Describe names the new object, or the field of one that existed.
@@ -197,7 +195,7 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	w, address := j.Write, u.made.address
 	q := undo.Request{Method: http.MethodDelete, URL: address, Header: w.ReadHeader(address)}
 	for name, values := range w.Header {
-		if field.IsCSRF(name) {
+		if guess.IsCSRF(name) {
 			q.Header[name] = values
 		}
 	}

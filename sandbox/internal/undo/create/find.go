@@ -10,10 +10,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
-	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -167,7 +166,7 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		lacks := func(key string) bool { return undo.JSONFields(item)[key] == nil }
 		id := undo.ObjectID(item)
 		anyNew = anyNew || !known[id]
-		if !known[id] && field.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
+		if !known[id] && guess.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
 			fitting = append(fitting, id)
 		}
 	}
@@ -241,14 +240,14 @@ func (u *Undoer) resembles(object any) (shown, same bool) {
 	served := map[string][]string{}
 	jsondoc.Leaves("", object, func(name string, value any) {
 		if !strings.ContainsFunc(name, unicode.IsDigit) { // not of an object in a list
-			served[field.Leaf(name)] = append(served[field.Leaf(name)], jsondoc.Text(value))
+			served[guess.Leaf(name)] = append(served[guess.Leaf(name)], jsondoc.Text(value))
 		}
 	})
 	longest := ""
 	jsondoc.Leaves("", u.Sent, func(name string, value any) {
 		text, _ := value.(string)
-		if now, ok := served[field.Leaf(name)]; ok && len(text) > len(longest) && !secret.IsName(name) {
-			longest, same = text, slices.ContainsFunc(now, func(v string) bool { return field.Stored(text, v) })
+		if now, ok := served[guess.Leaf(name)]; ok && len(text) > len(longest) && !guess.IsSecret(name) {
+			longest, same = text, slices.ContainsFunc(now, func(v string) bool { return guess.Stored(text, v) })
 		}
 	})
 	return longest != "", same

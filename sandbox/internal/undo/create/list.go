@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -86,8 +86,8 @@ func total(doc any, a *undo.Answer) int {
 	items, _ := listIn(doc)
 	if o, ok := doc.(jsondoc.Object); ok {
 		jsondoc.Leaves("", o, func(name string, value any) {
-			leaf := strings.Join(field.Words(field.Leaf(name)), "")
-			if strings.Count(name, ".") < 2 && undo.IsOneOf(leaf, "total count totalcount totalitems totalelements") {
+			leaf := strings.Join(guess.Split(guess.Leaf(name)), "")
+			if strings.Count(name, ".") < 2 && guess.Totals.Has(leaf) {
 				size, _ := strconv.Atoi(jsondoc.Text(value))
 				n = max(n, size)
 			}
@@ -109,11 +109,10 @@ func AddsTo(req *payload.Request, read any) bool {
 	for key, value := range o {
 		_, isList := value.([]any)
 		switch {
-		case isList && (undo.IsOneOf(key, "items results data records rows content value entries") ||
+		case isList && (guess.Lists.Has(key) ||
 			strings.EqualFold(key, undo.LastSegment(req.URL))), key == "_embedded":
 			return true
-		case !field.HasWord(key, "total count page pages pagination paging next previous prev "+
-			"limit offset size cursor more meta links ok success status code message"):
+		case !guess.AboutLists.In(key):
 			others++
 		}
 	}

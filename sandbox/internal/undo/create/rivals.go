@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -30,7 +30,7 @@ func (s Slot) entryID() string { return s.ID + " " + s.Field }
 // Those of objects that the test made are left out, as these are deleted anyway.
 func (u *Undoer) findRivals(h *undo.Held, items []any) (slots []Slot) {
 	made := map[string]bool{}
-	for _, w := range h.Earlier {
+	for _, w := range h.Earlier.All() {
 		if step := w.Step(undo.Create); step != nil && w.URL == h.Write.URL {
 			earlier := step.Undoer.(*Undoer)
 			_, id := earlier.named(w)
@@ -47,7 +47,7 @@ func (u *Undoer) findRivals(h *undo.Held, items []any) (slots []Slot) {
 		for i, id := range ids {
 			held := fields[i][key]
 			if key != "id" && !made[id] && held != false && jsondoc.IsScalar(held) && !jsondoc.Empty(held) &&
-				field.StoredJSON(u.Sent[key], held) {
+				guess.StoredJSON(u.Sent[key], held) {
 				holding, isFlag = append(holding, Slot{id, key}), held == true
 			}
 		}

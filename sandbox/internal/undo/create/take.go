@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -74,8 +74,7 @@ func (u *Undoer) alike(items []any) (ids []string) {
 // object which exists, since that one would be updated and then deleted.
 func (u *Undoer) check(ctx context.Context, h *undo.Held) error {
 	noun := undo.LastSegment(h.Request.URL)
-	if field.HasWord(noun, "payments charges refunds transfers payouts invitations invites") ||
-		!u.Listed && field.HasWord(noun, "messages emails mails sms notifications jobs events permissions") {
+	if guess.NotTakenBack.NounIn(noun) || !u.Listed && guess.SentOff.NounIn(noun) {
 		return &undo.Unreadable{Reason: "nothing shows that deleting would take back what a POST to " + noun + " does"}
 	}
 	id := undo.OwnID(u.Sent)
@@ -98,7 +97,7 @@ func Unlisted(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 	noun, u := undo.LastSegment(req.URL), &Undoer{Sent: undo.JSONFields(req.Body.Doc)}
 	plural := strings.HasSuffix(noun, "s") && !strings.HasSuffix(noun, "ss")
 	if req.Verb != http.MethodPost || len(u.Sent) == 0 || !plural || undo.IsAction(req.URL) ||
-		field.HasWord(noun, "status settings preferences prefs options details") {
+		guess.Singletons.In(noun) {
 		return nil, &undo.Unreadable{Absent: true}
 	}
 	return &undo.Step{Undoer: u, Before: []any{}}, u.check(ctx, h)

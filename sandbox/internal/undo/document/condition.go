@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -33,7 +33,7 @@ func conditionOf(header http.Header, read *undo.Answer, state any) Condition {
 	c.Bare = !c.Quoted && strings.HasSuffix(read.Header.Get("Etag"), `"`)
 	resource, _ := state.(jsondoc.Object)
 	for _, key := range jsondoc.Keys(resource) {
-		if field.IsLock(key) && bare(jsondoc.Text(resource[key])) == bare(tag) {
+		if guess.IsLock(key) && bare(jsondoc.Text(resource[key])) == bare(tag) {
 			c.Tag = key
 		}
 	}

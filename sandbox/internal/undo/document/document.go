@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -47,10 +46,10 @@ func (*Undoer) Subject(w *undo.Write) string { return "the document at " + w.URL
 func (*Undoer) ReadsQuietly() bool { return true }
 
 // Changes lists what the request asks for.
-func (u *Undoer) Changes() []change.Change {
-	changes := make([]change.Change, len(u.Asked))
+func (u *Undoer) Changes() []payload.Change {
+	changes := make([]payload.Change, len(u.Asked))
 	for i, c := range u.Asked {
-		changes[i] = change.Change{
+		changes[i] = payload.Change{
 			Field: c.Path.String(), Old: jsondoc.Text(c.Old), New: jsondoc.Text(c.New),
 			Values: undo.Texts(c.New), Wrapper: u.Wrapper,
 		}
@@ -159,7 +158,7 @@ func (u *Undoer) Rebuild(state any) any {
 			items, _ := list.([]any)
 			known, _ := c.Old.([]any) // version 1 listed the ids that the array had
 			i := slices.IndexFunc(items, func(item any) bool {
-				return !slices.Contains(known, any(jsondoc.ID(item, c.IDKey))) && field.StoredJSON(c.New, item)
+				return !slices.Contains(known, any(jsondoc.ID(item, c.IDKey))) && guess.StoredJSON(c.New, item)
 			})
 			if i >= 0 {
 				c.New = items[i]

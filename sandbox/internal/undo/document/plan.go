@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/judge"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -177,7 +177,7 @@ func (u *Undoer) trim(j *undo.Job, fields jsondoc.Object, back []jsondoc.Change)
 	maps.DeleteFunc(fields, func(key string, value any) bool {
 		changed := !jsondoc.Equal(before[key], value) && !jsondoc.Empty(value)
 		// The write left such a value out too, and it is still there.
-		stamped := field.IsBookkeeping(key) && !jsondoc.Empty(before[key]) && judge.MovesOn(before[key], value) &&
+		stamped := guess.IsBookkeeping(key) && !jsondoc.Empty(before[key]) && judge.MovesOn(before[key], value) &&
 			!wiped(key)
 		return !keep[key] && (patches || !changed || stamped)
 	})
@@ -191,7 +191,7 @@ func (u *Undoer) trim(j *undo.Job, fields jsondoc.Object, back []jsondoc.Change)
 func trimAttributes(fields jsondoc.Object, omitted, back []jsondoc.Change) {
 	doc, needed := jsondoc.Doc{Root: fields}, jsondoc.PlacesOf(back...)
 	for _, c := range omitted {
-		inAttributes := len(c.Path) > 1 && undo.IsOneOf(c.Path[0].Key, "data attributes relationships")
+		inAttributes := len(c.Path) > 1 && guess.Envelopes.Has(c.Path[0].Key)
 		if c.Kind == jsondoc.Removed && inAttributes && !needed.Touches(c) && !jsondoc.Empty(c.Old) {
 			doc.Delete(c.Path)
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -49,7 +49,7 @@ func (u *Undoer) align(read any, sent jsondoc.Object) (resource, fields jsondoc.
 }
 
 func onlyBookkeeping(o jsondoc.Object, but string) bool {
-	isData := func(key string) bool { return key != but && !field.IsBookkeeping(key) }
+	isData := func(key string) bool { return key != but && !guess.IsBookkeeping(key) }
 	return !slices.ContainsFunc(jsondoc.Keys(o), isData)
 }
 

@@ -8,12 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/judge"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -33,7 +31,7 @@ func Take(h *undo.Held, read any, answer *undo.Answer, list bool) (_ *undo.Step,
 			return nil, err
 		}
 		for _, f := range body.Fields {
-			if u.Body.Order = append(u.Body.Order, f.Name); !change.IsData(f.Name, f.Value) {
+			if u.Body.Order = append(u.Body.Order, f.Name); !payload.IsData(f.Name, f.Value) {
 				u.Body.Fields = append(u.Body.Fields, f)
 			}
 		}
@@ -83,8 +81,8 @@ func (c *comparison) compare(read, sent any) error {
 	for key, value := range whole {
 		_, inResource := resource[key]
 		_, isList := value.([]any)
-		token := !isList && !change.IsData(key, jsondoc.Text(value)) && !field.In(c.Fields, key)
-		if key != u.Wrapper && !inResource && (u.Wrapper != "" || token || field.In(c.Write.Ignore, key)) {
+		token := !isList && !payload.IsData(key, jsondoc.Text(value)) && !guess.FieldIn(c.Fields, key)
+		if key != u.Wrapper && !inResource && (u.Wrapper != "" || token || guess.FieldIn(c.Write.Ignore, key)) {
 			if envelope[key] = value; u.Wrapper == "" {
 				delete(fields, key)
 			}
@@ -99,7 +97,7 @@ func (c *comparison) compare(read, sent any) error {
 	// Only a client that sends all of a document is taken to add keys to it.
 	sendsAll := !c.list && !slices.ContainsFunc(jsondoc.Keys(resource), func(key string) bool {
 		_, ok := fields[key]
-		return !ok && !field.IsBookkeeping(key)
+		return !ok && !guess.IsBookkeeping(key)
 	})
 	for _, d := range jsondoc.Diff(resource, fields) {
 		if err := c.sort(d, sendsAll); err != nil {
@@ -112,25 +110,25 @@ func (c *comparison) compare(read, sent any) error {
 // sort files a difference between the resource and the request as asked for or as incidental.
 func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 	u, name, key, top := c.undoer, d.Path.String(), d.Path[len(d.Path)-1].Key, len(d.Path) == 1
-	listed := change.Change{Field: name, Wrapper: u.Wrapper}.In(c.Fields...)
+	listed := payload.Change{Field: name, Wrapper: u.Wrapper}.In(c.Fields...)
 	added, replaced := d.Kind == jsondoc.Added && !d.Element(), d.Kind == jsondoc.Replaced
-	if replaced && top && len(u.Keys) > 1 && field.IsLock(key) && jsondoc.Equal(increment(d.Old), d.New) {
+	if replaced && top && len(u.Keys) > 1 && guess.IsLock(key) && jsondoc.Equal(increment(d.Old), d.New) {
 		u.Counted = append(u.Counted, key)
 	}
 	switch {
-	case field.In(c.Write.Ignore, name):
+	case guess.FieldIn(c.Write.Ignore, name):
 	case d.Kind == jsondoc.Removed && !d.Element():
 		if !top || c.Request.Verb != http.MethodPatch {
 			u.Incidental = append(u.Incidental, d)
 		}
 	case added && jsondoc.Empty(d.New) && d.New != false, replaced && (retyped(d) || c.isStale(d)):
 		u.Incidental = append(u.Incidental, d)
-	case added && (secret.IsName(key) || top && !sendsAll) && !listed:
+	case added && (guess.IsSecret(key) || top && !sendsAll) && !listed:
 		return c.differs("it has no %s (if that is left out only while empty, list it under the record's fields; "+
 			"if it is not data, under its ignore)", name)
 	case replaced && !sameShape(d.Old, d.New):
 		return c.differs("%s is not the same kind of value in both", name)
-	case replaced && secret.IsName(key) && strings.Trim(jsondoc.Text(d.Old), "*•") == "" && !jsondoc.Empty(d.Old):
+	case replaced && guess.IsSecret(key) && strings.Trim(jsondoc.Text(d.Old), "*•") == "" && !jsondoc.Empty(d.Old):
 		return c.differs("%s is served masked", name)
 	default:
 		u.Asked = append(u.Asked, d)
@@ -150,7 +148,7 @@ func retyped(d jsondoc.Change) bool {
 // test.
 func (c *comparison) isStale(d jsondoc.Change) bool {
 	sent, stored := judge.AsTime(d.New), judge.AsTime(d.Old)
-	return slices.ContainsFunc(c.Earlier, func(w *undo.Write) bool {
+	return slices.ContainsFunc(c.Earlier.All(), func(w *undo.Write) bool {
 		// A write to any URL may have moved a time: a new comment touches its post.
 		if w.Result != nil && !sent.IsZero() && sent.Before(stored) && sent.Before(w.Time) &&
 			!stored.Before(w.Time.Truncate(time.Second)) && !stored.After(w.Result.Time) && !sets(w, d) {
@@ -169,5 +167,5 @@ func (c *comparison) isStale(d jsondoc.Change) bool {
 
 // sets reports whether a write asked for a change of this field.
 func sets(w *undo.Write, d jsondoc.Change) bool {
-	return slices.ContainsFunc(w.Changes(), func(c change.Change) bool { return c.Field == d.Path.String() })
+	return slices.ContainsFunc(w.Changes(), func(c payload.Change) bool { return c.Field == d.Path.String() })
 }

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -31,13 +30,13 @@ type comparison struct {
 	again  *found // a second read, to tell tokens from data
 	waited bool   // that read came a second after the first
 	blind  string // the first thing that cannot be read back
-	unread []change.Change
+	unread []payload.Change
 	shape  bool
 }
 
 // cannot notes a field whose effect no read of the form shows. The name is format's first argument.
 func (c *comparison) cannot(format, name string, args ...any) {
-	c.unread = append(c.unread, change.Change{Field: name, New: undo.List(c.sent[name]), Values: c.sent[name]})
+	c.unread = append(c.unread, payload.Change{Field: name, New: undo.List(c.sent[name]), Values: c.sent[name]})
 	if c.blind == "" {
 		c.blind = fmt.Sprintf(format, append([]any{name}, args...)...)
 	}
@@ -54,7 +53,7 @@ func (c *comparison) compare(ctx context.Context) error {
 		}
 		old := c.undoer.served(control)
 		switch {
-		case field.In(c.Write.Ignore, control.Name) || isTemplate(control.Name):
+		case guess.FieldIn(c.Write.Ignore, control.Name) || isTemplate(control.Name):
 		case !wasSent && control.Disabled:
 			if !undo.Blank(old) {
 				c.changed(control, old, nil, true) // a server may take its absence for a blank
@@ -103,20 +102,17 @@ func tidied(control *htmlform.Control, old, sent []string) bool {
 
 // isCommand reports whether a control says what to do, as a button does, rather than holds data.
 func isCommand(control *htmlform.Control, sent []string) bool {
-	const commands = "action _action bulk_action op cmd task do intent submit commit __eventtarget __eventargument"
 	return (control.Type == "hidden" || control.Type == "select") && undo.Blank(control.Values) && !undo.Blank(sent) &&
-		undo.IsOneOf(field.Leaf(control.Name), commands)
+		guess.Commands.Has(guess.Leaf(control.Name))
 }
 
 func (c *comparison) command(control *htmlform.Control, value string) {
-	if control.Type == "select" || field.HasWord(value, beyondSaving) {
+	if control.Type == "select" || guess.BeyondSaving.In(value) {
 		c.cannot("%s asks for %s, which is more than saving the form", control.Name, value)
 	} else if c.body.IsForm() {
 		c.undoer.Body.Fields = append(c.undoer.Body.Fields, payload.Field{Name: control.Name, Value: value})
 	}
 }
-
-const beyondSaving = undo.DeleteWords + " send publish archive duplicate clone copy saveasnew"
 
 // isTemplate reports whether a control belongs to the blank row that script copies.
 func isTemplate(name string) bool { return strings.Contains(name, "__prefix__") }
@@ -124,11 +120,11 @@ func isTemplate(name string) bool { return strings.Contains(name, "__prefix__") 
 var lineEnds = strings.NewReplacer("\r", "", "\n", "")
 
 func sameLines(a, b string) bool {
-	return field.SameText(a, b) || !strings.Contains(b, "\n") && strings.Contains(a, "\n") && lineEnds.Replace(a) == b
+	return guess.SameText(a, b) || !strings.Contains(b, "\n") && strings.Contains(a, "\n") && lineEnds.Replace(a) == b
 }
 
 func (c *comparison) changed(control *htmlform.Control, old, values []string, incidental bool) {
-	prefix, rest := field.Row(control.Name)
+	prefix, rest := guess.Row(control.Name)
 	row, hasID := c.rows[prefix]
 	switch isNew := hasID && row.Value == ""; {
 	case isNew && incidental:
@@ -136,7 +132,7 @@ func (c *comparison) changed(control *htmlform.Control, old, values []string, in
 	case isNew:
 		c.cannot("%s is in a new row, and blanking it again would not remove the row", control.Name)
 		return
-	case !incidental && deletes(control, strings.ToLower(field.Leaf(rest)), values):
+	case !incidental && deletes(control, strings.ToLower(guess.Leaf(rest)), values):
 		c.cannot("%s deletes something, which submitting the form again would not bring back", control.Name)
 		return
 	}
@@ -148,10 +144,10 @@ func (c *comparison) changed(control *htmlform.Control, old, values []string, in
 }
 
 func deletes(control *htmlform.Control, leaf string, sent []string) bool {
-	clears := field.HasWord(leaf, "clear remove delete") && len(field.Words(leaf)) == 2
-	return undo.IsOneOf(leaf, "delete _delete _destroy _remove") ||
+	clears := guess.Clearing.In(leaf) && len(guess.Split(leaf)) == 2
+	return guess.RowDeletes.Has(leaf) ||
 		clears && control.Type == "checkbox" && undo.Blank(control.Values) ||
-		field.HasWord(leaf, "action op operation intent") && field.HasWord(undo.List(sent), undo.DeleteWords)
+		guess.Intents.In(leaf) && guess.Deleting.In(undo.List(sent))
 }
 
 // extras looks at what was sent beside the form's controls.
@@ -168,17 +164,17 @@ func (c *comparison) extras() {
 		}
 		button := ButtonOf(c.form.Form, f.Name)
 		switch {
-		case button != nil && field.HasWord(f.Name+" "+f.Value, beyondSaving):
+		case button != nil && guess.BeyondSaving.In(f.Name+" "+f.Value):
 			c.cannot("the button %s does more than save the form", f.Name)
 			continue
-		case button != nil, !change.IsData(f.Name, f.Value), field.In(c.Write.Ignore, f.Name), c.wasVisited(f.Value):
+		case button != nil, !payload.IsData(f.Name, f.Value), guess.FieldIn(c.Write.Ignore, f.Name), c.wasVisited(f.Value):
 		case f.Value == "" && strings.HasPrefix(f.Name, "__"):
 		// Web Forms' script adds these, and its server expects them.
 		case f.Value == "", c.form.Control(strings.TrimSuffix(f.Name, "_old")) != nil:
 			// The unchosen side of a two-list picker.
 			continue
 		default:
-			c.shape = c.shape || field.In(c.Fields, f.Name)
+			c.shape = c.shape || guess.FieldIn(c.Fields, f.Name)
 			c.cannot("the form, as the server serves it, has no field %s "+
 				"(if that is not data, list it under the record's ignore)", f.Name)
 			continue

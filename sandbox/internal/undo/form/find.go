@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -66,7 +65,7 @@ func (q query) find(page *undo.Answer) (*found, error) {
 
 func (q query) sameValues(a, b *htmlform.Form) bool {
 	for name := range q.sent {
-		if !field.IsPlumbing(name) && !slices.Equal(valuesOf(a, name), valuesOf(b, name)) {
+		if !guess.IsPlumbing(name) && !slices.Equal(valuesOf(a, name), valuesOf(b, name)) {
 			return false
 		}
 	}
@@ -89,7 +88,7 @@ func (q query) score(form *htmlform.Form, page *url.URL) (score int, direct bool
 	known, unknown := 0, 0
 	for name, values := range q.sent {
 		switch c := form.Control(name); {
-		case field.IsPlumbing(name) || ButtonOf(form, name) != nil:
+		case guess.IsPlumbing(name) || ButtonOf(form, name) != nil:
 		case c == nil:
 			unknown++
 		case c.Type == "hidden" && slices.Equal(c.Values, values):
@@ -118,7 +117,7 @@ func SameTarget(a, b *url.URL) bool {
 	}
 	other := b.Query()
 	for name, values := range a.Query() {
-		if other.Has(name) && !field.IsPlumbing(name) && !slices.Equal(values, other[name]) {
+		if other.Has(name) && !guess.IsPlumbing(name) && !slices.Equal(values, other[name]) {
 			return false
 		}
 	}
@@ -141,7 +140,7 @@ func sameObject(form *htmlform.Form, page, action *url.URL) bool {
 			own = append(own, c.Values...)
 		}
 	}
-	isForeignID := func(s string) bool { return object.LooksLikeID(s) && !slices.Contains(own, s) }
+	isForeignID := func(s string) bool { return guess.LooksLikeID(s) && !slices.Contains(own, s) }
 	return !slices.ContainsFunc(pattern.Segments(action), isForeignID)
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -90,11 +89,11 @@ func (u *Undoer) Subject(w *undo.Write) string {
 }
 
 // Changes lists the edits that the test asked for.
-func (u *Undoer) Changes() (changes []change.Change) {
+func (u *Undoer) Changes() (changes []payload.Change) {
 	for _, e := range u.Edits {
 		if !e.Incidental {
 			values := e.chosen(e.New)
-			changes = append(changes, change.Change{
+			changes = append(changes, payload.Change{
 				Field: e.Name, Old: undo.List(e.chosen(e.Old)), New: undo.List(values),
 				Values: values, Row: e.Row.Value,
 			})

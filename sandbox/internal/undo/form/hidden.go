@@ -8,22 +8,23 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/clock"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
 // compareHidden takes a hidden value that differs from the server's for an edit, unless evidence says otherwise.
 func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Control, values []string) error {
 	name, served, sent := control.Name, undo.List(control.Values), undo.List(values)
-	prefix, _ := field.Row(name)
+	prefix, _ := guess.Row(name)
 	identifies := prefix == "" && served != "" &&
-		(field.IsID(name) || field.IsReference(name) && slices.Contains(urlValues(c.form.page.URL), served))
+		(guess.IsID(name) || guess.IsReference(name) && slices.Contains(urlValues(c.form.page.URL), served))
 	isList := len(slices.Compact(slices.Clone(control.Values))) > 1 // which no token is, though a form may repeat one
 	switch {
-	case !isList && !change.IsData(name, sent) && !field.In(c.Fields, name):
-	case slices.EqualFunc(control.Values, values, field.SameText):
+	case !isList && !payload.IsData(name, sent) && !guess.FieldIn(c.Fields, name):
+	case slices.EqualFunc(control.Values, values, guess.SameText):
 		c.identify(control, identifies)
 	case values == nil && (served == "" || identifies || c.rows[prefix].Name == name && c.partial):
 	case values != nil && (identifies || c.rows[prefix].Name == name):
@@ -47,14 +48,14 @@ func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Contro
 // identify notes a hidden value that helps to find the form again.
 func (c *comparison) identify(control *htmlform.Control, identifies bool) {
 	name, served := control.Name, undo.List(control.Values)
-	if field.IsPlumbing(name) {
+	if guess.IsPlumbing(name) {
 		return // it may well be different next time
 	}
 	c.undoer.Sent[name] = c.sent[name]
 	tellsApart := slices.ContainsFunc(c.form.rivals, func(f *htmlform.Form) bool {
 		return f.Control(name) != nil && undo.List(valuesOf(f, name)) != served
 	})
-	if prefix, _ := field.Row(name); prefix == "" && len(control.Values) == 1 && (identifies || tellsApart) {
+	if prefix, _ := guess.Row(name); prefix == "" && len(control.Values) == 1 && (identifies || tellsApart) {
 		c.undoer.Must[name] = served
 	}
 }
@@ -70,8 +71,8 @@ func (c *comparison) differsAgain(ctx context.Context, control *htmlform.Control
 	if c.again == nil {
 		c.again, err = q.read(ctx, c.Client, c.Write, c.undoer.Source)
 	}
-	if err == nil && !differs() && !c.waited && field.IsNow(served) && field.IsNow(undo.List(c.sent[control.Name])) {
-		if c.waited, err = true, undo.Sleep(ctx, undo.Tick); err == nil {
+	if err == nil && !differs() && !c.waited && guess.IsNow(served) && guess.IsNow(undo.List(c.sent[control.Name])) {
+		if c.waited, err = true, c.Clock.Sleep(ctx, clock.Tick); err == nil {
 			c.again, err = q.read(ctx, c.Client, c.Write, c.undoer.Source)
 		}
 	}
@@ -92,7 +93,7 @@ func (c *comparison) countsRows(name, value string) bool {
 	family := name[:strings.LastIndexAny(name, "-[.")+1]
 	rows := map[string]bool{}
 	for sent := range c.sent {
-		if prefix, _ := field.Row(sent); prefix != "" && family != "" && strings.HasPrefix(prefix, family) {
+		if prefix, _ := guess.Row(sent); prefix != "" && family != "" && strings.HasPrefix(prefix, family) {
 			rows[prefix] = true
 		}
 	}

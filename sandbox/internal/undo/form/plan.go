@@ -7,8 +7,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -30,7 +29,7 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 		if control := form.controls()[key]; control != nil {
 			name = control.Name
 		} else {
-			row, _ = field.Row(key)
+			row, _ = guess.Row(key)
 		}
 		if row == "" || u.Sent.Has(key) && u.edit(key) != nil && u.edit(key).Row.Value == "" {
 			set[name], back = valuesIn(d.Old), append(back, d)
@@ -86,7 +85,7 @@ func (u *Undoer) body(form *htmlform.Form, set url.Values) payload.Body {
 	}
 	// What was taken for a token is the form's own to give, once the form has a control for it.
 	extras := slices.DeleteFunc(slices.Clone(u.Body.Fields), func(f payload.Field) bool {
-		return !change.IsData(f.Name, f.Value) && form.Control(f.Name) != nil
+		return !payload.IsData(f.Name, f.Value) && form.Control(f.Name) != nil
 	})
 	extra := payload.Group(extras)
 	isExtra := func(f payload.Field) bool { return extra.Has(f.Name) }
@@ -99,7 +98,7 @@ func (u *Undoer) body(form *htmlform.Form, set url.Values) payload.Body {
 		}
 	}
 	for _, f := range extras {
-		if field.IsCSRF(f.Name) && !change.IsData(f.Name, f.Value) {
+		if guess.IsCSRF(f.Name) && !payload.IsData(f.Name, f.Value) {
 			f.Value = secret.Masked // added by script, so fetch a fresh one
 		}
 		body.Fields = append(body.Fields, f)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
-	"github.com/loaner/loaner/sandbox/internal/object"
+	"github.com/loaner/loaner/sandbox/internal/guess"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -19,7 +19,7 @@ func (c *comparison) alwaysReadsTheSame() string {
 			continue
 		}
 		visible++
-		if prefix, _ := field.Row(control.Name); control.Typed() && control.Type != "password" && prefix == "" {
+		if prefix, _ := guess.Row(control.Name); control.Typed() && control.Type != "password" && prefix == "" {
 			typed++
 			if !undo.Blank(control.Values) {
 				filled++
@@ -34,23 +34,22 @@ func (c *comparison) alwaysReadsTheSame() string {
 	if len(c.form.Buttons) > 0 {
 		label = c.form.Buttons[0].Label
 	}
-	const creating = "new add create"
 	action, page := undo.LastSegment(c.Request.URL), undo.LastSegment(c.form.page.URL)
-	edits := c.Request.Verb != http.MethodPost || field.HasWord(label, "update") || object.LooksLikeID(action) ||
-		field.HasWord(action, "edit change update settings profile preferences prefs account config me")
+	edits := c.Request.Verb != http.MethodPost || guess.Updating.In(label) || guess.LooksLikeID(action) ||
+		guess.EditActions.In(action)
 	verb := strings.Fields(label + " .")[0]
-	looksNew := undo.IsOneOf(page, creating) || undo.IsOneOf(verb, creating+" send post reply invite")
+	looksNew := guess.Creating.Has(page) || guess.Posting.Has(verb)
 	typedInto := slices.ContainsFunc(c.undoer.Edits, func(e Edit) bool { return e.control().Typed() })
-	c.undoer.Unsure = !edits && !field.HasWord(page, "edit change")
+	c.undoer.Unsure = !edits && !guess.EditPages.In(page)
 	switch {
-	case visible == 0 && len(c.undoer.Changes()) == 0 || object.Deletes(c.Request.Verb, c.Request.URL):
+	case visible == 0 && len(c.undoer.Changes()) == 0 || payload.Deletes(c.Request.Verb, c.Request.URL):
 		return "the form has no field that shows what it does"
-	case undo.IsOneOf(action, creating) || !edits && looksNew:
+	case guess.Creating.Has(action) || !edits && looksNew:
 		return "the form creates something, so it reads the same afterwards"
 	case typed > 0 && filled == 0 && (!edits && typedInto || !c.body.IsForm()):
 		return "the form is served blank, like a create form or a note box, so it cannot show what was written"
 	case c.undoer.Unsure && c.blind == "" && len(c.undoer.Changes()) == 0 && label != "" &&
-		!field.HasWord(label+" "+action, "save apply"):
+		!guess.Saving.In(label+" "+action):
 		return "the form is sent as it was served, so nothing could show what its button does"
 	}
 	return ""

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
@@ -50,7 +50,7 @@ func (f *found) controls() map[string]*htmlform.Control {
 	f.byKey = make(map[string]*htmlform.Control, len(f.Controls))
 	rows := rowIDs(f.Form)
 	for _, c := range f.Controls {
-		prefix, _ := field.Row(c.Name)
+		prefix, _ := guess.Row(c.Name)
 		if row, hasID := rows[prefix]; !isTemplate(c.Name) && (!hasID || row.Value != "") {
 			f.byKey[keyOf(c.Name, row)] = c
 		}
@@ -65,7 +65,7 @@ func keyOf(name string, row payload.Field) string {
 	if row.Value == "" {
 		return name
 	}
-	prefix, rest := field.Row(name)
+	prefix, rest := guess.Row(name)
 	id := row.Value
 	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
 		id += "-0"
@@ -77,9 +77,9 @@ func keyOf(name string, row payload.Field) string {
 func rowIDs(form *htmlform.Form) map[string]payload.Field {
 	rows := map[string]payload.Field{}
 	for _, c := range form.Controls {
-		prefix, rest := field.Row(c.Name)
+		prefix, rest := guess.Row(c.Name)
 		_, have := rows[prefix]
-		if prefix != "" && c.Type == "hidden" && (field.IsID(rest) || !have && field.IsReference(rest)) {
+		if prefix != "" && c.Type == "hidden" && (guess.IsID(rest) || !have && guess.IsReference(rest)) {
 			rows[prefix] = payload.Field{Name: c.Name, Value: undo.List(c.Values)}
 		}
 	}
@@ -101,7 +101,7 @@ func (u *Undoer) served(c *htmlform.Control) []string {
 		return c.Values
 	}
 	if _, flag := undo.JSONFields(u.Body.Doc)[c.Name].(bool); flag {
-		checked := slices.ContainsFunc(c.Values, func(v string) bool { return !field.Stored(v, "false") })
+		checked := slices.ContainsFunc(c.Values, func(v string) bool { return !guess.Stored(v, "false") })
 		return []string{fmt.Sprint(checked)}
 	}
 	return c.Values

@@ -6,8 +6,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -65,8 +64,8 @@ func search(ctx context.Context, h *undo.Held) (*found, undo.Source, error) {
 }
 
 // gaps counts the uploads and, as one, the new rows.
-func gaps(form *found, unread []change.Change) (n int) {
-	inRow := func(c change.Change) bool { prefix, _ := field.Row(c.Field); return prefix != "" }
+func gaps(form *found, unread []payload.Change) (n int) {
+	inRow := func(c payload.Change) bool { prefix, _ := guess.Row(c.Field); return prefix != "" }
 	for _, c := range unread {
 		if control := form.Control(c.Field); control != nil && control.Type == "file" && !inRow(c) {
 			n++

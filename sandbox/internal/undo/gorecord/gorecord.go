@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -27,7 +27,7 @@ type Undoer struct {
 // Take calls the record's Snapshot.
 func Take(ctx context.Context, record undo.Record) (*undo.Step, error) {
 	u := &Undoer{Record: record.Name, Vars: map[string]string{}, Code: record.Custom}
-	for _, c := range change.Sent(record.Request) {
+	for _, c := range payload.SentChanges(record.Request) {
 		u.Vars["sent."+c.Field] = c.Values[0]
 	}
 	maps.Copy(u.Vars, record.Vars)
@@ -61,7 +61,7 @@ func (u *Undoer) Subject(*undo.Write) string {
 }
 
 // Changes is empty: only the state afterwards shows what the write does.
-func (*Undoer) Changes() []change.Change { return nil }
+func (*Undoer) Changes() []payload.Change { return nil }
 
 // Describe names a difference by its path.
 func (*Undoer) Describe(_ *undo.Job, _ any, d jsondoc.Change) undo.Leftover { return undo.ByPath(d) }
@@ -105,9 +105,9 @@ func (u *Undoer) Echo(ctx context.Context, j *undo.Job, _ *undo.Answer) (any, bo
 	return now.State, err == nil && (j.Write.Rejected() || !jsondoc.Equal(now.State, j.Step.Before))
 }
 
-// Claim claims what the state showed right after the write or, where nobody saw that, what the request explains.
-func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.Claim {
-	claims := make([]undo.Claim, len(differences))
+// Relation relations what the state showed right after the write or, where nobody saw that, what the request explains.
+func (u *Undoer) Relate(j *undo.Job, _ any, differences []jsondoc.Change) []undo.Relation {
+	relations := make([]undo.Relation, len(differences))
 	var shown jsondoc.Places
 	if j.Step.Shown != nil {
 		shown = jsondoc.PlacesOf(j.Step.Shown.Changes...)
@@ -115,26 +115,26 @@ func (u *Undoer) Claim(j *undo.Job, _ any, differences []jsondoc.Change) []undo.
 	for i, d := range differences {
 		switch seen, ok := shown.Over(d); {
 		case ok && seen.Kind == d.Kind && jsondoc.Equal(seen.New, d.New):
-			claims[i] = undo.Own
+			relations[i] = undo.Own
 		case j.Step.Shown != nil:
 		case u.explains(d):
-			claims[i] = undo.Likely
+			relations[i] = undo.Likely
 		default:
-			claims[i] = undo.Other
+			relations[i] = undo.Other
 		}
 	}
-	return claims
+	return relations
 }
 
 // explains guesses whether the request accounts for a change that nobody saw it make.
 func (u *Undoer) explains(d jsondoc.Change) bool {
 	name := d.Path.String()
-	found := d.Kind == jsondoc.Removed && len(u.Vars) == 0 || field.IsBookkeeping(name)
+	found := d.Kind == jsondoc.Removed && len(u.Vars) == 0 || guess.IsBookkeeping(name)
 	for key, sent := range u.Vars {
 		found = found || d.Kind == jsondoc.Removed && strings.Contains(name+jsondoc.Text(d.Old), sent)
 		jsondoc.Leaves("", d.New, func(_ string, value any) {
 			found = found || strings.HasPrefix(key, "sent.") && (sent != "" || jsondoc.IsScalar(d.New)) &&
-				field.StoredJSON(sent, value)
+				guess.StoredJSON(sent, value)
 		})
 	}
 	return found

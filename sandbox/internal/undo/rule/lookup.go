@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -14,11 +14,11 @@ import (
 type Lookup struct {
 	Name string `json:"name"`
 	// Probe still has its templates.
-	Probe probe.Probe `json:"probe"`
+	Probe record.Probe `json:"probe"`
 }
 
 // lookUp adds the values of the lookups to vars.
-func (u *Undoer) lookUp(ctx context.Context, j *undo.Job, vars probe.Vars) error {
+func (u *Undoer) lookUp(ctx context.Context, j *undo.Job, vars record.Vars) error {
 	for _, l := range u.Lookups {
 		p, err := vars.Probe(l.Probe)
 		if err != nil {

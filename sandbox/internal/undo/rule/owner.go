@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -19,8 +18,8 @@ import (
 
 // removes reports whether the undo may remove an object by this value of a watch. Any other link is a toggle's.
 func (u *Undoer) removes(w *Watch, value string) bool {
-	return w.Field == "" && u.uses("new", w) && !field.IsCSRF(w.Name) &&
-		(u.Creates() || !strings.Contains(value, "/") || field.HasWord(value, undo.DeleteWords))
+	return w.Field == "" && u.uses("new", w) && !guess.IsCSRF(w.Name) &&
+		(u.Creates() || !strings.Contains(value, "/") || guess.Deleting.In(value))
 }
 
 // answered returns the ids and URLs in the write's answer.
@@ -41,7 +40,7 @@ func redirectedID(write *undo.Write) string {
 		return ""
 	}
 	to := undo.ParseURL(write.Result.Location)
-	if id := to.Query().Get("id"); to.Path == write.Target().Path && object.LooksLikeID(id) {
+	if id := to.Query().Get("id"); to.Path == write.Target().Path && guess.LooksLikeID(id) {
 		return id
 	}
 	return ""
@@ -75,7 +74,7 @@ func names(texts []string, value string) bool {
 }
 
 // checkOwner fails unless each object that the undo would remove is shown to be the write's.
-func (u *Undoer) checkOwner(j *undo.Job, now undo.Reading, vars probe.Vars) error {
+func (u *Undoer) checkOwner(j *undo.Job, now undo.Reading, vars record.Vars) error {
 	finds, _ := now.Detail.([]find)
 	for i, found := range finds {
 		w := u.Watches[i]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/undo/create"
 )
@@ -22,10 +22,10 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	provesOnly := u.Rule == nil && !toggles(j.Write) && !u.SetsFields()
 	refusedOnce := len(a.Earlier) == 1 && a.Earlier[0].Status/100 == 4
 	overrides := refusedOnce && u.Creates() && u.Rule.Verb == http.MethodDelete && u.Body.IsForm()
-	claimed := slices.ContainsFunc(u.Claim(j, a.Now.State, a.Back), func(c undo.Claim) bool {
+	related := slices.ContainsFunc(u.Relate(j, a.Now.State, a.Back), func(c undo.Relation) bool {
 		return c != undo.Unasked
 	})
-	if provesOnly || !claimed || len(a.Earlier) > 0 && !overrides {
+	if provesOnly || !related || len(a.Earlier) > 0 && !overrides {
 		return nil, nil
 	}
 	vars := u.vars(j.Write)
@@ -49,8 +49,8 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 }
 
 // vars returns the template values that the request and its answer give.
-func (u *Undoer) vars(write *undo.Write) probe.Vars {
-	vars := probe.Vars{}
+func (u *Undoer) vars(write *undo.Write) record.Vars {
+	vars := record.Vars{}
 	maps.Copy(vars, u.Vars)
 	for _, l := range u.Lookups {
 		vars["now."+l.Name] = "" // a token says nothing about which object a URL names
@@ -64,14 +64,14 @@ func (u *Undoer) vars(write *undo.Write) probe.Vars {
 }
 
 // varsWithNew returns those values, with this one as a watch's new value.
-func (u *Undoer) varsWithNew(write *undo.Write, w *Watch, value string) probe.Vars {
+func (u *Undoer) varsWithNew(write *undo.Write, w *Watch, value string) record.Vars {
 	vars := u.vars(write)
 	vars["new"], vars["new."+w.Name] = value, value
 	return vars
 }
 
 // addWatched adds the template values that the watches give, for taking these differences back.
-func (u *Undoer) addWatched(vars probe.Vars, state any, back []jsondoc.Change) {
+func (u *Undoer) addWatched(vars record.Vars, state any, back []jsondoc.Change) {
 	for _, w := range u.Watches {
 		var appeared []any
 		taken := false
@@ -86,7 +86,7 @@ func (u *Undoer) addWatched(vars probe.Vars, state any, back []jsondoc.Change) {
 		if !taken && w.Field != "" {
 			old = state.(jsondoc.Object)[w.Name]
 		} else if !taken && !slices.Equal(now, w.Old.Values) {
-			old = w.valueOf(probe.Result{Values: now})
+			old = w.valueOf(record.Reading{Values: now})
 		} else if w.Field != "" && len(now) == 1 {
 			appeared = []any{state.(jsondoc.Object)[w.Name]}
 		}
@@ -102,7 +102,7 @@ func cannotMake(err error) error {
 }
 
 // target returns the rule's URL, filled in.
-func (u *Undoer) target(c *undo.Client, vars probe.Vars) (*url.URL, error) {
+func (u *Undoer) target(c *undo.Client, vars record.Vars) (*url.URL, error) {
 	template := u.Rule.URL
 	// "{location}/delete" must not get a query or a second slash in its middle.
 	name, rest, ok := strings.Cut(strings.TrimPrefix(template, "{"), "}/")

@@ -10,16 +10,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
 // request builds the undo: the rule's, or the held request with the old values.
-func (u *Undoer) request(ctx context.Context, j *undo.Job, vars probe.Vars) (q undo.Request, err error) {
+func (u *Undoer) request(ctx context.Context, j *undo.Job, vars record.Vars) (q undo.Request, err error) {
 	write, set := j.Write, jsondoc.Object{}
 	if u.Rule == nil {
 		for _, w := range u.Watches {
@@ -49,8 +49,8 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars probe.Vars) (q u
 	switch {
 	case err != nil:
 	case u.Rule.Verb == "":
-		var button probe.Probe
-		if button, err = vars.Probe(probe.Probe{CSS: u.Rule.Click}); err != nil {
+		var button record.Probe
+		if button, err = vars.Probe(record.Probe{CSS: u.Rule.Click}); err != nil {
 			return q, cannotMake(err)
 		}
 		q, err = u.submit(ctx, j, address, button.CSS, set)
@@ -80,7 +80,7 @@ func (u *Undoer) send(write *undo.Write, address *url.URL, set jsondoc.Object) u
 		}
 	}
 	for _, f := range u.Body.Flat() {
-		if _, given := set[f.Name]; field.IsCSRF(f.Name) && !given && !address.Query().Has(f.Name) {
+		if _, given := set[f.Name]; guess.IsCSRF(f.Name) && !given && !address.Query().Has(f.Name) {
 			set[f.Name] = f.Value
 		}
 	}

@@ -7,21 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/change"
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
 // Undoer's state has the values of each watch under its name. Without a watch, it has the object that the rule deletes.
 type Undoer struct {
-	Record  string     `json:"record"`
-	Vars    probe.Vars `json:"vars,omitempty"`
-	Watches []*Watch   `json:"watches,omitempty"`
-	Lookups []Lookup   `json:"lookups,omitempty"`
+	Record  string      `json:"record"`
+	Vars    record.Vars `json:"vars,omitempty"`
+	Watches []*Watch    `json:"watches,omitempty"`
+	Lookups []Lookup    `json:"lookups,omitempty"`
 	// Rule is nil when the held request is replayed.
 	Rule *record.Rule `json:"rule,omitempty"`
 	Body payload.Body `json:"body"`
@@ -33,9 +31,9 @@ type Undoer struct {
 
 // Watch is a probe, and what it found before the write.
 type Watch struct {
-	Name  string       `json:"name"`
-	Probe probe.Probe  `json:"probe"`
-	Old   probe.Result `json:"old"`
+	Name  string         `json:"name"`
+	Probe record.Probe   `json:"probe"`
+	Old   record.Reading `json:"old"`
 	// Look describes its page, where it found nothing there.
 	Look *Look `json:"look,omitempty"`
 	// Text describes that page's words, where they may tell the write's object from another.
@@ -63,10 +61,10 @@ func (u *Undoer) Subject(w *undo.Write) string {
 }
 
 // Changes lists the watched values that the request sets.
-func (u *Undoer) Changes() (changes []change.Change) {
+func (u *Undoer) Changes() (changes []payload.Change) {
 	for _, w := range u.Watches {
-		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) && change.IsData(w.Field, undo.List(w.Sent)) {
-			changes = append(changes, change.Change{
+		if w.Field != "" && !slices.Equal(w.Old.Values, w.Sent) && payload.IsData(w.Field, undo.List(w.Sent)) {
+			changes = append(changes, payload.Change{
 				Field: w.Field, Old: undo.List(w.Old.Values), New: undo.List(w.Sent), Values: w.Sent,
 			})
 		}
@@ -84,13 +82,13 @@ func (u *Undoer) Creates() bool {
 	if u.Rule == nil {
 		return false
 	}
-	fresh := slices.ContainsFunc(probe.Names(u.Rule.URL), func(name string) bool {
+	fresh := slices.ContainsFunc(record.Names(u.Rule.URL), func(name string) bool {
 		return name == "location" || name == "new" || strings.HasPrefix(name, "new.")
 	})
 	path, _, _ := strings.Cut(u.Rule.URL, "?")
 	path = strings.TrimRight(path, "/")
 	action := path[strings.LastIndexAny(path, "/}")+1:]
-	return fresh && (u.Rule.Verb == http.MethodDelete || field.HasWord(action, undo.DeleteWords))
+	return fresh && (u.Rule.Verb == http.MethodDelete || guess.Deleting.In(action))
 }
 
 // FindsByValue reports whether a template has a value that the write sent.

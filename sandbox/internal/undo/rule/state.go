@@ -10,10 +10,9 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
-	"github.com/loaner/loaner/sandbox/internal/object"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/undo/create"
 )
@@ -23,21 +22,21 @@ const madeKey = "new object"
 
 // find is what a watch found, and where.
 type find struct {
-	probe.Result
+	record.Reading
 	page *undo.Answer
 }
 
 // probe runs the watches, reading each page once.
 func (u *Undoer) probe(ctx context.Context, c *undo.Client, write *undo.Write) ([]find, error) {
 	finds := make([]find, len(u.Watches))
-	pages := map[probe.Probe]*undo.Answer{}
+	pages := map[record.Probe]*undo.Answer{}
 	for i, w := range u.Watches {
 		var err error
-		key := probe.Probe{From: w.Probe.From, Query: w.Probe.Query, JSON: fmt.Sprint(w.Probe.JSON != "")}
+		key := record.Probe{From: w.Probe.From, Query: w.Probe.Query, JSON: fmt.Sprint(w.Probe.JSON != "")}
 		if page := pages[key]; page == nil {
-			finds[i].Result, pages[key], err = c.Probe(ctx, w.Probe, write.ReadHeader)
+			finds[i].Reading, pages[key], err = c.Probe(ctx, w.Probe, write.ReadHeader)
 		} else if page.OK() {
-			finds[i].Result, err = w.Probe.Pick(page.Body)
+			finds[i].Reading, err = w.Probe.Pick(page.Body)
 		}
 		if unreadable, ok := errors.AsType[*undo.Unreadable](err); ok {
 			return nil, &undo.Unreadable{Shape: unreadable.Shape, Reason: "watch " + w.Name + ": " + unreadable.Reason}
@@ -66,7 +65,7 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 	}
 	state := jsondoc.Object{}
 	for i, w := range u.Watches {
-		u.put(state, w, finds[i].Result)
+		u.put(state, w, finds[i].Reading)
 	}
 	return undo.Reading{State: state, Detail: finds}, nil
 }
@@ -85,7 +84,7 @@ func (u *Undoer) lost(write *undo.Write, finds []find) error {
 				w.Name, w.Probe.From)}
 		case w.Look != nil && !w.Look.fits(now.page),
 			w.Old.Found && (u.Creates() || u.uses("new", w)),
-			w.Old.Found && w.Field != "" && now.page.Gone() && !object.Deletes(write.Verb, write.Target()):
+			w.Old.Found && w.Field != "" && now.page.Gone() && !payload.Deletes(write.Verb, write.Target()):
 			return &undo.Unreadable{Reason: fmt.Sprintf(
 				"watch %s can no longer be read: %s answers %d and something else",
 				w.Name, w.Probe.From, now.page.Status)}
@@ -105,7 +104,7 @@ func (u *Undoer) Rebuild(any) any {
 
 // put adds a watch's values to a state. A value that the request sets is one whole. Others are told apart, each
 // with an id, since some may be the test's and some a colleague's.
-func (u *Undoer) put(state jsondoc.Object, w *Watch, r probe.Result) {
+func (u *Undoer) put(state jsondoc.Object, w *Watch, r record.Reading) {
 	if w.Field != "" {
 		state[w.Name] = w.valueOf(r)
 		return
@@ -126,7 +125,7 @@ func (u *Undoer) put(state jsondoc.Object, w *Watch, r probe.Result) {
 }
 
 // valueOf returns what a probe found, as a template gets it.
-func (w *Watch) valueOf(r probe.Result) any {
+func (w *Watch) valueOf(r record.Reading) any {
 	switch {
 	case r.Typed != nil || r.Found && w.Probe.JSON != "" && w.Probe.Regex == "":
 		return r.Typed
@@ -180,7 +179,7 @@ func (u *Undoer) readMade(ctx context.Context, j *undo.Job) (undo.Reading, error
 
 // withoutAction returns the URL of the object that a URL such as /notes/7/delete acts on.
 func withoutAction(address *url.URL) *url.URL {
-	if object.Action(address) != "" {
+	if payload.ActionOf(address) != "" {
 		return address.JoinPath("..")
 	}
 	return address

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
@@ -45,7 +45,7 @@ func (u *Undoer) submit(
 	body.Fields = u.fill(j.Write, picked, set, body.Encoding)
 	header := j.Write.PageHeader(picked.Action)
 	for name, held := range j.Write.Header {
-		if field.IsCSRF(name) {
+		if guess.IsCSRF(name) {
 			header[name] = held
 		}
 	}
@@ -93,7 +93,7 @@ func (u *Undoer) fill(
 		case control == nil:
 			extra = append(extra, payload.Field{Name: name, Value: undo.List(values[name])})
 		case control.Type != "checkbox":
-		case undo.IsOneOf(undo.List(values[name]), "false off"), undo.Blank(values[name]):
+		case guess.Unticked.Has(undo.List(values[name])), undo.Blank(values[name]):
 			values[name] = nil
 		case set[name] == true:
 			values[name] = []string{"on"}

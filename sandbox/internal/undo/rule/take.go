@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/undo/form"
 )
@@ -56,7 +56,7 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		return nil, err
 	}
 	for i, w := range u.Watches {
-		if w.Old = finds[i].Result; len(w.Old.Values) == 0 {
+		if w.Old = finds[i].Reading; len(w.Old.Values) == 0 {
 			w.Look = lookOf(finds[i].page)
 		}
 		if u.uses("new", w) && !u.searchesForSent(record.Watch[w.Name]) {
@@ -74,8 +74,8 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 }
 
 // templateVars returns the path variables, and the sent fields that the templates name.
-func templateVars(w *undo.Write, path map[string]string, req *payload.Request, names []string) probe.Vars {
-	vars := probe.Vars{"url": w.URL, "page": w.PageOrURL()}
+func templateVars(w *undo.Write, path map[string]string, req *payload.Request, names []string) record.Vars {
+	vars := record.Vars{"url": w.URL, "page": w.PageOrURL()}
 	for name, value := range path {
 		vars[name] = value
 	}
@@ -111,7 +111,7 @@ func (w *Watch) isSwitch() bool {
 
 // misses tells a probe that finds nothing because it is mistyped from one that finds an empty list or an unchecked box.
 func (w *Watch) misses(page *undo.Answer) bool {
-	finds := func(p probe.Probe) probe.Result {
+	finds := func(p record.Probe) record.Reading {
 		result, _ := p.Pick(page.Body) // a selector that was cut too short finds nothing
 		return result
 	}
@@ -121,11 +121,11 @@ func (w *Watch) misses(page *undo.Answer) bool {
 		return false
 	case switchState.MatchString(w.Probe.CSS):
 		either := switchState.ReplaceAllString(w.Probe.CSS, ":not(loaner)")
-		return !page.OK() || !finds(probe.Probe{CSS: either}).Found
+		return !page.OK() || !finds(record.Probe{CSS: either}).Found
 	case w.isSwitch():
 		return !page.OK()
 	case inList:
-		return !w.Old.Found || !jsondoc.Empty(finds(probe.Probe{JSON: list + "#"}).Typed)
+		return !w.Old.Found || !jsondoc.Empty(finds(record.Probe{JSON: list + "#"}).Typed)
 	}
 	return !w.Old.Found || w.Probe.Attr != ""
 }
@@ -145,13 +145,13 @@ func (u *Undoer) tie(w *Watch, req *payload.Request) {
 	}
 	names := req.Resolve(name)
 	if len(names) == 0 {
-		names = req.Resolve(field.Leaf(name))
+		names = req.Resolve(guess.Leaf(name))
 	}
 	if len(names) == 0 {
-		names = slices.DeleteFunc(emptyLists("", req.Body.Doc), func(full string) bool { return !field.Is(name, full) })
+		names = slices.DeleteFunc(emptyLists("", req.Body.Doc), func(full string) bool { return !guess.FieldIs(name, full) })
 	}
 	switch {
-	case field.IsCSRF(name) && u.Rule != nil: // the watch fetches a token for the undo
+	case guess.IsCSRF(name) && u.Rule != nil: // the watch fetches a token for the undo
 	case len(names) == 1:
 		w.Field, w.Sent = names[0], req.Lookup(names[0])
 	case w.isSwitch() && req.Body.IsForm():
@@ -184,8 +184,8 @@ func (u *Undoer) check(h *undo.Held) error {
 	})
 	uploads := slices.ContainsFunc(u.Body.Fields, func(f payload.Field) bool { return f.File && f.Value != "" })
 	switch {
-	case u.Rule != nil && strings.Contains(u.Rule.URL+jsondoc.Text(u.Rule.Set), field.Masked):
-		return cannot("the undo of record %s holds " + field.Masked + " in place of a value; teach the record again")
+	case u.Rule != nil && strings.Contains(u.Rule.URL+jsondoc.Text(u.Rule.Set), guess.Masked):
+		return cannot("the undo of record %s holds " + guess.Masked + " in place of a value; teach the record again")
 	case u.Rule != nil && len(u.Watches) == 0 && !u.Creates():
 		return cannot("record %s has an undo but no watch, so nothing could show that the undo worked")
 	case u.Rule != nil:
@@ -199,4 +199,4 @@ func (u *Undoer) check(h *undo.Held) error {
 }
 
 // toggles guesses that a replay takes the write back. The watches tell whether it did.
-func toggles(w *undo.Write) bool { return field.HasWord(w.Target().Path, "toggle") }
+func toggles(w *undo.Write) bool { return guess.Toggling.In(w.Target().Path) }

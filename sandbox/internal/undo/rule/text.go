@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/loaner/loaner/sandbox/internal/field"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
-	"github.com/loaner/loaner/sandbox/internal/probe"
+	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -37,7 +37,7 @@ func textOf(page *undo.Answer, req *payload.Request) *Text {
 	source, arguments, novel := sourceOf(page), payload.Group(req.Arguments()), map[string]int{}
 	lacks := func(word string) bool { return !strings.Contains(source, word) }
 	for name, values := range payload.Group(req.Body.Flat()) {
-		isArgument := arguments.Has(name) || req.Operation != nil && len(req.Resolve(field.Leaf(name))) > 0
+		isArgument := arguments.Has(name) || req.Operation != nil && len(req.Resolve(guess.Leaf(name))) > 0
 		if i := slices.IndexFunc(wordsOf(values[0]), lacks); isArgument && i >= 0 {
 			novel[name] = i
 		}
@@ -63,16 +63,16 @@ func (t *Text) showsSent(body payload.Body, page *undo.Answer) (shown, telling b
 }
 
 // searchesForSent reports whether a probe finds only objects that have a text which the write sent.
-func (u *Undoer) searchesForSent(p probe.Probe) bool {
+func (u *Undoer) searchesForSent(p record.Probe) bool {
 	return slices.ContainsFunc(p.Names(), func(name string) bool {
-		return strings.HasPrefix(name, "sent.") && !field.IsReference(name) &&
+		return strings.HasPrefix(name, "sent.") && !guess.IsReference(name) &&
 			len(wordsOf(jsondoc.Text(u.Vars[name]))) > 0
 	})
 }
 
 // wordsOf returns the parts of a text that a list may show as they were sent, the longest first.
 func wordsOf(text string) []string {
-	words := slices.DeleteFunc(field.Words(text), func(word string) bool {
+	words := slices.DeleteFunc(guess.Split(text), func(word string) bool {
 		return len(word) < minWord || !strings.ContainsFunc(word, unicode.IsLetter)
 	})
 	slices.SortStableFunc(words, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

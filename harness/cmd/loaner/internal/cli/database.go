@@ -15,7 +15,6 @@ import (
 	"github.com/loaner/loaner/harness/cmd/loaner/internal/scaffold"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/rows"
 )
@@ -80,7 +79,7 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 
 // printDatabase shows what Loaner has installed in the policy's database, if there is one.
 func printDatabase(ctx context.Context, c *console.Console) {
-	database := backstage.Database(anyApp())
+	database := anyApp().Database
 	if database == nil {
 		return
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
@@ -49,7 +50,7 @@ The command also gets LOANER_BASE_URL and LOANER_ACCOUNT. Standard output is the
 			}
 			config.AllowDownload = func() bool { return downloads }
 			if goOn {
-				config.OnRefusal = printEachOnce(c)
+				config.Scope.OnRefusal = printEachOnce(c)
 			}
 			return lendTo(command.Context(), c, config, args, nil)
 		},
@@ -89,7 +90,7 @@ func printEachOnce(c *console.Console) func(message string) {
 
 func borrow(ctx context.Context, c *console.Console, config loan.Config) (*loan.Loan, error) {
 	defer c.Progress("Waiting for a logged-in browser")()
-	config.Dialect = remedy.Flags
+	config.Scope.Dialect = remedy.Flags
 	return loan.Start(ctx, config)
 }
 
@@ -121,7 +122,7 @@ func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, e
 		failed = childErr != nil
 	case <-l.Cut():
 	case <-ctx.Done():
-		l.Guard.Stop(sandbox.StopInterrupt, context.Cause(ctx).Error())
+		l.Guard.Stop(gate.StopInterrupt, context.Cause(ctx).Error())
 	}
 	done := c.Progress("Rolling back")
 	evidence, err := l.End(failed, false)

@@ -88,7 +88,7 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 	}
 	var suggestions []sandbox.Suggestion
 	for _, e := range evidence {
-		if e.App == lender.Sandbox.App() {
+		if e.App == lender.Sandbox.Name {
 			suggestions = append(suggestions, policyfile.NamedAsAsked(e, l.config.Policy)...)
 		}
 	}

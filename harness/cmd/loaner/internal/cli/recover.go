@@ -15,7 +15,6 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/rows"
 )
@@ -83,7 +82,7 @@ func anyApp() *guard.Sandbox {
 			return box
 		}
 	}
-	return new(guard.Sandbox)
+	return guard.WithoutPolicy()
 }
 
 // pending returns the journals with these ids, or all, oldest first.
@@ -163,7 +162,7 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []guard.P
 	}
 	failed, others := 0, 0
 	for _, j := range slices.Backward(journals) {
-		if !named && j.App != "" && j.App != lender.Sandbox.App() {
+		if !named && j.App != "" && j.App != lender.Sandbox.Name {
 			others++
 			c.Out.Linef("Left the journal of %s: %v.", j.Test, otherApp(j))
 			continue
@@ -195,13 +194,14 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j guard.PendingJou
 	if j.Problem != "" {
 		return false, errors.New(j.Problem)
 	}
-	if j.App != lender.Sandbox.App() {
+	if j.App != lender.Sandbox.Name {
 		return false, otherApp(j)
 	}
 	if strings.HasPrefix(j.ID, rows.IDPrefix) {
 		return recoverRows(ctx, lender, j)
 	}
-	browser, _, err := lender.Browser(backstage.ToRecover(ctx, j.ID), j.Account)
+	lender.Sandbox = lender.Sandbox.Recovering(j.ID)
+	browser, _, err := lender.Browser(ctx, j.Account)
 	if err != nil {
 		return false, err
 	}

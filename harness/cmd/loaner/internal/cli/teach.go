@@ -16,7 +16,6 @@ import (
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -93,7 +92,7 @@ func (t *teaching) run(ctx context.Context) (err error) {
 
 func (t *teaching) askFirst(ctx context.Context) error {
 	t.Err.Tonef(console.Warn, "These writes are real: they reach %s, and Loaner does not undo the first edit. You do.",
-		t.lender.Sandbox.App())
+		t.lender.Sandbox.Name)
 	if t.yes {
 		return nil
 	}
@@ -140,14 +139,14 @@ func (t *teaching) round(
 // demonstrate returns the record that the edit and its undo show, and then the other lines that they need.
 func (t *teaching) demonstrate(ctx context.Context) ([]sandbox.Suggestion, error) {
 	config := t.config
-	config.Teach = t.record
-	all, failure := t.round(ctx, config, []string{"LOANER_TEACH=undo", loan.LessonVariable + "=" + t.record},
+	config.Scope.Teach = t.record
+	all, failure := t.round(ctx, config, []string{"LOANER_TEACH=undo", loan.TeachVariable + "=" + t.record},
 		"Make the edit in the tab that has opened, then press Enter here.",
 		"Now put it back by hand, in the same tab, then press Enter.")
 	leftOver := false
 	for _, e := range all {
 		for _, note := range e.Notes {
-			if strings.HasPrefix(note, backstage.LeftOver) {
+			if strings.HasPrefix(note, guard.LeftOver) {
 				leftOver = true
 				t.Err.Tonef(console.Warn, "%s", note)
 			}

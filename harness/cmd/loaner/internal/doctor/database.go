@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/loaner/loaner/sandbox/backstage"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
@@ -13,7 +12,7 @@ func (e *exam) checkDatabase(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	database := backstage.Database(box)
+	database := box.Database
 	status, err := database.Status(ctx)
 	if err == nil {
 		err = database.Check(ctx)

@@ -196,7 +196,7 @@ func (e *exam) checkJournals(ctx context.Context) (string, error) {
 	journals, err := e.lender.Sandbox.Pending(ctx)
 	var tests []string
 	for _, j := range journals {
-		if j.App == e.lender.Sandbox.App() {
+		if j.App == e.lender.Sandbox.Name {
 			tests = append(tests, j.Test)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
 
@@ -64,7 +65,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	if s.loan == nil {
 		return err
 	}
-	s.loan.Abort(sandbox.StopInterrupt, "the run was interrupted, or its worker was killed")
+	s.loan.Abort(gate.StopInterrupt, "the run was interrupted, or its worker was killed")
 	_, endErr := s.loan.End(true, false)
 	return errors.Join(err, fmt.Errorf("%s: %w", s.loan.Test(), endErr))
 }
@@ -121,7 +122,7 @@ func (s *server) start(p params) (any, error) {
 		return nil, err
 	}
 	config := loan.ForTest(p.File, p.Test)
-	config.Policy, config.Dialect = s.policy, remedy.PlaywrightTest
+	config.Policy, config.Scope.Dialect = s.policy, remedy.PlaywrightTest
 	options.apply(&config)
 	config.AllowDownload = func() bool { return options.Downloads || s.ask("awaitsDownload") == true }
 	config.BeforeCut = func() { s.ask("closePages") }

@@ -1,0 +1,63 @@
+package guess
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// fragments make a name secret wherever they stand in it, whatever its case and separators.
+	fragments = strings.Fields(`password passwd passphrase passcode apikey privatekey privkey accesskey secretkey
+		signingkey encryptionkey licensekey authorization credential cardnumber creditcard sessionid sessid recoverycode
+		backupcode securitycode securityanswer clientsecret accesstoken authtoken connectionstring webhookurl`)
+	secretWords = strings.Fields(`secret secrets token tokens pwd pw pass psk pin otp totp cvv cvc ssn jwt cookie auth
+		bearer dsn salt hmac mnemonic`)
+	// plainKeys are the kinds of key that open nothing. Any other "…_key" is taken for a credential.
+	plainKeys = strings.Fields(`sort primary foreign unique lookup cache row partition group field item object meta
+		project issue space board parent translation message label shortcut hot public idempotency setting config
+		option column template flag`)
+	// labels are the members that name the value beside them, as in {"key": "DB_PASSWORD", "value": "…"}.
+	labels = strings.Fields("key name path field variable var header setting option label id")
+	// labelled are the members that hold such a value.
+	labelled = strings.Fields("value values val content data default")
+
+	acronym = regexp.MustCompile(`([A-Z0-9])([A-Z][a-z])`)
+)
+
+// IsSecret reports whether a field, header or variable of this name holds a credential or the like.
+func IsSecret(name string) bool {
+	words := Split(acronym.ReplaceAllString(name, "$1 $2"))
+	joined := strings.Join(words, "")
+	hasFragment := slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(joined, f) })
+	if IsCSRF(name) || hasFragment {
+		return true
+	}
+	for _, word := range words {
+		word = strings.TrimRight(word, "0123456789")
+		if slices.Contains(secretWords, word) || strings.HasSuffix(word, "token") || strings.HasSuffix(word, "secret") {
+			return true
+		}
+	}
+	leaf := Split(acronym.ReplaceAllString(Leaf(name), "$1 $2"))
+	n := len(leaf)
+	return n > 1 && leaf[n-1] == "key" && !slices.Contains(plainKeys, leaf[n-2])
+}
+
+// IsSecretParameter is IsSecret for a URL's parameter, which also carries keys, signatures and login codes.
+func IsSecretParameter(name string) bool {
+	return IsSecret(name) || slices.Contains([]string{"key", "code", "sid", "session"}, strings.ToLower(name)) ||
+		Words("sig signature").In(name)
+}
+
+// IsSecretHeader is IsSecret for a request's header.
+func IsSecretHeader(name string) bool {
+	return IsSecret(name) || Words("key session signature").In(name)
+}
+
+// IsLabel reports whether a member names the value beside it, and IsLabelled whether it holds that value.
+func IsLabel(member string) bool    { return slices.Contains(labels, strings.ToLower(member)) }
+func IsLabelled(member string) bool { return slices.Contains(labelled, strings.ToLower(member)) }
+
+// SecretTable matches the tables where any value but the shortest may be a credential, whatever its column is called.
+var SecretTable = regexp.MustCompile(`(?i)(session|token|secret|credential|password|(\b|_|api)key|two_?factor)s?$`)

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/loaner/loaner/sandbox/internal/clock"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/rows"
+)
+
+// Database is the application's own database, in which any write can be undone. See docs/database.md.
+// A suite whose policy has one imports sandbox/database.
+type Database struct {
+	// URL begins with postgres://, mysql://, file: or sqlite:. A relative path starts at the policy file.
+	URL string `yaml:"url"`
+	// Private says that nobody else writes here, so all that changes during a test is the test's.
+	Private bool `yaml:"private"`
+	// Owned, in place of Private, has SQL for the only rows of each table that are put back. It may hold {account}.
+	Owned map[string]string `yaml:"owned"`
+	// Keep names the tables that are never put back; "*" stands for any text.
+	Keep []string `yaml:"keep"`
+	// Then is a request to send after an undo, such as "POST /internal/clear-cache".
+	Then string `yaml:"then"`
+	// Settle is how long to wait for late writes, such as "2s". The default is at most half a second.
+	Settle string `yaml:"settle"`
+}
+
+// CompiledDatabase is a Database, checked and opened.
+type CompiledDatabase struct {
+	rows.Database
+	// Address is the URL, and the folder where a path in it starts.
+	Address  [2]string
+	Private  bool
+	Settle   time.Duration
+	ThenVerb string
+	ThenURL  *url.URL
+}
+
+func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
+	if d == nil {
+		if c.source.Has("database") {
+			c.fail("database", "it is empty; give its url, and private or owned")
+		}
+		return nil
+	}
+	if d.Private == (len(d.Owned) > 0) {
+		c.fail("database", "write either `private: true`, if nobody else writes there, or owned with the tests' rows")
+	}
+	config := rows.Config{URL: d.URL, Keep: d.Keep}
+	if !d.Private {
+		config.Owned = d.Owned
+	}
+	if c.source != nil {
+		config.Dir = filepath.Dir(c.source.File)
+	}
+	for table, condition := range d.Owned {
+		if strings.TrimSpace(condition) == "" {
+			c.fail("database.owned."+table, `write SQL that picks the rows, such as "owner = {account}"`)
+		}
+	}
+	for i, pattern := range d.Keep {
+		if _, err := path.Match(pattern, ""); err != nil {
+			c.fail(fmt.Sprint("database.keep.", i), "write a table's name, in which * may stand for any text")
+		}
+	}
+	out := &CompiledDatabase{Address: [2]string{config.URL, config.Dir}, Private: d.Private}
+	var err error
+	if out.Database, err = rows.Open(config); err != nil {
+		c.fail("database.url", "%w", err)
+	}
+	if d.Settle != "" {
+		if out.Settle, err = time.ParseDuration(d.Settle); err != nil || out.Settle <= 0 || out.Settle > clock.MaxSettle {
+			c.fail("database.settle", "write a time of up to a minute, such as 2s or 100ms")
+		}
+	}
+	if d.Then != "" {
+		out.ThenVerb, out.ThenURL = c.then(a, d.Then)
+	}
+	return out
+}
+
+func (c *compiler) then(a *pattern.App, text string) (verb string, u *url.URL) {
+	verb, address, _ := strings.Cut(strings.TrimSpace(text), " ")
+	verb, address = strings.ToUpper(verb), strings.TrimSpace(address)
+	verbs := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, "PURGE"}
+	u, err := a.Resolve(address)
+	if !slices.Contains(verbs, verb) || address == "" || strings.Contains(address, " ") ||
+		err != nil || !a.Contains(u) {
+		c.fail("database.then", `write a verb and a URL of the application, such as "POST /internal/clear-cache"`)
+	}
+	return verb, u
+}

@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"bytes"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/guess"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/record"
+)
+
+// splitGraphQL takes apart what is sent to a GraphQL endpoint, and leaves all else as s has it.
+func (a *Rules) splitGraphQL(s split, f Finding, target *pattern.Target, custom []*record.Record) split {
+	req := f.Request
+	if !a.Contains(req.URL) || req.Method != http.MethodPost && !strings.Contains(req.URL.RawQuery, "query=") {
+		return s
+	}
+	certain, likely := a.isGraphQL(req.URL.Path, target, custom)
+	if !likely {
+		return s
+	}
+	mutations, ok := req.Mutations()
+	if ok {
+		if s.reads = len(mutations) == 0; !s.reads {
+			s.requests = mutations
+		}
+		return s
+	}
+	mentions := bytes.Contains(f.Raw.Body, []byte("mutation")) || strings.Contains(req.URL.RawQuery, "mutation")
+	s.opaque = mentions || certain && req.Method == http.MethodPost
+	s.reads = s.reads && (!mentions || !hasGraphQLPath(req.URL.Path))
+	return s
+}
+
+// documentIDs are the fields that say which of a server's persisted operations to run.
+var documentIDs = []string{"id", "documentId", "doc_id", "queryId", "extensions.persistedQuery.sha256Hash"}
+
+// namesDocument reports whether p fixes every id by which req picks an operation, and req has nothing else to run.
+func namesDocument(p *pattern.Pattern, req *payload.Request) (named bool) {
+	if _, batch := req.Body.Doc.([]any); batch || len(req.Exact("query")) > 0 {
+		return false
+	}
+	for _, name := range documentIDs {
+		if len(req.Exact(name)) > 0 {
+			if named = p.FixesExactly(name); !named {
+				return false
+			}
+		}
+	}
+	return named
+}
+
+func isQuery(req *payload.Request, p *pattern.Pattern) bool {
+	if req.Operation != nil || p.NamesOperation() || !hasGraphQLPath(req.URL.Path) {
+		return false
+	}
+	mutations, ok := req.Mutations()
+	return ok && len(mutations) == 0
+}
+
+func hasGraphQLPath(urlPath string) bool {
+	return strings.Contains(strings.ToLower(urlPath), "graphql") || guess.GraphQL.In(urlPath)
+}
+
+// isGraphQL reports whether the URL is, or may be, a GraphQL endpoint. Elsewhere, a body with a query in it is a write.
+func (a *Rules) isGraphQL(urlPath string, target *pattern.Target, custom []*record.Record) (certain, likely bool) {
+	if hasGraphQLPath(urlPath) {
+		return true, true
+	}
+	named, matched := false, false
+	look := func(patterns []*pattern.Pattern) {
+		for _, p := range patterns {
+			if p.MatchPath(target) {
+				named, matched = named || p.NamesOperation(), true
+			}
+		}
+	}
+	for _, r := range custom {
+		look(r.Patterns)
+	}
+	look(slices.Concat(a.records.Near(target), a.Risky.Near(target), a.Pass.Near(target)))
+	usual := slices.Contains([]string{"/", ".", "query", "api", "graph", "v1", "v2"}, path.Base(urlPath))
+	return named, named || !matched && usual
+}

@@ -1,0 +1,28 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/loaner/loaner/sandbox/internal/guess"
+	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+)
+
+func isLogout(req *payload.Request) bool {
+	segments := append([]string{"", ""}, pattern.Segments(req.URL)...)
+	parent, last := segments[len(segments)-2], segments[len(segments)-1]
+	switch ext := path.Ext(last); ext {
+	case "", ".php", ".aspx", ".jsp", ".do", ".html", ".json", ".action":
+		last = strings.TrimSuffix(last, ext)
+	default:
+		return false
+	}
+	return guess.IsLogoutPath(req.Verb, parent, last) ||
+		req.Operation != nil && guess.IsLogout(cmp.Or(req.Operation.Field, req.Operation.Name)) ||
+		slices.ContainsFunc(req.Query, func(f payload.Field) bool {
+			return guess.IsLogout(f.Name) || guess.IsLogout(f.Value) && guess.Routing.In(f.Name)
+		})
+}
