@@ -2,6 +2,9 @@ GOLANGCI_LINT := 2.12.2
 ACTIONLINT := 1.7.12
 
 TOOLS := .tools/golangci-lint-$(GOLANGCI_LINT)-actionlint-$(ACTIONLINT)
+# Under root, PostgreSQL runs as another user, who may not reach the checkout.
+SERVERS ?= $(if $(filter 0,$(shell id -u)),/var/tmp/loaner-servers,$(CURDIR)/.tools/servers)
+NEWER_SERVERS = MYSQLD="$(SERVERS)/mysql/bin/mysqld" POSTGRES_BIN="$(SERVERS)/postgresql/bin"
 NODE_TOOLS := .ci/node_modules/.bin
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -14,7 +17,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install what the tests need and the machine lacks: a browser, Node, Xvfb, PgBouncer, PostgreSQL, MariaDB
-	@.ci/setup browser node xvfb pgbouncer postgresql mariadb
+	@.ci/setup browser node xvfb pgbouncer postgresql mariadb sqlite3
 
 browser:
 	@.ci/setup browser node
@@ -63,12 +66,12 @@ shards: setup ## Run 200 writing tests in 4 processes, through kills and a Postg
 proof: ## Undo the edits of 50,000 generated servers, and hold each rollback to its properties
 	go test -count=1 -v -timeout 2h ./sandbox/guard -run TestRestoredIsTrue -cases 50000
 
-databases: setup ## Undo 900 random schemas' edits, and survive 600 kills, in SQLite, PostgreSQL and MariaDB
+databases: setup $(SERVERS)/ready ## Undo random schemas' edits and survive kills in SQLite, MariaDB, MySQL 8.4 and two PostgreSQLs
 	go test -count=1 -v -timeout 1h ./sandbox/database -full -run 'Kills|Random'
+	$(NEWER_SERVERS) go test -count=1 -v -timeout 2h ./sandbox/database -full -skip '/^sqlite'
 
-mysql: setup ## Run the tests of the database's undo with MySQL in place of MariaDB
-	test -d .tools/mysql || micromamba create -q -y -p "$(CURDIR)/.tools/mysql" --override-channels -c conda-forge mysql-server=8.4
-	MYSQLD="$(CURDIR)/.tools/mysql/bin/mysqld" go test -count=1 -timeout 30m ./sandbox/database
+mysql: setup $(SERVERS)/ready ## Run the tests of the database's undo on MySQL 8.4 and PostgreSQL 18
+	$(NEWER_SERVERS) go test -count=1 -timeout 30m ./sandbox/database
 
 endurance: setup ## Run 2,000 tests from 4 processes on one browser, and look for leaks
 	$(SOAK) TestEndurance
@@ -94,6 +97,11 @@ $(TOOLS)/ready:
 		export GOBIN="$(CURDIR)/$(TOOLS)/bin"; \
 		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT) && \
 		go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT); }
+	touch $@
+
+$(SERVERS)/ready:
+	micromamba create -q -y -p "$(SERVERS)/mysql" --override-channels -c conda-forge mysql-server=8.4
+	micromamba create -q -y -p "$(SERVERS)/postgresql" --override-channels -c conda-forge postgresql=18
 	touch $@
 
 $(NODE_TOOLS)/tsc: .ci/package-lock.json

@@ -18,6 +18,10 @@ func TestATableThatCannotBeCapturedIsRefused(t *testing.T) {
 		{mariadb, "CREATE TABLE odd (id INT) ENGINE = MyISAM", "", "ENGINE = InnoDB"},
 		{mariadb, "CREATE TABLE odd (id INT) WITH SYSTEM VERSIONING", "", "system-versioned"},
 		{postgres, "CREATE TABLE odd (id int); ALTER TABLE odd ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "", "BYPASSRLS"},
+		{mariadb, "CREATE TABLE odd (id INT); CREATE TRIGGER forever BEFORE DELETE ON odd FOR EACH ROW SIGNAL SQLSTATE '45000'", "",
+			"refuses every DELETE"},
+		{postgres, "CREATE DOMAIN d int; CREATE TABLE odd (n d); ALTER DOMAIN d ADD CHECK (VALUE > 0) NOT VALID", "", "ALTER DOMAIN"},
+		{postgres, "CREATE TABLE odd (id int)", "CREATE PUBLICATION everything FOR ALL TABLES", "replica identity"},
 		{postgres, "SELECT 1", "CREATE TABLE odd (id int); GRANT SELECT ON odd TO PUBLIC", "connect as its owner"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

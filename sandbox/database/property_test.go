@@ -25,7 +25,7 @@ func (g generator) table() string                 { return fmt.Sprint("t", g.Int
 func (g generator) number() string                { return fmt.Sprint(g.IntN(8)) }
 func (g generator) value() string                 { return g.pick("NULL", g.number(), g.number()) }
 
-// schema gives each table the columns id, u (unique), r (a reference to any table, itself too), v and edits.
+// schema gives each table the columns id, u (unique), r (a reference to any table, itself too), v, edits and j.
 // t0 always has a key. The table bag never has one, and takes the triggers' writes.
 func (g generator) schema() (statements []string) {
 	var foreign []string
@@ -39,8 +39,13 @@ func (g generator) schema() (statements []string) {
 		} else {
 			foreign = append(foreign, "ALTER TABLE "+name+" ADD "+reference)
 		}
+		check := ""
+		if g.kind == sqlite {
+			check = g.pick("", " CHECK (slug(v) = v)")
+		}
 		statements = append(statements, fmt.Sprintf(
-			"CREATE TABLE %s (id INTEGER NOT NULL, u INTEGER UNIQUE, r INTEGER, v INTEGER NOT NULL, edits INTEGER, %s)", name, key))
+			"CREATE TABLE %s (id INTEGER NOT NULL, u INTEGER UNIQUE, r INTEGER, v INTEGER NOT NULL%s, edits INTEGER, j JSON, %s)",
+			name, check, key))
 	}
 	statements = append(append(statements, foreign...), "CREATE TABLE bag (n INTEGER)")
 	for i := range g.IntN(3) {
@@ -51,7 +56,7 @@ func (g generator) schema() (statements []string) {
 
 // trigger either counts a row's edits in the row, or writes to another table.
 func (g generator) trigger(name, table string) string {
-	event, body := "AFTER "+g.pick("INSERT", "UPDATE", "DELETE"), "INSERT INTO bag VALUES ("+g.number()+");"
+	event, body := "AFTER "+g.pick("INSERT", "UPDATE", "DELETE"), "INSERT INTO bag (n) VALUES ("+g.number()+");"
 	if g.IntN(2) == 0 {
 		event, body = "BEFORE UPDATE", "NEW.edits = OLD.edits + 1;"
 		switch g.kind {
@@ -70,14 +75,47 @@ func (g generator) trigger(name, table string) string {
 }
 
 func (g generator) insert() string {
-	return fmt.Sprintf("INTO %s VALUES (%s, %s, %s, %s, 0)", g.table(), g.number(), g.value(), g.value(), g.number())
+	return fmt.Sprintf("INTO %s (id, u, r, v, edits, j) VALUES (%s, %s, %s, %s, 0, %s)",
+		g.table(), g.number(), g.value(), g.value(), g.number(), g.document())
+}
+
+// document has a decimal, a computed double and a time, which MySQL keeps as such.
+func (g generator) document() string {
+	build := "json_array"
+	if g.kind == postgres {
+		build = "json_build_array"
+	}
+	return g.pick("NULL", fmt.Sprintf("%s(%s.50, %s / 7e0, CURRENT_TIMESTAMP)", build, g.number(), g.number()))
+}
+
+// features returns what migrations add to tables that have rows already.
+func (g generator) features(a *app) (statements []string) {
+	storage := "VIRTUAL"
+	if g.kind == postgres && a.Version() < 18 {
+		storage = "STORED"
+	}
+	choices := []string{
+		"ALTER TABLE " + g.table() + " ADD twice INTEGER GENERATED ALWAYS AS (v * 2) " + storage,
+		"ALTER TABLE bag ADD twice INTEGER GENERATED ALWAYS AS (n * 2) " + storage,
+	}
+	if g.kind == postgres {
+		choices = append(choices,
+			"ALTER TABLE "+g.table()+" ADD CHECK (v <> "+g.number()+") NOT VALID",
+			"ALTER TABLE "+g.table()+" ADD orphan int DEFAULT -1, ALTER orphan SET DEFAULT NULL, "+
+				"ADD FOREIGN KEY (orphan) REFERENCES t0 (id) NOT VALID",
+			"CREATE RULE noted AS ON "+g.pick("UPDATE", "DELETE")+" TO "+g.table()+" DO ALSO INSERT INTO bag (n) VALUES (OLD.v)",
+			"CREATE RULE forever AS ON DELETE TO bag WHERE OLD.n > 2 DO INSTEAD NOTHING")
+	}
+	return slices.DeleteFunc(choices, func(string) bool { return g.IntN(2) == 0 })
 }
 
 // statement may well break a constraint, as an application's do.
 func (g generator) statement() string {
 	table, column := g.table(), g.pick("id", "u", "r", "v")
 	where := " WHERE " + g.pick("id", "id", "v") + g.pick(" = ", " = ", " > ") + g.number()
-	switch g.IntN(9) {
+	switch g.IntN(10) {
+	case 9:
+		return "UPDATE " + table + " SET j = " + g.document() + where
 	case 0, 1:
 		return "INSERT " + g.insert()
 	case 2:
@@ -109,7 +147,9 @@ func (g generator) populate(a *app) (log []string) {
 			log = append(log, statement)
 		}
 	}
-	return log
+	features := g.features(a)
+	a.Run(features...)
+	return append(log, features...)
 }
 
 func TestRandomStatementsOnRandomSchemas(t *testing.T) {

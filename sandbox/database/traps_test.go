@@ -62,6 +62,27 @@ var traps = []struct{ name, kinds, schema, edit string }{
 		`UPDATE t SET k = 2 WHERE id = 1; DELETE FROM t WHERE id = 3`},
 	{"partitions", mariadb, `CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 2; INSERT INTO t VALUES (1)`, `UPDATE t SET id = 2`},
 	{"row-level security that spares the owner", postgres, notes + `; ALTER TABLE notes ENABLE ROW LEVEL SECURITY`, `DELETE FROM notes`},
+	{"rules", postgres, audited + `
+		CREATE RULE soft AS ON DELETE TO t WHERE OLD.v <> 'b' DO INSTEAD UPDATE t SET v = 'deleted' WHERE id = OLD.id;
+		CREATE RULE noted AS ON UPDATE TO t DO ALSO INSERT INTO audit VALUES ('updated'); ALTER TABLE t ENABLE ALWAYS RULE noted;
+		CREATE RULE forever AS ON DELETE TO audit DO INSTEAD NOTHING`, auditedEdit},
+	{"old rows that break constraints which are NOT VALID", postgres, `CREATE TABLE p (id int PRIMARY KEY);
+		CREATE TABLE t (id int PRIMARY KEY, n int, p int); INSERT INTO t VALUES (1, -1, NULL), (2, -2, 7), (3, 3, 8);
+		ALTER TABLE t ADD CONSTRAINT positive CHECK (n > 0) NOT VALID, ADD FOREIGN KEY (p) REFERENCES p NOT VALID`,
+		`UPDATE t SET n = 1 WHERE id = 1; DELETE FROM t WHERE id > 1`},
+	{"an inherited check that is NOT VALID", postgres, `CREATE TABLE t (id int, n int) PARTITION BY LIST (id);
+		CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1, -1);
+		ALTER TABLE t ADD CHECK (n > 0) NOT VALID; CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2)`, `DELETE FROM t`},
+	{"a check that asks the clock", postgres, `CREATE TABLE t (born date CHECK (born < current_date)); INSERT INTO t VALUES ('2000-01-01')`,
+		`DELETE FROM t`},
+	{"an old row that breaks a check", sqlite, `CREATE TABLE t (n CHECK (n > 0)); PRAGMA ignore_check_constraints = ON;
+		INSERT INTO t VALUES (-1); PRAGMA ignore_check_constraints = OFF`, `DELETE FROM t`},
+	{"an old row that breaks a check", mariadb, `CREATE TABLE t (n INT CHECK (n > 0));
+		/*M! SET STATEMENT check_constraint_checks = 0 FOR */ INSERT INTO t VALUES (1 /*M! - 2 */)`, `DELETE FROM t`},
+	{"a partitioned table's trigger", postgres, `CREATE TABLE t (id int PRIMARY KEY, edits int) PARTITION BY HASH (id);
+		CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0); INSERT INTO t VALUES (1, 0);
+		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.edits = OLD.edits + 1; RETURN NEW; END $$;
+		CREATE TRIGGER stamp BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f()`, `UPDATE t SET id = id`},
 
 	{"the application's triggers", sqlite, audited + `
 		CREATE TRIGGER stamp AFTER UPDATE OF v ON t BEGIN UPDATE t SET edits = edits + 1 WHERE id = NEW.id; END;
@@ -150,6 +171,9 @@ func TestValuesComeBackExactly(t *testing.T) {
 			}
 			if kind == mariadb && dbtest.MySQL == "" {
 				columns = append(columns, []string{"UUID", "UUID()"}, []string{"INET6", "'::1'"})
+			}
+			if kind == mariadb && a.Version() >= 9 && dbtest.MySQL != "" {
+				columns = append(columns, []string{"VECTOR(2)", "STRING_TO_VECTOR('[0.1, 2]')"})
 			}
 			var clear []string
 			for i, column := range columns {

@@ -139,7 +139,7 @@ func (l *link) check(ctx context.Context, config rows.Config, all []*schema.Tabl
 	if len(all) == 0 {
 		errs = append(errs, errors.New("it has no tables; is it the application's?"))
 	}
-	errs = append(errs, refusals(all, config.Keep)...)
+	errs = append(errs, l.refusals(ctx, all, config.Keep)...)
 	for _, name := range slices.Sorted(maps.Keys(config.Owned)) {
 		i := slices.IndexFunc(all, func(t *schema.Table) bool { return t.Name == name || t.Root == name })
 		if i < 0 {

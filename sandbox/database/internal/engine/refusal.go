@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,9 +11,16 @@ import (
 )
 
 // refusals names the tables that can be neither put back nor safely kept, each with a remedy.
-func refusals(all []*schema.Table, keep []string) (errs []error) {
+func (l *link) refusals(ctx context.Context, all []*schema.Table, keep []string) (errs []error) {
 	for _, t := range all {
 		kept := t.In(keep)
+		for _, obstacle := range t.Obstacles {
+			if kept || t.Refusal != "" {
+				break
+			} else if n, err := l.number(ctx, obstacle.Query); err == nil && n > 0 { // an error shows no obstacle
+				errs = append(errs, fmt.Errorf("table %s cannot be captured: %s", t.Name, obstacle.Refusal))
+			}
+		}
 		if !kept && t.Refusal == "" {
 			continue
 		}

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
@@ -14,6 +15,11 @@ func (d *dialect) Begin(ctx context.Context, undoer string) error {
 
 // Apply fires the application's triggers. What they write elsewhere is logged, and put back by the next pass.
 func (d *dialect) Apply(ctx context.Context, changes, _ []schema.Change) error {
+	// Only MariaDB reads the comment, and only its tables can hold a row that breaks a check.
+	merged := slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Merged })
+	if err := d.Exec(ctx, fmt.Sprintf("SET @loaner_table = NULL /*M!, check_constraint_checks = %t */", merged)); err != nil {
+		return err
+	}
 	for _, w := range schema.Sort(changes, true) {
 		for _, statement := range d.statements(w) {
 			if err := d.Exec(ctx, statement); err != nil {

@@ -108,7 +108,7 @@ func triggers(g graph, t *schema.Table, logged bool) [][2]string {
 			return ""
 		}
 		return "IF @loaner_table = " + text(t.Name) + " THEN SET " + schema.Join(t.Stored(), ", ", func(i int) string {
-			return fmt.Sprintf("NEW.%s = %s", quote(t.Columns[i].Name), decode(t.Columns[i], fmt.Sprint("@loaner_", i)))
+			return "NEW." + quote(t.Columns[i].Name) + " = " + overruling(t.Columns[i], fmt.Sprint("@loaner_", i))
 		}) + "; END IF;"
 	}
 	cascades := func(statements string) string {

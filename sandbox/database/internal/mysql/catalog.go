@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,9 +16,9 @@ WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSION
 	AND table_name NOT IN ` + schema.OwnTables + ` ORDER BY 1`
 	// A trigger cannot read a generated column in MySQL, and the other columns decide it.
 	columnsQuery = `SELECT table_name, column_name,
-	CONCAT_WS(' ', data_type, IFNULL(character_set_name, ''), IFNULL(collation_name, ''), column_type)
-FROM information_schema.columns WHERE table_schema = DATABASE() AND IFNULL(generation_expression, '') = ''
-ORDER BY ordinal_position`
+	CONCAT_WS(' ', data_type, IFNULL(character_set_name, ''), IFNULL(collation_name, ''), column_type),
+	IFNULL(generation_expression, ''), VERSION() LIKE '%MariaDB%'
+FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY ordinal_position`
 	indexesQuery = `SELECT table_name, index_name, IFNULL(column_name, ''), nullable = 'YES'
 FROM information_schema.statistics WHERE table_schema = DATABASE() AND non_unique = 0
 ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`
@@ -26,7 +27,8 @@ FROM information_schema.referential_constraints WHERE constraint_schema = DATABA
 	foreignQuery = `SELECT table_name, constraint_name, ordinal_position, column_name, referenced_table_name,
 	referenced_column_name FROM information_schema.key_column_usage
 WHERE table_schema = DATABASE() AND referenced_table_schema = DATABASE() ORDER BY 1, 2, 3`
-	triggersQuery = `SELECT event_object_table, trigger_name, CONCAT(action_timing, ' ', event_manipulation)
+	triggersQuery = `SELECT event_object_table, trigger_name, CONCAT(action_timing, ' ', event_manipulation),
+	IF(trigger_name LIKE '` + schema.TriggerPrefix + `%', '', IFNULL(action_statement, ''))
 FROM information_schema.triggers WHERE event_object_schema = DATABASE()`
 )
 
@@ -68,14 +70,27 @@ func (d *dialect) Tables(ctx context.Context) (tables []*schema.Table, err error
 }
 
 func (c *catalog) addColumn(rows *sql.Rows) error {
-	var name string
+	var name, expression string
 	var column schema.Column
-	err := rows.Scan(&name, &column.Name, &column.Type)
-	if t := c.tables[name]; t != nil {
+	var mariaDB bool
+	err := rows.Scan(&name, &column.Name, &column.Type, &expression, &mariaDB)
+	if !mariaDB {
+		expression = unescape.Replace(expression)
+	}
+	if t := c.tables[name]; t != nil && expression == "" {
 		t.Columns = append(t.Columns, column)
+	} else if t != nil {
+		// The column's collation decides how the value compares.
+		if _, charset, collation := typeOf(column); charset != "" && charset != "binary" {
+			expression = "CONVERT(" + expression + " USING " + charset + ") COLLATE " + collation
+		}
+		t.Computed = append(t.Computed, schema.Computed{Name: column.Name, SQL: expression})
 	}
 	return err
 }
+
+// MySQL escapes an expression once more in its catalog.
+var unescape = strings.NewReplacer(`\'`, `'`, `\\`, `\`)
 
 func (c *catalog) addIndex(rows *sql.Rows) error {
 	var index [2]string
@@ -123,12 +138,20 @@ func (c *catalog) addForeign(rows *sql.Rows) error {
 	return err
 }
 
+var alwaysFails = regexp.MustCompile(`(?i)^\s*(BEGIN\s+)?SIGNAL\b`)
+
 // addTrigger lists as hooks the events at which the application's triggers can change the row that is being written.
 func (c *catalog) addTrigger(rows *sql.Rows) error {
-	var name, trigger, event string
-	err := rows.Scan(&name, &trigger, &event)
-	switch t := c.tables[name]; {
-	case t == nil:
+	var name, trigger, event, code string
+	err := rows.Scan(&name, &trigger, &event, &code)
+	t := c.tables[name]
+	if t == nil {
+		return err
+	}
+	switch t.TriggerCode += code + "\n"; {
+	case alwaysFails.MatchString(code) && strings.HasSuffix(event, "DELETE"):
+		t.Refusal = "its trigger " + trigger + " refuses every DELETE, and cannot be turned off; " +
+			"put its SIGNAL under IF @loaner_undoer IS NULL"
 	case strings.HasPrefix(trigger, schema.TriggerPrefix):
 		t.Triggers = append(t.Triggers, trigger)
 		t.Captured = t.Captured || trigger == triggerName(t, lastEvent)

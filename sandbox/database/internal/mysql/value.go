@@ -48,6 +48,10 @@ func encode(c schema.Column, prefix string) string {
 	switch name, _, _ := typeOf(c); name {
 	case "float", "double":
 		value += " + 0e0"
+	case "json":
+		value = fmt.Sprintf(typedJSON, value)
+	case "vector": // CONCAT refuses it
+		return "HEX(" + value + ")"
 	case "bit":
 		value += " + 0"
 	case "timestamp":
@@ -73,15 +77,29 @@ func decode(c schema.Column, bytes string) string {
 		return "(" + text + " + 0e0)"
 	case name == "timestamp":
 		return fmt.Sprintf("IF(%s = 0, '0000-00-00 00:00:00', FROM_UNIXTIME(CAST(%[1]s AS DECIMAL(20, 6))))", text)
-	case slices.Contains([]string{"date", "datetime", "time", "json", "uuid", "inet4", "inet6"}, name):
+	case slices.Contains([]string{"date", "datetime", "time", "uuid", "inet4", "inet6"}, name):
 		return text
 	}
 	return bytes
 }
 
+func isJSON(c schema.Column) bool { return strings.HasPrefix(c.Type, "json ") }
+
+// overruling returns SQL for a trigger that gives NEW's column the value whose bytes are in a variable.
+// Only an undo's own statement can build JSON with its types, so that value stays unless a trigger has changed it.
+func overruling(c schema.Column, variable string) string {
+	if !isJSON(c) {
+		return decode(c, variable)
+	}
+	return fmt.Sprintf("IF(%s <=> HEX(%s), NEW.%s, CAST(CONVERT(SUBSTRING_INDEX(%[2]s, x'0a', 1) USING utf8mb4) AS JSON))",
+		encode(c, "NEW."), variable, quote(c.Name))
+}
+
 func (*dialect) Literal(_ *[]any, c schema.Column, v schema.Value) string {
 	if v == schema.Null {
 		return "NULL"
+	} else if isJSON(c) {
+		return buildJSON(v.Content())
 	}
 	return decode(c, "_binary x'"+v.Hex()+"'")
 }

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -21,9 +20,9 @@ func (d *dialect) Begin(ctx context.Context, undoer string) error {
 // rows, which the next changes put back, and so on for ever.
 const maxGentle = 4
 
-// Apply has to get past the foreign keys, which an owner cannot turn off. It tries the cheapest way first.
+// Apply lifts the constraints that are NOT VALID only if one is in the way, since that locks their tables.
 func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) error {
-	// Nobody else sees the application's triggers off, since that is part of the transaction.
+	// Nobody else sees the application's triggers and rules off, since that is part of the transaction.
 	off, on := "", "SET CONSTRAINTS ALL IMMEDIATE;"
 	var tables []string
 	for _, w := range schema.Sort(slices.Concat(changes, history), false) {
@@ -32,16 +31,37 @@ func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) e
 			off += pastVacuum(w.Table.SQL)
 		}
 		for _, hook := range w.Table.Hooks {
-			_, name, _ := strings.Cut(hook, "TRIGGER ")
-			off += "ALTER TABLE ONLY " + w.Table.SQL + " DISABLE TRIGGER " + name + ";"
+			what := strings.TrimPrefix(strings.TrimPrefix(hook, "ENABLE "), "ALWAYS ")
+			off += "ALTER TABLE ONLY " + w.Table.SQL + " DISABLE " + what + ";"
 			on += "ALTER TABLE ONLY " + w.Table.SQL + " " + hook + ";"
 		}
 	}
-	if err := d.Exec(ctx, off+"SET CONSTRAINTS ALL DEFERRED; SAVEPOINT whole"); err != nil {
+	if err := d.Exec(ctx, off+"SAVEPOINT checked"); err != nil {
+		return err
+	}
+	d.applied++
+	err := d.pastKeys(ctx, tables, changes, history)
+	merged := slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Merged })
+	if hasCode(err, checkViolation, nullViolation) && !merged {
+		if err = d.Exec(ctx, "ROLLBACK TO checked"); err == nil {
+			err = d.around(ctx, unvalidatedQuery, tables, func() error {
+				return d.pastKeys(ctx, tables, changes, history)
+			})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return d.Exec(ctx, on)
+}
+
+// pastKeys has to get past the foreign keys, which an owner cannot turn off. It tries the cheapest way first.
+func (d *dialect) pastKeys(ctx context.Context, tables []string, changes, history []schema.Change) error {
+	if err := d.Exec(ctx, "SET CONSTRAINTS ALL DEFERRED; SAVEPOINT whole"); err != nil {
 		return err
 	}
 	var ways []func() error
-	if d.applied++; d.applied <= maxGentle {
+	if d.applied <= maxGentle {
 		ways = append(ways, func() error { return d.statement(ctx, schema.Sort(changes, false)) })
 	}
 	if len(history) > 0 {
@@ -49,12 +69,12 @@ func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) e
 	}
 	for _, way := range ways {
 		if err := way(); !breaksConstraint(err) {
-			return cmp.Or(err, d.Exec(ctx, on))
+			return err
 		} else if err := d.Exec(ctx, "ROLLBACK TO whole"); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(d.withoutKeys(ctx, tables, changes), d.Exec(ctx, on))
+	return d.withoutKeys(ctx, tables, changes)
 }
 
 // keysOf ends a query for the foreign keys from and to some tables.
@@ -143,7 +163,8 @@ func (d *dialect) statement(ctx context.Context, work []*schema.Work) error {
 		fromRecord := func(i int) string { return "x." + name(i) }
 		sameKey := schema.Join(t.Key, " AND ", func(i int) string { return "t." + name(i) + " = " + fromRecord(i) })
 		if len(w.Delete) > 0 && len(t.Key) == 0 {
-			deletes = append(deletes, fmt.Sprintf(deleteCopies, t.SQL, d.records(&args, t, w.Delete)))
+			deletes = append(deletes,
+				fmt.Sprintf(deleteCopies, t.SQL, d.records(&args, t, w.Delete), d.image(t, "t"), d.image(t, "x")))
 		} else if len(w.Delete) > 0 {
 			deletes = append(deletes,
 				"DELETE FROM ONLY "+t.SQL+" t USING "+d.records(&args, t, w.Delete)+" WHERE "+sameKey)
@@ -174,5 +195,5 @@ func (d *dialect) statement(ctx context.Context, work []*schema.Work) error {
 const deleteCopies = `
 DELETE FROM ONLY %[1]s WHERE ctid = ANY (ARRAY(SELECT place FROM (
 	SELECT t.ctid AS place, row_number() OVER (PARTITION BY listed.image) AS n, listed.copies FROM ONLY %[1]s t
-	JOIN (SELECT ROW(x.*)::text AS image, count(*) AS copies FROM %[2]s GROUP BY 1) listed
-	ON listed.image = ROW(t.*)::text) found WHERE n <= copies))`
+	JOIN (SELECT %[4]s AS image, count(*) AS copies FROM %[2]s GROUP BY 1) listed
+	ON listed.image = %[3]s) found WHERE n <= copies))`

@@ -49,8 +49,10 @@ CREATE TABLE IF NOT EXISTS %[2]s (
 CREATE OR REPLACE FUNCTION %[3]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %[4]s AS $loaner$
 BEGIN
 	IF TG_OP = 'TRUNCATE' THEN
-		EXECUTE format('INSERT INTO %%s (tbl, old_row) SELECT $1, ROW(t.*)::text FROM ONLY %%s t',
-			%[5]s, TG_RELID::regclass) USING TG_ARGV[0];
+		EXECUTE format('INSERT INTO %%s (tbl, old_row) SELECT $1, ROW(%%s)::text FROM ONLY %%s', %[5]s,
+			(SELECT string_agg(CASE attgenerated WHEN 'v' THEN 'NULL' ELSE quote_ident(attname) END, ',' ORDER BY attnum)
+				FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped),
+			TG_RELID::regclass) USING TG_ARGV[0];
 	ELSE
 		INSERT INTO %[2]s (tbl, old_row, new_row) VALUES (TG_ARGV[0], OLD::text, NEW::text);
 	END IF;

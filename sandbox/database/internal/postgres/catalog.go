@@ -15,13 +15,21 @@ const tablesQuery = `
 SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname,
 	CASE WHEN c.relkind = 'f' THEN 'it is a foreign table, whose rows live elsewhere'
 	WHEN NOT pg_has_role(c.relowner, 'USAGE') OR NOT has_schema_privilege(n.oid, 'USAGE')
-		THEN 'the role does not own it; connect as its owner, ' || pg_get_userbyid(c.relowner)
+		THEN 'the role does not own it; connect as its owner, ' || pg_get_userbyid(c.relowner) ||
+			', or as a role that has the rights of all owners'
 	WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
 		AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE')
 		AND has_table_privilege(c.oid, 'TRIGGER'))
 		THEN 'the role lacks a right on it; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER'
 	WHEN row_security_active(c.oid)
 		THEN 'row-level security hides rows from the role; connect as a role with BYPASSRLS'
+	WHEN c.relreplident IN ('d', 'n') AND EXISTS (SELECT FROM pg_publication WHERE pubdelete)
+		AND (c.relreplident = 'n' OR NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
+		AND (n.nspname, c.relname) IN (
+			SELECT schemaname, tablename FROM pg_publication_tables JOIN pg_publication USING (pubname) WHERE pubdelete)
+		THEN 'it is published and has no replica identity, so no row can be deleted; give it a primary key'
+	WHEN c.oid IN (SELECT attrelid FROM pg_attribute JOIN pg_constraint ON contypid = atttypid WHERE NOT convalidated)
+		THEN 'a column''s domain has a constraint that is NOT VALID; run ALTER DOMAIN with VALIDATE CONSTRAINT'
 	ELSE '' END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_class r ON r.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
@@ -33,7 +41,9 @@ WHERE c.relkind IN ('r', 'f') AND c.oid >= 16384 AND c.relpersistence <> 't'
 ORDER BY 2, 3`
 
 const columnsQuery = `
-SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod), attgenerated <> '', attidentity = 'a'
+SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod), attgenerated <> '', attidentity = 'a',
+	CASE WHEN attgenerated = 'v' THEN (
+		SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) ELSE '' END
 FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2`
 
 // The primary key comes first, and then the other unique indexes that can stand in for one.
@@ -51,17 +61,23 @@ WHERE indrelid = ANY ($1) AND (indisunique OR indisexclusion) AND attnum > 0 AND
 	AND (attnum = ANY (indkey) OR 0 = ANY (indkey)) AND NOT indisprimary GROUP BY 1`
 
 const foreignQuery = `
-SELECT conrelid, confrelid, to_json(conkey), to_json(confkey), conparentid <> 0 FROM pg_constraint
-WHERE contype = 'f' AND conrelid = ANY ($1) AND confrelid = ANY ($1)`
+SELECT conrelid, confrelid, to_json(conkey), to_json(confkey), conparentid <> 0, convalidated
+FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY ($1) AND confrelid = ANY ($1)`
 
 // A trigger that has been switched off and on again is newer than the lines on what it depends on.
+// Up to PostgreSQL 14, a partition's copy of its parent's trigger counts as internal, like those of foreign keys.
 const triggersQuery = `
 SELECT tgrelid, tgname, tgenabled::text,
-	t.xmin = (SELECT d.xmin FROM pg_depend d WHERE classid = 'pg_trigger'::regclass AND objid = t.oid LIMIT 1)
-FROM pg_trigger t WHERE NOT tgisinternal AND tgrelid = ANY ($1) ORDER BY 2`
+	t.xmin = (SELECT d.xmin FROM pg_depend d WHERE classid = 'pg_trigger'::regclass AND objid = t.oid LIMIT 1),
+	CASE WHEN starts_with(tgname, '!` + schema.TriggerPrefix + `') THEN ''
+		ELSE (SELECT prosrc FROM pg_proc WHERE oid = tgfoid) END
+FROM pg_trigger t WHERE tgrelid = ANY ($1)
+	AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = tgconstraint AND contype <> 't') ORDER BY 2`
 
-// enabling holds the words that give a trigger each of its states back.
-var enabling = map[string]string{"O": "ENABLE TRIGGER ", "A": "ENABLE ALWAYS TRIGGER "}
+const rulesQuery = `SELECT ev_class, rulename, ev_enabled::text FROM pg_rewrite WHERE ev_class = ANY ($1) ORDER BY 2`
+
+// enabling holds the words that give a trigger or a rule each of its states back.
+var enabling = map[string]string{"O": "ENABLE ", "A": "ENABLE ALWAYS "}
 
 // catalog is the tables while they are being read.
 type catalog struct {
@@ -91,7 +107,7 @@ func (d *dialect) Tables(ctx context.Context) ([]*schema.Table, error) {
 		add   func(*sql.Rows) error
 	}{
 		{columnsQuery, c.addColumn}, {keysQuery, c.addKey}, {uniqueQuery, c.addUnique}, {foreignQuery, c.addForeign},
-		{triggersQuery, c.addTrigger},
+		{triggersQuery, c.addTrigger}, {rulesQuery, c.addRule}, {unstableQuery, c.addUnstable},
 	} {
 		if err == nil {
 			err = d.Each(ctx, part.query, []any{ids}, part.add)
@@ -104,8 +120,13 @@ func (c *catalog) addColumn(rows *sql.Rows) error {
 	var id uint32
 	var number int
 	var column schema.Column
-	if err := rows.Scan(&id, &number, &column.Name, &column.Type, &column.Generated, &column.Fixed); err != nil {
+	var virtual string
+	err := rows.Scan(&id, &number, &column.Name, &column.Type, &column.Generated, &column.Fixed, &virtual)
+	if err != nil {
 		return err
+	}
+	if t := c.byID[id]; virtual != "" {
+		t.Computed = append(t.Computed, schema.Computed{Name: column.Name, SQL: "(" + virtual + ")::" + column.Type})
 	}
 	c.byID[id].Columns, c.numbers[id] = append(c.byID[id].Columns, column), append(c.numbers[id], number)
 	return nil
@@ -148,23 +169,23 @@ func (c *catalog) addUnique(rows *sql.Rows) error {
 func (c *catalog) addForeign(rows *sql.Rows) error {
 	var child, parent uint32
 	var columns, referred []byte
-	var partial bool
-	if err := rows.Scan(&child, &parent, &columns, &referred, &partial); err != nil {
+	var partial, valid bool
+	if err := rows.Scan(&child, &parent, &columns, &referred, &partial, &valid); err != nil {
 		return err
 	}
 	t := c.byID[child]
 	t.Foreign = append(t.Foreign, schema.ForeignKey{
 		Child: t, Parent: c.byID[parent], Columns: c.positions(child, columns), Referred: c.positions(parent, referred),
-		Partial: partial && c.byID[parent].Root != c.byID[parent].Name,
+		Partial: !valid || partial && c.byID[parent].Root != c.byID[parent].Name,
 	})
 	return nil
 }
 
 func (c *catalog) addTrigger(rows *sql.Rows) error {
 	var id uint32
-	var name, state string
+	var name, state, code string
 	var untouched bool
-	if err := rows.Scan(&id, &name, &state, &untouched); err != nil {
+	if err := rows.Scan(&id, &name, &state, &untouched, &code); err != nil {
 		return err
 	}
 	switch t := c.byID[id]; {
@@ -175,7 +196,17 @@ func (c *catalog) addTrigger(rows *sql.Rows) error {
 		}
 		t.Captured = c.intact[id] == 2
 	case enabling[state] != "":
-		t.Hooks = append(t.Hooks, enabling[state]+c.Quote(name))
+		t.Hooks, t.TriggerCode = append(t.Hooks, enabling[state]+"TRIGGER "+c.Quote(name)), t.TriggerCode+code+"\n"
 	}
 	return nil
+}
+
+func (c *catalog) addRule(rows *sql.Rows) error {
+	var id uint32
+	var name, state string
+	err := rows.Scan(&id, &name, &state)
+	if err == nil && enabling[state] != "" {
+		c.byID[id].Hooks = append(c.byID[id].Hooks, enabling[state]+"RULE "+c.Quote(name))
+	}
+	return err
 }

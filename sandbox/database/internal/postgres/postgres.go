@@ -103,6 +103,8 @@ func (d *dialect) Literal(args *[]any, c schema.Column, v schema.Value) string {
 
 // The error codes that Loaner acts on.
 const (
+	nullViolation   = "23502"
+	checkViolation  = "23514"
 	deadlock        = "40P01"
 	duplicateObject = "42710"
 	lockTimeout     = "55P03"
@@ -145,7 +147,7 @@ func (d *dialect) Entries(ctx context.Context, where string, each func(schema.En
 }
 
 func (d *dialect) Rows(ctx context.Context, t *schema.Table, tail string, args []any) ([]schema.Row, error) {
-	texts, err := d.Strings(ctx, "SELECT ROW(t.*)::text FROM ONLY "+t.SQL+" t "+tail, args...)
+	texts, err := d.Strings(ctx, "SELECT "+d.image(t, "t")+" FROM ONLY "+t.SQL+" t "+tail, args...)
 	rows := make([]schema.Row, len(texts))
 	for i, text := range texts {
 		rows[i] = parseRecord(text)
@@ -157,7 +159,20 @@ func (d *dialect) Equal(args *[]any, t *schema.Table, rows []schema.Row) string 
 	if len(t.Key) > 0 {
 		return schema.MatchKeys(d, args, t, rows)
 	}
-	return "ROW(t.*)::text IN (SELECT ROW(x.*)::text FROM " + d.records(args, t, rows) + ")"
+	return d.image(t, "t") + " IN (SELECT " + d.image(t, "x") + " FROM " + d.records(args, t, rows) + ")"
+}
+
+// image returns SQL for the text of a row as a trigger sees it, which is with NULL in its virtual columns.
+func (d *dialect) image(t *schema.Table, alias string) string {
+	if len(t.Computed) == 0 {
+		return "ROW(" + alias + ".*)::text"
+	}
+	return "ROW(" + schema.Join(t.Columns, ", ", func(c schema.Column) string {
+		if t.Computes(c.Name) {
+			return "NULL::text"
+		}
+		return alias + "." + d.Quote(c.Name)
+	}) + ")::text"
 }
 
 // records returns a FROM item named x that holds rows, typed like the table.

@@ -32,6 +32,8 @@ type Table struct {
 	Computed []Computed
 	// Refusal says why changes to the table cannot be captured, and what to do about it.
 	Refusal string
+	// Obstacles are reasons for a Refusal that lie in the rows, and so are looked for only before a test.
+	Obstacles []Obstacle
 	// Captured says that all of Loaner's triggers are on it. Triggers names those that are.
 	Captured bool
 	Triggers []string
@@ -50,6 +52,9 @@ type Column struct {
 	Primary bool `json:"primary,omitempty"`
 }
 
+// Obstacle is a query that counts rows which could not be put back, and what to say if there are any.
+type Obstacle struct{ Query, Refusal string }
+
 // Computed is a generated column, and its expression over the columns before it.
 type Computed struct{ Name, SQL string }
 
@@ -59,7 +64,7 @@ type ForeignKey struct {
 	Columns, Referred []int
 	// OnDelete and OnUpdate are the actions, such as "CASCADE", where the dialect needs them.
 	OnDelete, OnUpdate string
-	// Partial says that Parent is only one of the partitions that may hold the row.
+	// Partial says that Parent may lack the row: it is one of several partitions, or old rows were never checked.
 	Partial bool
 }
 

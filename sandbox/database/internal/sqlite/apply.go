@@ -25,7 +25,7 @@ func (d *dialect) Apply(ctx context.Context, changes, _ []schema.Change) error {
 	}
 	err := d.without(ctx, hooks, func() error {
 		for _, w := range work {
-			if err := d.write(ctx, w); err != nil {
+			if err := d.checking(ctx, w.Table, changes, func() error { return d.write(ctx, w) }); err != nil {
 				return fmt.Errorf("table %s: %w", w.Table.Name, err)
 			}
 		}

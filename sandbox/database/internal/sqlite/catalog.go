@@ -10,9 +10,9 @@ import (
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 )
 
-// The shadow tables of a virtual table are its own business.
 const tablesQuery = `
-SELECT name, type = 'virtual', wr FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual')
+SELECT name, type = 'virtual', wr, iif(type = 'virtual', (SELECT sql FROM sqlite_master m WHERE m.name = l.name), '')
+FROM pragma_table_list l WHERE schema = 'main' AND type <> 'view'
 	AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT IN ` + schema.OwnTables + ` ORDER BY name`
 
 const (
@@ -25,7 +25,8 @@ WHERE t.type = 'table' AND t.rootpage > 0 AND i."unique" AND c.key ORDER BY t.na
 	foreignQuery = `SELECT t.name, f.seq, f."table", f."from", coalesce(f."to", '')
 FROM sqlite_master t, pragma_foreign_key_list(t.name) f WHERE t.type = 'table' AND t.rootpage > 0
 ORDER BY t.name, f.id, f.seq`
-	triggersQuery = `SELECT tbl_name, name, CASE WHEN name GLOB '` + schema.TriggerPrefix + `*' THEN '' ELSE sql END
+	definitionsQuery = `SELECT tbl_name, sql FROM sqlite_master WHERE type IN ('table', 'index') AND sql NOT NULL`
+	triggersQuery    = `SELECT tbl_name, name, CASE WHEN name GLOB '` + schema.TriggerPrefix + `*' THEN '' ELSE sql END
 FROM sqlite_master WHERE type = 'trigger'`
 )
 
@@ -37,6 +38,8 @@ type table struct {
 	virtual, withoutRowid bool
 	primary               map[int]int // the position of each column of the primary key, by its rank from 1
 	primaryIsIndex        bool
+	definition            string // of a virtual table
+	doubtful              bool   // whether writing to it may need an extension
 }
 
 // catalog is the tables while they are being read, by their names in lower case.
@@ -51,11 +54,13 @@ func (d *dialect) Tables(ctx context.Context) (tables []*schema.Table, err error
 	c := &catalog{tables: map[string]*table{}, rivals: map[string][]string{}}
 	err = d.Each(ctx, tablesQuery, nil, func(rows *sql.Rows) error {
 		t := &table{primary: map[int]int{}}
-		err := rows.Scan(&t.Name, &t.virtual, &t.withoutRowid)
+		err := rows.Scan(&t.Name, &t.virtual, &t.withoutRowid, &t.definition)
 		t.Root, t.SQL = t.Name, quote(t.Name)
 		tables, c.tables[strings.ToLower(t.Name)] = append(tables, &t.Table), t
 		return err
 	})
+	c.dropShadows()
+	tables = slices.DeleteFunc(tables, func(t *schema.Table) bool { return c.find(t.Name) == nil })
 	for _, part := range []struct {
 		query string
 		add   func(*sql.Rows) error
@@ -64,13 +69,16 @@ func (d *dialect) Tables(ctx context.Context) (tables []*schema.Table, err error
 		{indexesQuery, c.addIndex},
 		{foreignQuery, c.addForeign},
 		{triggersQuery, c.addTrigger},
+		{definitionsQuery, c.addDefinition},
 	} {
 		if err == nil {
 			err = d.Each(ctx, part.query, nil, part.add)
 		}
 	}
 	for _, t := range c.tables {
-		c.finish(t)
+		if c.finish(t); err == nil && t.doubtful && t.Refusal == "" {
+			err = d.vet(ctx, t)
+		}
 	}
 	d.rivals = c.rivals
 	return tables, err
@@ -181,8 +189,10 @@ func (c *catalog) addTrigger(rows *sql.Rows) error {
 		t.Captured = len(t.Triggers) == len(events)
 		return err
 	}
+	t.TriggerCode += definition + "\n"
 	for _, other := range c.tables {
 		if other.virtual && regexp.MustCompile(`(?i)\W`+regexp.QuoteMeta(other.Name)+`\W`).MatchString(definition) {
+			t.doubtful = true
 			return err
 		}
 	}
@@ -197,6 +207,7 @@ func (c *catalog) finish(t *table) {
 	isColumn := func(name string) bool { return t.Position(name) >= 0 }
 	rowid := slices.DeleteFunc([]string{"rowid", "_rowid_", "oid"}, isColumn)
 	switch {
+	case t.Refusal != "":
 	case t.virtual:
 		t.Refusal = "it is a virtual table, which takes no trigger"
 	case len(t.Columns) >= maxColumns:

@@ -2,6 +2,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	driver "modernc.org/sqlite"
@@ -30,14 +32,24 @@ type dialect struct {
 
 // Open returns a function that connects to the file at path.
 func Open(path string) func(context.Context) (schema.Dialect, error) {
+	var local atomic.Bool // whether the file was found to be used under this kernel alone
 	return func(ctx context.Context) (schema.Dialect, error) {
 		path, err := filepath.EvalSymlinks(path) // locks lie beside the file, whatever it is called
 		if err != nil {
 			return nil, err
 		}
+		// A file without a log beside it has no user that its opening could harm, and tells its mode below.
+		var unsafe error
+		if !local.Load() && (hasLog(path) || sharedMount(path) != "") {
+			if unsafe = otherKernel(ctx, path); unsafe != nil && hasLog(path) {
+				return nil, unsafe
+			}
+			local.Store(unsafe == nil)
+		}
 		// Foreign keys are off on a new connection, so an undo sets off no cascade.
 		address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
-		pool, err := sql.Open("sqlite", address.String()+"?mode=rw&_pragma=busy_timeout(5000)")
+		pool, err := sql.Open("sqlite",
+			address.String()+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=ignore_check_constraints(1)")
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +61,7 @@ func Open(path string) func(context.Context) (schema.Dialect, error) {
 		// A write-ahead log loses only its newest commits in a power cut, which leaves what a kill would.
 		mode, err := d.Strings(ctx, "PRAGMA journal_mode")
 		if err == nil && mode[0] == "wal" {
-			err = d.Exec(ctx, "PRAGMA synchronous = NORMAL")
+			err = cmp.Or(unsafe, d.Exec(ctx, "PRAGMA synchronous = NORMAL"))
 		}
 		if err != nil {
 			d.Close()

@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +18,7 @@ import (
 	_ "github.com/go-sql-driver/mysql" // the application's drivers
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
+	"modernc.org/sqlite"
 
 	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
@@ -33,6 +35,17 @@ var Kinds = []string{SQLite, Postgres, MariaDB}
 
 // Password is that of every database's role.
 const Password = "hunter2-of-the-database"
+
+// extended is the application's SQLite driver, which has the function slug and the collation backwards.
+const extended = "sqlite-extended"
+
+func init() {
+	d := new(sqlite.Driver)
+	d.MustRegisterDeterministicScalarFunction("slug", 1,
+		func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) { return args[0], nil })
+	d.MustRegisterCollationUtf8("backwards", func(a, b string) int { return strings.Compare(b, a) })
+	sql.Register(extended, d)
+}
 
 // DB is a database, and the application's connections to it.
 type DB struct {
@@ -117,7 +130,7 @@ func Connect(t testing.TB, address string) *DB {
 	switch u.Scheme {
 	case "file":
 		const pragmas = "?_pragma=foreign_keys(1)&_pragma=busy_timeout(30000)&_pragma=synchronous(0)&_txlock=immediate"
-		db.Kind, db.DB = SQLite, open(t, "sqlite", address+pragmas)
+		db.Kind, db.DB = SQLite, open(t, extended, address+pragmas)
 	case "postgres":
 		db.Kind, db.DB = Postgres, open(t, "pgx", address+"&default_query_exec_mode=simple_protocol")
 	default:
@@ -126,8 +139,8 @@ func Connect(t testing.TB, address string) *DB {
 	return db
 }
 
-func open(t testing.TB, driver, address string) *sql.DB {
-	db, err := sql.Open(driver, address)
+func open(t testing.TB, name, address string) *sql.DB {
+	db, err := sql.Open(name, address)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db
@@ -147,6 +160,15 @@ func (db *DB) AsAdmin(script string) {
 	db.t.Helper()
 	_, err := db.Admin.Exec(script)
 	require.NoError(db.t, err, script)
+}
+
+// Version returns the major version of a server.
+func (db *DB) Version() int {
+	db.t.Helper()
+	version, _, _ := strings.Cut(strings.TrimPrefix(db.Column("SELECT version()")[0], "PostgreSQL "), ".")
+	major, err := strconv.Atoi(version)
+	require.NoError(db.t, err)
+	return major
 }
 
 // Column returns the first column of a query.

@@ -25,7 +25,8 @@ var schemaQueries = map[string]string{
 		UNION ALL SELECT nspname FROM pg_namespace WHERE oid >= 16384
 		UNION ALL SELECT proname FROM pg_proc WHERE oid >= 16384
 		UNION ALL SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint WHERE oid >= 16384
-		UNION ALL SELECT tgenabled::text || pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal`,
+		UNION ALL SELECT ev_enabled::text || pg_get_ruledef(oid) FROM pg_rewrite WHERE oid >= 16384
+		UNION ALL SELECT tgenabled::text || pg_get_triggerdef(oid) FROM pg_trigger WHERE tgconstraint = 0 OR NOT tgisinternal`,
 	MariaDB: `SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() UNION ALL
 		SELECT CONCAT_WS(' ', trigger_name, action_order, action_statement) FROM information_schema.triggers
 		WHERE event_object_schema = DATABASE()`,

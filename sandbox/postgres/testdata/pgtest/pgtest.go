@@ -129,6 +129,9 @@ func execSQL(ctx context.Context, url, sql string) error {
 
 func findBinaries(t testing.TB) string {
 	t.Helper()
+	if dir := os.Getenv("POSTGRES_BIN"); dir != "" { // `make databases` sets it
+		return dir
+	}
 	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(debian) > 0 {
 		return filepath.Dir(debian[len(debian)-1])
 	}
