@@ -8,12 +8,9 @@
 package database
 
 import (
-	"errors"
-	"net/url"
-	"path/filepath"
-	"strings"
 	"sync"
 
+	"github.com/loaner/loaner/sandbox/database/internal/address"
 	"github.com/loaner/loaner/sandbox/database/internal/engine"
 	"github.com/loaner/loaner/sandbox/database/internal/mysql"
 	"github.com/loaner/loaner/sandbox/database/internal/postgres"
@@ -30,7 +27,7 @@ func open(config rows.Config) (rows.Database, error) {
 	key := [2]string{config.Dir, config.URL}
 	server, ok := servers.Load(key)
 	if !ok {
-		parsed, err := parse(strings.TrimSpace(config.URL), config.Dir)
+		parsed, err := newServer(config)
 		if err != nil {
 			return nil, err
 		}
@@ -39,46 +36,19 @@ func open(config rows.Config) (rows.Database, error) {
 	return &engine.Database{Server: server.(*engine.Server), Config: config}, nil
 }
 
-// parse never quotes the address in an error, since one that cannot be read may have its password anywhere.
-func parse(address, dir string) (*engine.Server, error) {
-	scheme, rest, _ := strings.Cut(address, ":")
-	scheme, _, _ = strings.Cut(scheme, "+") // SQLAlchemy names its driver there
-	if scheme == "file" || scheme == "sqlite" || scheme == "sqlite3" {
-		path, _, _ := strings.Cut(strings.TrimPrefix(rest, "//"), "?")
-		if path == "" || path == ":memory:" {
-			return nil, errors.New("give the path of the application's SQLite file, such as file:db.sqlite3")
-		} else if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		path, err := filepath.Abs(path)
-		return &engine.Server{Name: path, Connect: sqlite.Open(path)}, err
+func newServer(config rows.Config) (*engine.Server, error) {
+	a, err := address.Parse(config.URL, config.Dir)
+	if err != nil {
+		return nil, err
 	}
-	connector := postgres.Open
-	switch scheme {
-	case "postgres", "postgresql":
-	case "postgis":
-		scheme = "postgres"
-	case "mysql", "mysql2", "mariadb":
-		connector = mysql.Open
-	default:
-		return nil, errors.New("it must begin with postgres://, mysql://, file: or sqlite:, as in file:db.sqlite3")
+	server := &engine.Server{Name: a.Name(), Secrets: a.Secrets()}
+	switch a.Engine {
+	case address.Postgres:
+		server.Connect, err = postgres.Open(a)
+	case address.MySQL:
+		server.Connect, err = mysql.Open(a)
+	case address.SQLite:
+		server.Connect = sqlite.Open(a.Database)
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") ||
-		u.User == nil && hidesLogin(u) {
-		return nil, errors.New("it is not a valid URL; in a password, write signs such as / ? # % as %2F %3F %23 %25")
-	}
-	server := &engine.Server{Name: scheme + "://" + u.Host + u.Path}
-	password, _ := u.User.Password()
-	// A password that is also a part of the address, such as "postgres", would give itself away by being masked.
-	for _, secret := range []string{password, url.QueryEscape(password), u.Query().Get("password")} {
-		if !strings.Contains(server.Name+u.User.Username(), secret) {
-			server.Secrets = append(server.Secrets, secret)
-		}
-	}
-	server.Connect, err = connector(scheme + ":" + rest)
 	return server, err
 }
-
-// hidesLogin reports whether a question mark in the password has made a query of the rest.
-func hidesLogin(u *url.URL) bool { return u.Path == "" && strings.Contains(u.RawQuery, "@") }

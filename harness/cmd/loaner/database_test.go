@@ -144,3 +144,19 @@ func TestInitKeepsNoTableForWhatAFirstLoginWrites(t *testing.T) {
 	assert.Regexp(t, `keep:.*\n +- "sessions".*\n +# Changed while init looked.*\["posts"\]`, p.read(t, "loaner.yaml"))
 	assert.Equal(t, []string{"Auto draft"}, db.Column("SELECT title FROM posts"), "init undoes nothing")
 }
+
+func TestRecoverNeverSaysThatNothingIsPendingWithoutHavingLooked(t *testing.T) {
+	p := siteProject(t)
+	p.write(t, "loaner.yaml", testsite.Policy+"database: {url: '${APP_DATABASE}', private: true}\n")
+	for address, want := range map[string]string{
+		"": "APP_DATABASE", "redis://127.0.0.1": "must begin with", "postgres://u:p@127.0.0.1:1/d": "cannot connect",
+	} {
+		p := p.with("APP_DATABASE=" + address)
+		for _, args := range [][]string{{"recover"}, {"recover", "db-abc"}} {
+			result := p.run(t, 4, args...)
+			assert.Contains(t, result.err, want)
+			assert.NotRegexp(t, "No rollback|is not pending", result.out+result.err)
+		}
+		assert.Contains(t, p.run(t, 0, "status").out, want)
+	}
+}

@@ -2,18 +2,16 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"net"
-	"net/url"
 	"slices"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/loaner/loaner/sandbox/database/internal/address"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 )
 
@@ -27,20 +25,12 @@ var settings = map[string]string{
 
 type dialect struct{ schema.Conn }
 
-// Open checks a URL, and returns a function that connects to it.
-func Open(address string) (func(context.Context) (schema.Dialect, error), error) {
-	u, err := url.Parse(address)
-	if err != nil || len(u.Path) < 2 {
-		return nil, errors.New("it is not a valid MySQL URL; write mysql://USER:PASSWORD@HOST:PORT/DATABASE")
+// Open returns a function that connects to an address.
+func Open(a *address.Address) (func(context.Context) (schema.Dialect, error), error) {
+	config, err := configure(a)
+	if err != nil {
+		return nil, err
 	}
-	config := mysql.NewConfig()
-	config.User, config.DBName = u.User.Username(), u.Path[1:]
-	config.Passwd, _ = u.User.Password()
-	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), "3306"))
-	if socket := u.Query().Get("socket"); socket != "" {
-		config.Net, config.Addr = "unix", socket
-	}
-	config.TLSConfig = u.Query().Get("tls")
 	config.Params, config.MultiStatements, config.Logger = settings, true, &mysql.NopLogger{}
 	config.MaxAllowedPacket = 0 // the server's
 	connector, err := mysql.NewConnector(config)

@@ -20,7 +20,6 @@ func (d *dialect) Begin(ctx context.Context, undoer string) error {
 // rows, which the next changes put back, and so on for ever.
 const maxGentle = 4
 
-// Apply lifts the constraints that are NOT VALID only if one is in the way, since that locks their tables.
 func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) error {
 	// Nobody else sees the application's triggers and rules off, since that is part of the transaction.
 	off, on := "", "SET CONSTRAINTS ALL IMMEDIATE;"
@@ -36,28 +35,39 @@ func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) e
 			on += "ALTER TABLE ONLY " + w.Table.SQL + " " + hook + ";"
 		}
 	}
-	if err := d.Exec(ctx, off+"SAVEPOINT checked"); err != nil {
+	if err := d.Exec(ctx, off+"SET CONSTRAINTS ALL DEFERRED"); err != nil {
 		return err
 	}
 	d.applied++
-	err := d.pastKeys(ctx, tables, changes, history)
-	merged := slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Merged })
-	if hasCode(err, checkViolation, nullViolation) && !merged {
-		if err = d.Exec(ctx, "ROLLBACK TO checked"); err == nil {
-			err = d.around(ctx, unvalidatedQuery, tables, func() error {
-				return d.pastKeys(ctx, tables, changes, history)
-			})
-		}
+	work := func() error { return d.pastChecks(ctx, tables, changes, history) }
+	if err := d.notify(ctx, schema.Sort(changes, false), work); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := work(); err != nil {
 		return err
 	}
 	return d.Exec(ctx, on)
 }
 
+// pastChecks lifts the constraints that are NOT VALID only if one is in the way, since that locks their tables.
+func (d *dialect) pastChecks(ctx context.Context, tables []string, changes, history []schema.Change) error {
+	work := func() error { return d.pastKeys(ctx, tables, changes, history) }
+	err := d.Exec(ctx, "SAVEPOINT checked")
+	if err == nil {
+		err = work()
+	}
+	merged := slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Merged })
+	if !hasCode(err, checkViolation, nullViolation) || merged {
+		return err
+	} else if err := d.Exec(ctx, "ROLLBACK TO checked"); err != nil {
+		return err
+	}
+	return d.around(ctx, unvalidatedQuery, tables, work)
+}
+
 // pastKeys has to get past the foreign keys, which an owner cannot turn off. It tries the cheapest way first.
 func (d *dialect) pastKeys(ctx context.Context, tables []string, changes, history []schema.Change) error {
-	if err := d.Exec(ctx, "SET CONSTRAINTS ALL DEFERRED; SAVEPOINT whole"); err != nil {
+	if err := d.Exec(ctx, "SAVEPOINT whole"); err != nil {
 		return err
 	}
 	var ways []func() error

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/loaner/loaner/sandbox/database/internal/address"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
@@ -46,15 +47,11 @@ type dialect struct {
 	applied int    // counts the calls of Apply in a transaction
 }
 
-// Open checks a URL, and returns a function that connects to it.
-func Open(url string) (func(context.Context) (schema.Dialect, error), error) {
-	config, err := pgx.ParseConfig(url)
+// Open returns a function that connects to an address.
+func Open(a *address.Address) (func(context.Context) (schema.Dialect, error), error) {
+	config, err := configure(a)
 	if err != nil {
-		return nil, errors.New("it is not a valid PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE")
-	}
-	// Prisma's URLs have parameters that the server would refuse.
-	for _, name := range []string{"schema", "connection_limit", "pool_timeout", "socket_timeout", "pgbouncer"} {
-		delete(config.RuntimeParams, name)
+		return nil, err
 	}
 	config.RuntimeParams["application_name"] = "loaner"
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
@@ -65,6 +62,11 @@ func Open(url string) (func(context.Context) (schema.Dialect, error), error) {
 		}
 		// The search path stays the role's, since the policy's SQL relies on it.
 		_, err := conn.Exec(ctx, settings+schema.Join(formats[1:], "", func(f string) string { return "; SET " + f }))
+		if err == nil && a.Schemas != "" { // a pooler would refuse it at the start of a session
+			const prepend = "SELECT set_config('search_path', concat_ws(',', $1::text, " +
+				"nullif(current_setting('search_path'), '')), false)"
+			_, err = conn.Exec(ctx, prepend, a.Schemas)
+		}
 		return err
 	}))
 	pool.SetConnMaxIdleTime(2 * time.Second)

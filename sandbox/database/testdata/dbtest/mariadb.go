@@ -50,7 +50,7 @@ func startMariaDB(t testing.TB) (socket string) {
 	dir, err := os.MkdirTemp("", "loaner-mariadb-")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	command := initialize(t, dir)
+	command := append(initialize(t, dir), certify(t, dir)...)
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

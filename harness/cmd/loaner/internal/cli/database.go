@@ -22,15 +22,15 @@ import (
 // databaseFlags adds init's flags. The function returns the database that they name, or nil.
 func databaseFlags(c *console.Console, command *cobra.Command) func() (*scaffold.Database, error) {
 	d, flags := new(scaffold.Database), command.Flags()
-	flags.StringVar(&d.URL, "database", "", "the `URL` of the application's database, or '${NAME}' for a variable's")
+	flags.StringVar(&d.Given, "database", "", "the `URL` of the application's database, or '${NAME}' for a variable's")
 	flags.BoolVar(&d.Private, "private", false, "nobody else writes to that database (default: ask)")
 	return func() (*scaffold.Database, error) {
-		if name, ok := strings.CutPrefix(d.URL, "$"); ok {
-			d.URL = os.Getenv(strings.Trim(name, "{}"))
-		}
+		unset := d.Expand()
 		switch {
 		case !flags.Changed("database") && !flags.Changed("private"):
 			return nil, nil
+		case unset != "":
+			return nil, usageError("--database names the variable %s, which is not set", unset)
 		case d.URL == "":
 			return nil, usageError("give the database's URL with --database")
 		case flags.Changed("private"):
@@ -66,7 +66,10 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 		changed := strings.Join(d.Changed, ", ") + ": changed while init looked, but may hold test data"
 		advice = append(advice, []string{"not kept", changed})
 	}
-	if name := d.Variable(); name != "" && os.Getenv(name) != d.URL {
+	if d.Problem != nil {
+		advice = append(advice, []string{"to do", d.Problem.Error()})
+	}
+	if name := scaffold.DatabaseVariable; d.HasPassword() && os.Getenv(name) != d.URL {
 		todo := "export " + name + " with the database's URL, whose password stays out of the policy"
 		advice = append(advice, []string{"to do", todo})
 	}
@@ -79,7 +82,11 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 
 // printDatabase shows what Loaner has installed in the policy's database, if there is one.
 func printDatabase(ctx context.Context, c *console.Console) {
-	database := anyApp().Database
+	box, err := nearestApp()
+	if err != nil {
+		c.Out.Tonef(console.Bad, "%v", err)
+	}
+	database := box.Database
 	if database == nil {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +50,10 @@ It exits with 4 if any data is not restored.`,
 			done := c.Progress("Reading the journals")
 			journals, err := pending(ctx, ids)
 			done()
+			_, unread := nearestApp()
 			switch {
+			case unread != nil && len(journals) == 0:
+				return exitError{exitUnrestored, unread}
 			case err != nil:
 				return err
 			case len(journals) == 0:
@@ -65,6 +69,9 @@ It exits with 4 if any data is not restored.`,
 			default:
 				return recoverJournals(ctx, c, journals, len(ids) > 0)
 			}
+			if unread != nil {
+				c.Err.Tonef(console.Warn, "%v", unread)
+			}
 			return nil
 		},
 	}
@@ -77,12 +84,24 @@ It exits with 4 if any data is not restored.`,
 
 // anyApp returns a sandbox for looking at the store. With a policy, it also knows that policy's secret fields.
 func anyApp() *guard.Sandbox {
-	if policy, _, err := nearestPolicy(); err == nil {
-		if box, err := guard.New(policy); err == nil {
-			return box
-		}
+	box, _ := nearestApp() // the store needs no policy
+	return box
+}
+
+// nearestApp is anyApp with an error for a policy that is there and cannot be read, which may name a database.
+func nearestApp() (*guard.Sandbox, error) {
+	policy, path, err := nearestPolicy()
+	if path == "" && os.Getenv("LOANER_CONFIG") == "" {
+		return guard.WithoutPolicy(), nil
 	}
-	return guard.WithoutPolicy()
+	var box *guard.Sandbox
+	if err == nil {
+		box, err = guard.New(policy)
+	}
+	if err != nil {
+		return guard.WithoutPolicy(), fmt.Errorf("cannot tell what is pending in the policy's database, if it has one: %w", err)
+	}
+	return box, nil
 }
 
 // pending returns the journals with these ids, or all, oldest first.
@@ -93,10 +112,17 @@ func pending(ctx context.Context, ids []string) ([]guard.PendingJournal, error) 
 	}
 	for _, id := range ids {
 		if !slices.ContainsFunc(journals, func(j guard.PendingJournal) bool { return j.ID == id }) {
+			if i := slices.IndexFunc(journals, databaseIsUnread); i >= 0 && strings.HasPrefix(id, rows.IDPrefix) {
+				return nil, exitError{exitUnrestored, errors.New(journals[i].Problem)}
+			}
 			return nil, fmt.Errorf("journal %q %w", id, errNotPending)
 		}
 	}
 	return slices.DeleteFunc(journals, func(j guard.PendingJournal) bool { return !slices.Contains(ids, j.ID) }), nil
+}
+
+func databaseIsUnread(j guard.PendingJournal) bool {
+	return j.Problem != "" && strings.HasPrefix(j.ID, rows.IDPrefix)
 }
 
 func journalRows(journals []guard.PendingJournal) (rows [][]string) {

@@ -1,13 +1,14 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/rows"
@@ -18,8 +19,11 @@ const DatabaseVariable = "DATABASE_URL"
 
 // Database is what was found out about the application's database.
 type Database struct {
-	URL     string
-	Private bool
+	// Given is the address as the user wrote it, and URL the same with its variables filled in.
+	Given, URL string
+	Private    bool
+	// Problem is what tests will be refused for, although Keep is kept.
+	Problem error
 	// Keep has the reason for each table that is proposed for keep.
 	Keep map[string]string
 	// Changed lists the other tables whose rows changed while init looked. That is no reason to keep one: a first
@@ -37,16 +41,40 @@ var (
 			`__EFMigrationsHistory|databasechangelog(lock)?|doctrine_migration_versions)$`)
 )
 
-// Variable returns the variable that the policy reads the URL from, or "" if the policy can hold it.
-func (d *Database) Variable() string {
-	u, err := url.Parse(d.URL)
-	if err != nil || d.URL == os.Getenv(DatabaseVariable) {
-		return DatabaseVariable
+var (
+	bareVariable = regexp.MustCompile(`^\$(\w+)$`)
+	variable     = regexp.MustCompile(`\$\{(\w+)(?::-([^}]*))?\}`)
+	password     = regexp.MustCompile(`(?i):([^/@]|/[^/]).*@|:@.*@|password\s*=\s*[^&\s]`)
+)
+
+// Expand sets URL as a policy would, and returns the name of a variable that has no value, if there is one.
+func (d *Database) Expand() (unset string) {
+	d.Given = bareVariable.ReplaceAllString(d.Given, "$${$1}")
+	d.URL = variable.ReplaceAllStringFunc(d.Given, func(text string) string {
+		match := variable.FindStringSubmatch(text)
+		value := cmp.Or(os.Getenv(match[1]), match[2])
+		if value == "" && !strings.Contains(text, ":-") {
+			unset = match[1]
+		}
+		return value
+	})
+	return unset
+}
+
+// HasPassword reports whether the given address holds one, so that the policy must not.
+func (d *Database) HasPassword() bool {
+	return password.MatchString(variable.ReplaceAllString(d.Given, "$2"))
+}
+
+// written returns the address for the policy.
+func (d *Database) written() string {
+	switch {
+	case d.HasPassword() || d.Given == os.Getenv(DatabaseVariable):
+		return "${" + DatabaseVariable + "}"
+	case d.Given != d.URL:
+		return strconv.Quote(d.Given)
 	}
-	if _, has := u.User.Password(); has || u.Query().Has("password") {
-		return DatabaseVariable
-	}
-	return ""
+	return quote(d.Given)
 }
 
 // Examine proposes the tables to keep. In a private database it notes what explore changes, and undoes none of it.
@@ -72,17 +100,17 @@ func (d *Database) Examine(ctx context.Context, explore func() error) error {
 	}
 	if len(status.Tables) > 0 && len(status.Uncapturable) == len(status.Tables) || len(status.Tables) == 0 {
 		return database.Check(ctx)
-	} else if !d.Private {
-		return explore()
 	}
-	return d.watch(ctx, explore)
-}
-
-func (d *Database) watch(ctx context.Context, explore func() error) error {
-	database, err := rows.Open(rows.Config{URL: d.URL, Keep: slices.Collect(maps.Keys(d.Keep))})
-	if err != nil {
+	if database, err = rows.Open(rows.Config{URL: d.URL, Keep: slices.Collect(maps.Keys(d.Keep))}); err != nil {
 		return err
 	}
+	if d.Problem = database.Check(ctx); d.Problem != nil || !d.Private {
+		return explore()
+	}
+	return d.watch(ctx, database, explore)
+}
+
+func (d *Database) watch(ctx context.Context, database rows.Database, explore func() error) error {
 	capture, _, err := database.Begin(ctx, rows.Test{Name: "loaner init", Writes: true})
 	if err != nil {
 		return err
@@ -104,11 +132,7 @@ func (d *Database) watch(ctx context.Context, explore func() error) error {
 
 // YAML returns the policy's lines. Those for a shared database are comments, until a person says whose rows are whose.
 func (d *Database) YAML() string {
-	address := quote(d.URL)
-	if name := d.Variable(); name != "" {
-		address = "${" + name + "}"
-	}
-	lines := []string{"database:", "  url: " + address, "  private: true # nobody else writes here"}
+	lines := []string{"database:", "  url: " + d.written(), "  private: true # nobody else writes here"}
 	if !d.Private {
 		lines = append(lines[:2],
 			"  owned: # SQL for the only rows that are ever put back",
