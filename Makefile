@@ -11,7 +11,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser test demo lint cross apps rules logins upstream bench proof faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser unit test demo lint cross apps rules logins upstream bench proof faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,14 @@ setup: ## Install what the tests need and the machine lacks: a browser, Node, Xv
 
 browser:
 	@.ci/setup browser node
+
+# These packages' tests start no browser and no server, but for one case of PostgreSQL's.
+UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' \
+	./sandbox/guard ./sandbox/remedy ./sandbox/internal/... ./sandbox/database/internal/... ./provider/bridge/internal/... \
+	./harness/cmd/loaner/internal/... ./testsite/...)
+
+unit: ## Run the tests that need no browser and no server
+	@go test -count=1 -short -skip '/^pgx$$' $(UNIT)
 
 # Most packages start browsers of their own, so only two run at once, the longest first.
 # Some build the programs that they test, which the test cache would not notice.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +17,9 @@ import (
 	"github.com/loaner/loaner/sandbox/postgres/testdata/pgtest"
 )
 
-const release = "./testdata/496887a"
+const first, second = "./testdata/496887a", "./testdata/01bbe78"
+
+var releases = []string{first, second}
 
 func read(t *testing.T, path string) []byte {
 	data, err := os.ReadFile(path)
@@ -55,13 +58,35 @@ func TestPolicyKeys(t *testing.T) {
 	t.Setenv("APP_URL", "https://staging.example.com")
 	t.Setenv("ROOT_PASSWORD", "not-a-secret")
 	t.Setenv("ENVIRONMENT", "")
-	policy, err := sandbox.LoadPolicy(release + "/loaner.yaml")
+	policy, err := sandbox.LoadPolicy(first + "/loaner.yaml")
 	require.NoError(t, err)
-	assertHolds(t, release+"/policy.json", policy)
+	assertHolds(t, first+"/policy.json", policy)
 }
 
+// The sandbox's tests hold today's schema to the keys that a policy takes.
+func TestTheSchemaHasLostNoKey(t *testing.T) {
+	keys := func(file string) map[string]bool {
+		var schema any
+		require.NoError(t, json.Unmarshal(read(t, file), &schema))
+		found := map[string]bool{}
+		eachLeaf("", schema, func(path string, _ any) {
+			if key := schemaKey.FindString(path); key != "" {
+				found[key] = true
+			}
+		})
+		return found
+	}
+	now, then := keys("../../sandbox/loaner.schema.json"), keys(second+"/loaner.schema.json")
+	require.NotEmpty(t, then)
+	for key := range then {
+		assert.True(t, now[key], key)
+	}
+}
+
+var schemaKey = regexp.MustCompile(`^.*/properties/\w+`)
+
 func TestEvidence(t *testing.T) {
-	run, err := sandbox.ReadEvidence(release+"/home", "release")
+	run, err := sandbox.ReadEvidence(first+"/home", "release")
 	require.NoError(t, err)
 	require.Len(t, run, 9)
 	for _, evidence := range run {
@@ -71,7 +96,7 @@ func TestEvidence(t *testing.T) {
 
 func TestPairing(t *testing.T) {
 	home := t.TempDir()
-	require.NoError(t, os.CopyFS(home, os.DirFS(release+"/home")))
+	require.NoError(t, os.CopyFS(home, os.DirFS(first+"/home")))
 	pairings, err := provider.Pairings(home)
 	require.NoError(t, err)
 	require.Len(t, pairings, 1)
@@ -81,7 +106,7 @@ func TestPairing(t *testing.T) {
 
 func TestSharedStore(t *testing.T) {
 	url := pgtest.Start(t).NewDatabase(t)
-	pgtest.Exec(t, url, string(read(t, release+"/store.sql")))
+	pgtest.Exec(t, url, string(read(t, first+"/store.sql")))
 	t.Setenv("LOANER_HOME", t.TempDir())
 	t.Setenv("LOANER_STORE", url)
 	box, err := guard.New(&sandbox.Policy{

@@ -251,6 +251,23 @@ func TestVersion1Journal(t *testing.T) {
 	require.Equal(t, []any{"Alice", "old", 0, 1}, []any{p.Name, c["note"], len(notes), len(tags)})
 }
 
+// The release 01bbe78 wrote this journal of a form, a document with a secret, a create and a rule.
+func TestVersion2Journal(t *testing.T) {
+	t.Setenv("LOANER_JOURNAL_KEY", "the key of the fixture")
+	s := newSite(t, "")
+	p, notes := s.profileForm(), s.collection("/notes", `{"text":"mine"}`)
+	c, flag := s.resource("/c/1", `{"note":"new","api_token":"new-secret"}`), s.resource("/c/2", `{"on":true}`)
+	killed := &run{site: s, browser: &browser{user: "alice"}, header: http.Header{}}
+	killed.forward(killed.request("POST", "/profile", "application/x-www-form-urlencoded", filled("name", "Edited")))
+	require.Equal(t, "Edited", p.Name)
+	fixture, err := os.ReadFile(filepath.Join("testdata", "journal-v2.jsonl"))
+	require.NoError(t, err)
+	entries := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(fixture), "http://app.test", s.url)), "\n")
+	require.NoError(t, s.sandbox.Plant(t.Context(), "alice", entries))
+	s.begin(guard.Scope{})
+	require.Equal(t, []any{"Alice", "old", "old-secret", 0, false}, []any{p.Name, c["note"], c["api_token"], len(notes), flag["on"]})
+}
+
 func TestTestThatRenamesItsOwnAccountIsStillThatAccount(t *testing.T) {
 	s := newSite(t, customerPolicy)
 	user, other := s.resource("/c/1", `{"login":"alice","name":"alice"}`), s.resource("/c/2", `{"name":"someone"}`)

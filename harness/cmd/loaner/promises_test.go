@@ -3,19 +3,17 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func TestReleasedFlagsAreAccepted(t *testing.T) {
-	listing, err := os.ReadFile("../../promises/testdata/496887a/flags.txt")
-	require.NoError(t, err)
+	listing := readInCheckout(t, "harness/promises/testdata/496887a/flags.txt") +
+		readInCheckout(t, "harness/promises/testdata/01bbe78/flags.txt")
 	p := emptyProject(t)
-	for line := range strings.Lines(string(listing)) {
+	for line := range strings.Lines(listing) {
 		// The flags are parsed, and then the command's help is printed in place of running it.
 		words := strings.Fields(line)
 		help := p.run(t, 0, append(words, "--help")...).out
