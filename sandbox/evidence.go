@@ -35,6 +35,9 @@ type WriteEvidence = evidence.WriteEvidence
 // RowEvidence is a row of the policy's database that changed during a test.
 type RowEvidence = evidence.Row
 
+// FileEvidence is a path in one of the policy's folders that changed during a test.
+type FileEvidence = evidence.File
+
 // Change is one field's value before and after a write.
 type Change = evidence.Change
 

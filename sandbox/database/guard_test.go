@@ -280,21 +280,6 @@ func TestAWriteToOtherPeoplesRowsFailsTheTest(t *testing.T) {
 	require.Equal(t, []string{"oops"}, s.Column("SELECT body FROM notes WHERE id = 3"))
 }
 
-func TestAnUploadIsNoted(t *testing.T) {
-	s := newSite(t, private)
-	for file, notes := range map[string]int{"": 0, "photo.png": 1} {
-		test := s.begin(writes("database"))
-		req := httptest.NewRequest(http.MethodPost, s.url+"/api/photos", nil)
-		req.Header.Set("Content-Type", "multipart/form-data; boundary=b")
-		body := "--b\r\nContent-Disposition: form-data; name=f; filename=\"" + file + "\"\r\n\r\n\r\n--b--\r\n"
-		v := test.Judge(t.Context(), &gate.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: []byte(body), Kind: gate.Script})
-		require.Equal(t, gate.Send, v.Action, v.Reason)
-		s.Run("DELETE FROM notes")
-		v.Done(&gate.Response{Status: http.StatusOK})
-		require.Equal(t, notes, strings.Count(strings.Join(test.restored().Notes, "\n"), "uploaded a file"))
-	}
-}
-
 func TestAFailedThenFailsTheTest(t *testing.T) {
 	test := newSite(t, "database: {url: 'file:app.db', private: true, then: POST /missing, settle: 1ms}").begin(writes("database"))
 	test.send("POST /api/notes/3", "DELETE FROM notes")
@@ -374,7 +359,7 @@ func TestWritesToKeptTablesAreToldOf(t *testing.T) {
 
 	test := s.begin(writes("database"))
 	test.send("POST /api/settings", edit)
-	require.Regexp(t, `^no watched row was left changed.*database.keep.*\n`+kept, notices(test))
+	require.Regexp(t, `^the application was not asked.*\nno watched row was left changed.*database.keep.*\n`+kept, notices(test))
 
 	before, test := s.Column("SELECT body FROM notes"), s.begin(writes("database"))
 	test.send("POST /api/settings", edit+"; UPDATE notes SET body = 'edited'")
@@ -386,6 +371,6 @@ func TestWritesToKeptTablesAreToldOf(t *testing.T) {
 	require.NoError(t, err)
 	second.send("POST /api/settings", edit)
 	require.Regexp(t, `first session ends\n`+kept, notices(second))
-	require.Regexp(t, `^no watched row was left changed`, notices(test))
+	require.Regexp(t, `^the application was not asked.*\nno watched row was left changed`, notices(test))
 	require.Equal(t, []string{"dark!!!"}, s.Column("SELECT value FROM settings WHERE key = 'theme'"))
 }

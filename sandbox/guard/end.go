@@ -1,12 +1,16 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
 
 	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/place"
+	"github.com/loaner/loaner/sandbox/internal/served"
 )
 
 // End finishes the test, whose pages must have been stopped. It waits for
@@ -25,13 +29,17 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*sandbox.Evidence,
 	l.Log.End()
 	defer p.pause(ctx)()
 	p.desk.Close()
-	found := &sandbox.Evidence{
-		Screenshot: outcome.Screenshot, Trace: outcome.Trace, Suggestions: g.observer.suggestions(ctx),
+	found := new(place.Result)
+	found.Screenshot, found.Trace, found.Suggestions = outcome.Screenshot, outcome.Trace, g.observer.suggestions(ctx)
+	keep := g.scope.KeepOnFailure && (l.Log.State().Failed || outcome.Failed)
+	if p.served.Back(0); !keep && p.served.Due() { // the application is asked while no other test can write
+		p.rollBack(ctx, make([]place.Mark, len(p.places)), found)
 	}
-	closeErr := closeAll(ctx, p.places, g.scope.KeepOnFailure && (l.Log.State().Failed || outcome.Failed), found)
+	closeErr := closeAll(ctx, p.places, keep, found)
+	served.Then(ctx, l, found)
 	l.Renaming.End()
 	found.Writes, found.Approvals = l.Traffic.Since(0), p.desk.Answers()
-	e, err := l.Conclude(found)
+	e, err := l.Conclude(&found.Evidence)
 	switch {
 	case err != nil || outcome.Failed:
 		e.Result = sandbox.ResultFailed
@@ -41,7 +49,7 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*sandbox.Evidence,
 	return e, errors.Join(err, closeErr, evidence.Save(e, l.State.Home))
 }
 
-func closeAll(ctx context.Context, places []place.Place, keep bool, found *sandbox.Evidence) (err error) {
+func closeAll(ctx context.Context, places []place.Place, keep bool, found *place.Result) (err error) {
 	for _, p := range places {
 		err = errors.Join(err, p.Close(ctx, keep, found))
 	}
@@ -57,14 +65,14 @@ func (p *pipeline) pause(ctx context.Context) (resume func()) {
 
 // Mark is a point in a loan that its data can go back to.
 type Mark struct {
-	places []place.Mark
-	writes int
+	places         []place.Mark
+	writes, served int
 }
 
 // Mark waits for the writes so far to take effect, and returns the point that they have reached.
 func (g *Guard) Mark(ctx context.Context) (Mark, error) {
 	defer g.pipeline.pause(ctx)()
-	mark := Mark{writes: g.loan.Traffic.Count()}
+	mark := Mark{writes: g.loan.Traffic.Count(), served: g.pipeline.served.Mark()}
 	for _, p := range g.pipeline.places {
 		reached, err := p.Mark(ctx)
 		if err != nil {
@@ -82,11 +90,53 @@ func (g *Guard) RollBack(ctx context.Context, to Mark) (*sandbox.Evidence, error
 	if g.loan.Log.State().Ended {
 		return nil, place.ErrHalted
 	}
-	found := &sandbox.Evidence{Recovery: sandbox.Recovery{State: sandbox.RecoveryNone}}
-	for i, p := range g.pipeline.places {
-		p.RollBack(ctx, to.places[i], found)
+	found := new(place.Result)
+	g.pipeline.served.Back(to.served)
+	g.pipeline.rollBack(ctx, to.places, found)
+	e := &sandbox.Evidence{Writes: g.loan.Traffic.Since(to.writes)}
+	e.Add(&found.Evidence)
+	evidence.Scrub(e, g.loan.Masker)
+	return e, evidence.Problems(e)
+}
+
+// rollBack takes every place back to its mark, and then asks the application.
+func (p *pipeline) rollBack(ctx context.Context, to []place.Mark, found *place.Result) {
+	all := func(into *place.Result) {
+		for i, each := range p.places {
+			each.RollBack(ctx, to[i], into)
+		}
 	}
-	found.Writes = g.loan.Traffic.Since(to.writes)
-	evidence.Scrub(found, g.loan.Masker)
-	return found, evidence.Problems(found)
+	p.served.BeforeUndo(ctx)
+	all(found)
+	p.served.AfterUndo(ctx, found, served.Repair{Transport: repairs{p}, RollBack: func() {
+		again := new(place.Result)
+		all(again) // these rows and files are the repair's, and no news unless they are not back
+		found.Recovery.Add(evidence.Recovery{
+			State: again.Recovery.State, Journal: again.Recovery.Journal, Leftovers: again.Recovery.Leftovers,
+		})
+		found.Changed = found.Changed || again.Changed
+	}})
+}
+
+// repairs sends Loaner's own writes, which the places must hear of as they do of a test's.
+type repairs struct{ *pipeline }
+
+func (r repairs) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet {
+		return r.Browser.RoundTrip(req)
+	}
+	ctx := req.Context()
+	w := &place.Write{Sent: new(place.Sent)}
+	w.Finding = r.Rules.Classify(&gate.Request{Method: req.Method, URL: req.URL, Header: http.Header{}}, nil)
+	listeners, err := r.note(ctx, w)
+	var resp *http.Response
+	if err = cmp.Or(err, r.Lease.Check(ctx)); err == nil {
+		resp, err = r.Browser.RoundTrip(req)
+	}
+	if w.Sent.Listen(listeners); err != nil {
+		w.Sent.Answer(ctx, nil)
+	} else {
+		w.Sent.Answer(ctx, &gate.Response{Status: resp.StatusCode, Header: resp.Header})
+	}
+	return resp, err
 }

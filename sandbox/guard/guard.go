@@ -55,7 +55,7 @@ func (s *Sandbox) Begin(ctx context.Context, lease *Lease, b Browser, scope Scop
 			mismatch, err = nil, l.Identify(ctx)
 		}
 		if err != nil {
-			return nil, errors.Join(err, closeAll(ctx, g.pipeline.places[:i], false, new(sandbox.Evidence)))
+			return nil, errors.Join(err, closeAll(ctx, g.pipeline.places[:i], false, new(place.Result)))
 		}
 	}
 	return g, nil

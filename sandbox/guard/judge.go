@@ -34,7 +34,9 @@ func (g *Guard) Judge(ctx context.Context, r *gate.Request) gate.Verdict {
 
 	switch f.Class {
 	case policy.Read:
-		g.observer.read(f)
+		if g.observer.read(f); g.loan.Writes {
+			g.pipeline.served.Loaded(f)
+		}
 		return gate.Verdict{Action: gate.Send, Done: g.follow(ctx, f)}
 	case policy.Pass:
 		g.observer.read(f)

@@ -14,6 +14,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/record"
+	"github.com/loaner/loaner/sandbox/internal/served"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/webapp"
 )
@@ -25,6 +26,7 @@ type pipeline struct {
 	places   []place.Place
 	reader   *webapp.Reader
 	observer *observer
+	served   *served.Check
 	highRisk bool
 
 	// The loan's turn guards the terms and the budget.
@@ -35,7 +37,7 @@ type pipeline struct {
 
 func newPipeline(l *place.Loan, r *webapp.Reader, scope Scope, o *observer, places []place.Place) *pipeline {
 	return &pipeline{
-		Loan: l, places: places, reader: r, observer: o, highRisk: scope.Level == HighRisk,
+		Loan: l, places: places, reader: r, observer: o, served: served.New(l), highRisk: scope.Level == HighRisk,
 		terms: permit.Terms{
 			App: l.Rules.App, ReadOnly: !l.Writes, Records: scope.Records, AnyWrite: l.Rules.HasAnyWrite(),
 			Teaching: o.demonstration != nil, Source: l.Rules.Source, Masker: l.Masker,
@@ -66,11 +68,11 @@ func (p *pipeline) admit(ctx context.Context, w *place.Write) error {
 	}
 	defer p.Traffic.EndTurn()
 	stages := []func(context.Context, *place.Write) error{
-		p.cover, p.permit, p.checkBudget, p.lockAndSnapshot, p.checkLimits, p.approve, p.journal,
+		p.cover, p.permit, p.checkBudget, p.lockAndSnapshot, p.checkLimits, p.approve, p.askFirst, p.journal,
 	}
 	if w.Raw.Kind == gate.Socket {
 		// A message names no object, is too small a thing to count, and has the login of its socket.
-		stages = []func(context.Context, *place.Write) error{p.cover, p.permit, p.journal}
+		stages = []func(context.Context, *place.Write) error{p.cover, p.permit, p.askFirst, p.journal}
 	}
 	for _, stage := range stages {
 		if err := stage(ctx, w); err != nil {
@@ -201,6 +203,19 @@ func (p *pipeline) approve(ctx context.Context, w *place.Write) (err error) {
 	return nil
 }
 
+// unseen reports whether the write's undo would go behind the application's back.
+func (p *pipeline) unseen(w *place.Write) bool {
+	return !w.Snapshot.Read && w.Snapshot.Irreversible == "" && !p.terms.Teaching
+}
+
+// askFirst notes what the application serves before such a write.
+func (p *pipeline) askFirst(ctx context.Context, w *place.Write) error {
+	if p.unseen(w) {
+		p.served.BeforeWrite(ctx, w)
+	}
+	return nil
+}
+
 // journal tells every place of the write, and then asks for the last time whether it may leave.
 func (p *pipeline) journal(ctx context.Context, w *place.Write) error {
 	err := p.Lease.Check(ctx)
@@ -209,10 +224,8 @@ func (p *pipeline) journal(ctx context.Context, w *place.Write) error {
 	}
 	w.Sent = &place.Sent{WriteEvidence: p.describe(w)}
 	var listeners []place.Listener
-	for i := 0; i < len(p.places) && err == nil; i++ {
-		var listener place.Listener
-		listener, err = p.places[i].Note(ctx, w)
-		listeners = append(listeners, listener)
+	if err == nil {
+		listeners, err = p.note(ctx, w)
 	}
 	if err = cmp.Or(err, p.Halted()); err != nil {
 		for _, l := range listeners {
@@ -224,6 +237,16 @@ func (p *pipeline) journal(ctx context.Context, w *place.Write) error {
 	}
 	p.release(ctx, w, listeners)
 	return nil
+}
+
+func (p *pipeline) note(ctx context.Context, w *place.Write) (listeners []place.Listener, _ error) {
+	for _, each := range p.places {
+		listener, err := each.Note(ctx, w)
+		if listeners = append(listeners, listener); err != nil {
+			return listeners, err
+		}
+	}
+	return listeners, nil
 }
 
 func (p *pipeline) describe(w *place.Write) evidence.WriteEvidence {
@@ -240,6 +263,9 @@ func (p *pipeline) describe(w *place.Write) evidence.WriteEvidence {
 
 // release counts the write, and arranges for its answer to be heard.
 func (p *pipeline) release(ctx context.Context, w *place.Write, listeners []place.Listener) {
+	if p.unseen(w) {
+		p.served.Sending(w)
+	}
 	if w.Raw.Kind == gate.Socket {
 		// No answer follows, and its work may come at any time, which is what a 202 says.
 		p.Log.Note("sent messages: " + w.Request.String())

@@ -55,6 +55,22 @@ const (
 	MaxSettle = time.Minute
 )
 
+// Waits for an application's files and caches.
+const (
+	// Quiet is how long a folder must have been left alone after a write, and QuietInDoubt after one whose answer
+	// leaves its outcome open.
+	Quiet        = 500 * time.Millisecond
+	QuietInDoubt = 2 * time.Second
+	// FileTick is long enough for a file's times to move, and CoarseFileTick where they are in whole seconds.
+	FileTick       = 20 * time.Millisecond
+	CoarseFileTick = 2 * time.Second
+	// Ask bounds a read of what the application serves, which may turn out to be a long poll.
+	Ask = 5 * time.Second
+	// Then bounds the policy's command, and Restart the wait for the application to answer after it.
+	Then    = 2 * time.Minute
+	Restart = 30 * time.Second
+)
+
 // Waits for other tests.
 const (
 	// Turn is the default wait for an account, an object or the database.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/place"
+	"github.com/loaner/loaner/sandbox/internal/served"
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
@@ -66,12 +67,10 @@ func (Backlog) Recover(ctx context.Context, l *place.Loan, id string) (*evidence
 // reportRecovery ends the recovery of a test's rows, and saves its evidence.
 func reportRecovery(ctx context.Context, l *place.Loan, r rows.Report) (*evidence.Evidence, error) {
 	l = l.RecoveryOf(r.Test.Name, r.Test.Account)
-	var faults []evidence.Leftover
-	if len(r.Undone) > 0 {
-		faults = sendThen(ctx, l)
-	}
-	found := &evidence.Evidence{Recovery: evidence.Recovery{Journal: r.ID}}
-	evidence.AddRows(found, l.Masker, r, faults)
-	e, err := l.Conclude(found)
+	found := &place.Result{Changed: len(r.Undone) > 0}
+	found.Recovery.Journal = r.ID
+	evidence.AddRows(&found.Evidence, l.Masker, r, nil)
+	served.Then(ctx, l, found)
+	e, err := l.Conclude(&found.Evidence)
 	return e, errors.Join(err, evidence.Save(e, l.State.Home))
 }

@@ -3,6 +3,7 @@
 package dbplace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -36,7 +37,8 @@ type Place struct {
 	writes []*write
 	// marked has the number of writes at each mark.
 	marked map[place.Mark]int
-	// accepted says that a session that has ended sent a write that the application did not turn down.
+	// touched says that an undo has found rows, and accepted that a session sent a write that the application did not turn down.
+	touched  bool
 	accepted atomic.Bool
 	// wrote says that a request or a message was sent, and mayRename that one had a name, which may be the account's.
 	wrote, mayRename bool
@@ -139,6 +141,9 @@ func (p *Place) Note(ctx context.Context, w *place.Write) (place.Listener, error
 			if answered(own.Status); resp != nil {
 				own.made = madeBy(req.Verb, req.URL, resp)
 			}
+			if covered && own.Status < http.StatusBadRequest {
+				cmp.Or(p.first, p).accepted.Store(true)
+			}
 			if len(aliases) == 0 {
 				return
 			}
@@ -161,9 +166,6 @@ func (p *Place) describe(w *place.Write) (aliases []string) {
 	req := w.Request
 	if w.Sent.Records == nil {
 		w.Sent.Records = []string{rows.AnyWrite}
-	}
-	if slices.ContainsFunc(req.Fields(), func(f payload.Field) bool { return f.File && f.Value != "" }) {
-		p.Log.Note(req.String() + " uploaded a file; if the application keeps it outside the database, it stays there")
 	}
 	if aliases = permit.Aliases(req, w.Snapshot.Effect.Changes); w.Object.Account() != "" {
 		p.Renaming.Add(aliases)

@@ -56,6 +56,8 @@ type Evidence struct {
 	Stops     []Stop          `json:"stops,omitempty"`
 	// Rows lists the rows of the policy's database that changed, up to 1,000 in each state.
 	Rows []Row `json:"rows,omitempty"`
+	// Files lists the paths in the policy's folders that changed.
+	Files []File `json:"files,omitempty"`
 	// Incidents are writes that were seen past the gate.
 	Incidents []string `json:"incidents,omitempty"`
 	// Notes tell of what was passed, dropped and blocked, among other things.

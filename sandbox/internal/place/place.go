@@ -1,5 +1,5 @@
 // Package place is the contract between the pipeline that every write takes, and the places where an application keeps
-// its data: its own forms and API, a database, records that are defined in Go.
+// its data: its own forms and API, a database, a folder, records that are defined in Go.
 package place
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/internal/store"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Place takes back one loan's writes. The pipeline calls it with the loan's turn held.
@@ -28,16 +29,27 @@ type Place interface {
 	// Mark waits for late work, and returns the point that the place has reached.
 	Mark(ctx context.Context) (Mark, error)
 	// RollBack waits for late work, undoes what was written since a mark, reads it back, and adds the judge's verdict
-	// to e.
-	RollBack(ctx context.Context, to Mark, e *evidence.Evidence)
+	// to r.
+	RollBack(ctx context.Context, to Mark, r *Result)
 	// Close is RollBack to the start, unless the data is to be kept. It leaves for a recovery what is not back.
-	Close(ctx context.Context, keep bool, e *evidence.Evidence) error
+	Close(ctx context.Context, keep bool, r *Result) error
 }
 
 // Follower is a Place that learns from the pages which a test loads.
 type Follower interface {
 	// Follow returns what to do with the answer to a read, or nil. It is called without the turn.
 	Follow(ctx context.Context, f policy.Finding) func(*gate.Response)
+}
+
+// Result is what the places found when they rolled back.
+type Result struct {
+	evidence.Evidence
+	// Undone has the rows that are back, whole and not masked.
+	Undone []rows.Row
+	// Changed says that data went back without the application's knowledge.
+	Changed bool
+	// Later says that some of the data goes back only when another loan ends.
+	Later bool
 }
 
 // Mark is a point in a loan, in a place's own terms. The zero Mark is the loan's start.

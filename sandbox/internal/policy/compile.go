@@ -55,6 +55,7 @@ func Compile(p *Policy) (*Rules, error) {
 	}
 	rules.setRecords(records)
 	rules.Database = c.database(a, p.Database)
+	rules.Folders, rules.Then = c.folders(rules.dir(), p.Files), c.then(a, p)
 	if len(c.errs) > 0 {
 		return nil, joinErrors(c.errs)
 	}

@@ -2,11 +2,8 @@ package policy
 
 import (
 	"fmt"
-	"net/http"
-	"net/url"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +23,7 @@ type Database struct {
 	Owned map[string]string `yaml:"owned"`
 	// Keep names the tables that are never put back; "*" stands for any text.
 	Keep []string `yaml:"keep"`
-	// Then is a request to send after an undo, such as "POST /internal/clear-cache".
+	// Then is the same as the policy's own Then.
 	Then string `yaml:"then"`
 	// Settle is how long to wait for late writes, such as "2s". The default is at most half a second.
 	Settle string `yaml:"settle"`
@@ -36,11 +33,9 @@ type Database struct {
 type CompiledDatabase struct {
 	rows.Database
 	// Address is the URL, and the folder where a path in it starts.
-	Address  [2]string
-	Private  bool
-	Settle   time.Duration
-	ThenVerb string
-	ThenURL  *url.URL
+	Address [2]string
+	Private bool
+	Settle  time.Duration
 }
 
 func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
@@ -80,20 +75,5 @@ func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
 			c.fail("database.settle", "write a time of up to a minute, such as 2s or 100ms")
 		}
 	}
-	if d.Then != "" {
-		out.ThenVerb, out.ThenURL = c.then(a, d.Then)
-	}
 	return out
-}
-
-func (c *compiler) then(a *pattern.App, text string) (verb string, u *url.URL) {
-	verb, address, _ := strings.Cut(strings.TrimSpace(text), " ")
-	verb, address = strings.ToUpper(verb), strings.TrimSpace(address)
-	verbs := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, "PURGE"}
-	u, err := a.Resolve(address)
-	if !slices.Contains(verbs, verb) || address == "" || strings.Contains(address, " ") ||
-		err != nil || !a.Contains(u) {
-		c.fail("database.then", `write a verb and a URL of the application, such as "POST /internal/clear-cache"`)
-	}
-	return verb, u
 }

@@ -38,6 +38,11 @@ type Policy struct {
 	Secrets []string `yaml:"secrets"`
 	// Database, if the tests can reach it, undoes every write without a rule.
 	Database *Database `yaml:"database"`
+	// Files are the folders that the application writes to, and nobody else does. They are put back after a test.
+	// An empty list, unlike none, says that there are none to reach. A relative path starts at the policy file.
+	Files []string `yaml:"files"`
+	// Then is a request or a command that makes the application forget what it cached before an undo.
+	Then string `yaml:"then"`
 	// Records are the recoverable data, by name.
 	Records map[string]Record `yaml:"records"`
 

@@ -21,6 +21,9 @@ type Rules struct {
 	Pass, Drop, Risky pattern.Set
 	// Database is nil if the policy has none.
 	Database *CompiledDatabase
+	// Folders has the absolute paths of Files, in order. Then is nil if the policy has none.
+	Folders []string
+	Then    *Then
 
 	records  pattern.Set
 	recordOf map[*pattern.Pattern]*record.Record
@@ -56,7 +59,7 @@ func (a *Rules) Environment() string { return cmp.Or(a.Policy.Environment, a.Nam
 // HasAnyWrite reports whether the name rows.AnyWrite stands for every write. A record of that name wins.
 func (a *Rules) HasAnyWrite() bool {
 	_, taken := a.Policy.Records[rows.AnyWrite]
-	return a.Database != nil && !taken
+	return (a.Database != nil || len(a.Folders) > 0) && !taken
 }
 
 // NewMasker returns a masker that knows the policy's secrets.

@@ -54,7 +54,7 @@ func (p *ByHand) Note(ctx context.Context, w *place.Write) (place.Listener, erro
 	}}, p.append(ctx, journal.Entry{N: u.N, Finished: u.Finished})
 }
 
-func (p *ByHand) Close(ctx context.Context, _ bool, e *evidence.Evidence) error {
+func (p *ByHand) Close(ctx context.Context, _ bool, e *place.Result) error {
 	if p.journal != nil && p.PutBack() {
 		return p.journal.Remove(ctx)
 	}

@@ -16,7 +16,7 @@ import (
 func (p *Place) Mark(context.Context) (place.Mark, error) { return place.Mark(p.count), nil }
 
 // RollBack forgets the writes that are back. The others stay for Close.
-func (p *Place) RollBack(ctx context.Context, to place.Mark, e *evidence.Evidence) {
+func (p *Place) RollBack(ctx context.Context, to place.Mark, e *place.Result) {
 	p.unsighted.Store(nil)
 	var older, since []*write
 	for _, w := range p.writes {
@@ -39,7 +39,7 @@ func (p *Place) RollBack(ctx context.Context, to place.Mark, e *evidence.Evidenc
 }
 
 // Close removes the journal if all is restored, and frees the objects.
-func (p *Place) Close(ctx context.Context, keep bool, e *evidence.Evidence) error {
+func (p *Place) Close(ctx context.Context, keep bool, e *place.Result) error {
 	defer p.objects.Release()
 	r := p.reversal(p.writes)
 	recovery := r.finish(ctx, keep)

@@ -1,0 +1,11 @@
+package folder
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func stampOf(info fs.FileInfo) stamp {
+	s := info.Sys().(*syscall.Stat_t)
+	return stamp{info.Size(), info.ModTime().UnixNano(), s.Ctimespec.Nano(), s.Ino, int(s.Uid), int(s.Gid)}
+}
