@@ -38,7 +38,7 @@ test: setup ## Run all tests with the race detector
 demo: browser ## Make one edit on the test site and watch it roll back
 	go run ./harness/cmd/loaner demo
 
-apps: browser ## Install Django, Gitea, Node-RED and Next.js, and run their example suites
+apps: browser ## Install Django, Gitea, Node-RED, Next.js and PocketBase, and run their example suites
 	examples/apps/run
 	go test -tags apps -count=1 -timeout 20m ./examples/apps/apptest
 

@@ -10,3 +10,4 @@ login:
 database:
   url: ${APP_DATABASE}
   private: true
+files: ["${APP_DIR}/media"]

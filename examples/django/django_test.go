@@ -104,7 +104,7 @@ func TestUploadManual(t *testing.T) {
 		page := open(t, "/admin/shop/product/3/change/", "product", "variant", "manual")
 		require.NoError(t, page.Locator("#id_manual").SetInputFiles([]playwright.InputFile{{Name: "lamp.txt", MimeType: "text/plain", Buffer: []byte("Switch it on.")}}))
 		save(t, page)
-	}, "file ")
+	}, apptest.WithoutFolders("file ")...)
 }
 
 func TestDeleteProductIsRefused(t *testing.T) {

@@ -12,3 +12,4 @@ database:
   url: ${APP_DATABASE}
   private: true
   settle: 3s # Gitea's queue writes notifications up to two seconds late
+files: ["${APP_DIR}/data/gitea-repositories"]

@@ -4,8 +4,6 @@
 package gitea_test
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -41,13 +39,6 @@ func TestDescription(t *testing.T) {
 }
 
 func TestRename(t *testing.T) {
-	if apptest.InDatabase() {
-		// Gitea also renames the repository's folder, which is beyond a database's undo.
-		folder := filepath.Join(os.Getenv("APP_DIR"), "data", "gitea-repositories", "qa-alice")
-		t.Cleanup(func() {
-			require.NoError(t, os.Rename(filepath.Join(folder, "memos.git"), filepath.Join(folder, "notes.git")))
-		})
-	}
 	gitea.Restores(t, func(t testing.TB) {
 		page := open(t, "/qa-alice/notes/settings", "repository")
 		save(t, page, "input[data-repo-name]", "memos")

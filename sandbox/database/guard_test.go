@@ -363,7 +363,7 @@ func TestWritesToKeptTablesAreToldOf(t *testing.T) {
 
 	before, test := s.Column("SELECT body FROM notes"), s.begin(writes("database"))
 	test.send("POST /api/settings", edit+"; UPDATE notes SET body = 'edited'")
-	require.Regexp(t, "^"+kept, notices(test))
+	require.Regexp(t, "^the application was not asked.*\n"+kept, notices(test))
 	require.Equal(t, before, s.Column("SELECT body FROM notes"))
 
 	test = s.begin(writes("database"))

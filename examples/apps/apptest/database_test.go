@@ -15,10 +15,11 @@ import (
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
 )
 
-// TestInDatabase runs the suites of Django and Gitea with no record. Their databases alone undo the edits.
+// TestInDatabase runs the suites of Django, PocketBase and Gitea with no record. Their databases and folders undo the edits.
 func TestInDatabase(t *testing.T) {
 	t.Cleanup(dbtest.Stop)
 	t.Run("django", func(t *testing.T) { runSuite(t, "django", dbtest.SQLite, "db.sqlite3") })
+	t.Run("pocketbase", func(t *testing.T) { runSuite(t, "pocketbase", dbtest.SQLite, "pb_data/data.db") })
 	t.Run("gitea", func(t *testing.T) {
 		for _, kind := range dbtest.Kinds {
 			t.Run(kind, func(t *testing.T) { runSuite(t, "gitea", kind, "gitea.db") })

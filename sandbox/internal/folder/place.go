@@ -35,6 +35,8 @@ type Place struct {
 	covered []*place.Sent
 	// rolledBack says that no write has left since the folder was rolled back to the start.
 	rolledBack bool
+	// staying says that a person approved a write that has no undo. Its data may name the new files, so they stay.
+	staying bool
 
 	mu sync.Mutex
 	// quietAt is when the writes so far are taken to have done all that they do.
@@ -116,6 +118,7 @@ func (p *Place) Note(_ context.Context, w *place.Write) (place.Listener, error) 
 	if err := p.updated(); err != nil {
 		return place.Listener{}, err
 	}
+	p.staying = p.staying || w.Snapshot.Irreversible != "" && !w.Cover.Owns
 	if p.rolledBack = false; w.By == place.Place(p) {
 		p.covered = append(p.covered, w.Sent)
 	}
@@ -178,7 +181,9 @@ func (p *Place) RollBack(ctx context.Context, to place.Mark, r *place.Result) {
 	var outcomes []outcome
 	err := cmp.Or(p.settle(ctx), p.lock.Check(ctx))
 	mark := min(int(to), len(p.copy.replaced))
-	if err == nil {
+	if p.staying {
+		p.Log.Notice("the files in " + p.Rules.Relative(p.copy.root) + " stay, with the write that was approved")
+	} else if err == nil {
 		outcomes, err = p.copy.restore(p.copy.changedSince(mark))
 	}
 	left := tell(p.Loan, p.copy, p.copy.open.ID, outcomes, err, r)

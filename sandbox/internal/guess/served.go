@@ -9,6 +9,8 @@ const (
 		"currency timezone theme consent"
 	// Streams mark a URL that holds its answer back until something happens.
 	Streams Words = "poll polling longpoll stream realtime sse socket sockjs cable hmr"
+	// Code are the extensions of what a page is built from, which holds no data.
+	Code Words = "js mjs css map wasm woff woff2 ico webmanifest"
 )
 
 var (

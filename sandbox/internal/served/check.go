@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -92,7 +93,8 @@ func (c *Check) Loaded(f policy.Finding) {
 	c.pageDue = c.pageDue && r.Kind != gate.Navigation
 	// A prefetch is not shown, and reading a token again may void the one that the page has.
 	prefetch := r.Header.Get("Next-Router-Prefetch")+r.Header.Get("Sec-Purpose") != ""
-	if r.Kind == gate.Subresource || prefetch || guess.IsSecret(u.Path) || guess.Streams.In(u.Path) {
+	if r.Kind == gate.Subresource || prefetch || guess.IsSecret(u.Path) || guess.Streams.In(u.Path) ||
+		guess.Code.Has(strings.TrimPrefix(path.Ext(u.Path), ".")) {
 		return
 	}
 	s := c.source(u)

@@ -73,6 +73,7 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	if err != nil {
 		return err
 	}
+	project.FindFolders(start, ".")
 	if err := project.Write("."); err != nil {
 		return err
 	}
@@ -94,6 +95,9 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	rows := [][]string{{"identity", identity}}
 	if project.Login.Page != "" {
 		rows = append(rows, []string{"login page", project.Login.Page})
+	}
+	for _, folder := range project.Files {
+		rows = append(rows, []string{"files", folder + " is put back after each writing test"})
 	}
 	for _, pattern := range project.Drop {
 		rows = append(rows, []string{"drop", pattern})

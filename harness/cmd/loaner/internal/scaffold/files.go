@@ -48,6 +48,8 @@ type Project struct {
 	Elsewhere []string
 	// Database is nil unless the user named one.
 	Database *Database
+	// Files holds the folders that the application writes to.
+	Files []string
 	// Gap says why the identity is not known, and is nil if it is.
 	Gap error
 }
