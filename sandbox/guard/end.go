@@ -37,6 +37,7 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*sandbox.Evidence,
 	}
 	closeErr := closeAll(ctx, p.places, keep, found)
 	served.Then(ctx, l, found)
+	p.served.Close()
 	l.Renaming.End()
 	found.Writes, found.Approvals = l.Traffic.Since(0), p.desk.Answers()
 	e, err := l.Conclude(&found.Evidence)

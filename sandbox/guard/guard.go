@@ -29,7 +29,7 @@ type Guard struct {
 
 // Begin starts guarding a test. It checks that the browser is logged in as the
 // lease's account, and finishes that account's pending rollbacks first.
-func (s *Sandbox) Begin(ctx context.Context, lease *Lease, b Browser, scope Scope) (*Guard, error) {
+func (s *Sandbox) Begin(ctx context.Context, lease *Lease, b Browser, scope Scope) (_ *Guard, err error) {
 	scope = scope.withDefaults()
 	l, err := s.newLoan(lease.state, b, lease.Account, scope)
 	if err != nil {
@@ -44,6 +44,11 @@ func (s *Sandbox) Begin(ctx context.Context, lease *Lease, b Browser, scope Scop
 	reader := s.reader(b)
 	o := newObserver(l, reader, scope)
 	g := &Guard{scope: scope, loan: l, observer: o, pipeline: newPipeline(l, reader, scope, o, s.places(l, reader, o))}
+	defer func() {
+		if err != nil {
+			g.pipeline.served.Close()
+		}
+	}()
 	// A dead test may have renamed the account. Its alias admits the recovery, after which the name must be back.
 	mismatch := l.Identify(ctx)
 	if found, ok := errors.AsType[*permit.Mismatch](mismatch); mismatch != nil &&

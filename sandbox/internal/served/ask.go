@@ -35,7 +35,10 @@ func (c *Check) AfterUndo(ctx context.Context, r *place.Result, repair Repair) {
 		c.reset()
 	}()
 	Then(ctx, c.Loan, r)
-	back := r.Recovery.State == "" || r.Recovery.State == evidence.RecoveryNone || r.Recovery.State == evidence.RecoveryRestored
+	back := evidence.Worse(r.Recovery.State, evidence.RecoveryRestored) == evidence.RecoveryRestored
+	if r.Later {
+		c.handOver()
+	}
 	if !c.Due() || r.Later || !back {
 		return
 	}

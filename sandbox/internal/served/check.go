@@ -17,7 +17,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/policy"
-	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -38,6 +37,8 @@ type Check struct {
 	assets []*url.URL
 	// pageDue says that a write has been sent, and no page loaded since. That one may have a message to show.
 	pageDue bool
+	// inherited has the writes of the test's other sessions.
+	inherited []*write
 
 	stretch
 	// earlier has the stretch before each mark.
@@ -68,14 +69,39 @@ type source struct {
 type write struct {
 	*place.Sent
 	request *payload.Request
-	records []record.Match
-	risky   bool
-	uploads []upload
+	// repairable says that it may be sent again with the old values.
+	repairable bool
+	uploads    []upload
 }
 
-// New returns the check of a loan.
+// firstSessions holds the *Check of each running test's first writing session, whose end undoes the others' writes too.
+var firstSessions sync.Map
+
+func (c *Check) test() [3]string { return [3]string{c.Rules.Name, c.Package, c.Test} }
+
+// New returns the check of a loan. Close must follow.
 func New(l *place.Loan) *Check {
-	return &Check{Loan: l, client: &undo.Client{App: l.Rules, Transport: l.Browser, Clock: l.Clock}}
+	c := &Check{Loan: l, client: &undo.Client{App: l.Rules, Transport: l.Browser, Clock: l.Clock}}
+	if l.Writes {
+		firstSessions.LoadOrStore(c.test(), c)
+	}
+	return c
+}
+
+// Close ends the check.
+func (c *Check) Close() { firstSessions.CompareAndDelete(c.test(), c) }
+
+// handOver leaves the writes to the test's first session. That has another login, so it cannot repair them.
+func (c *Check) handOver() {
+	if held, _ := firstSessions.Load(c.test()); held != nil && held != c {
+		first := held.(*Check)
+		first.mu.Lock()
+		defer first.mu.Unlock()
+		for _, w := range c.writes {
+			sent := &place.Sent{WriteEvidence: w.WriteEvidence}
+			first.inherited = append(first.inherited, &write{Sent: sent, request: w.request, uploads: w.uploads})
+		}
+	}
 }
 
 // Loaded remembers a read of the test's.
@@ -158,7 +184,7 @@ func (c *Check) Sending(w *place.Write) {
 	c.mu.Lock()
 	c.pageDue = c.pageDue || w.Raw.Kind != gate.Socket
 	c.mu.Unlock()
-	sent := &write{Sent: w.Sent, request: w.Request, records: w.Grant.Records, risky: w.Grant.Risky}
+	sent := &write{Sent: w.Sent, request: w.Request, repairable: !w.Grant.Risky}
 	if c.Rules.Policy.Files == nil {
 		sent.uploads = uploadsOf(w.Raw, w.Request)
 	}
@@ -199,6 +225,10 @@ func (c *Check) Back(to int) {
 			c.stretch = stretch{before.asked, append(before.writes, c.writes...)}
 		}
 	}
+	if c.mu.Lock(); to == 0 {
+		c.writes, c.inherited = append(c.writes, c.inherited...), nil
+	}
+	c.mu.Unlock()
 }
 
 func (c *Check) reset() {

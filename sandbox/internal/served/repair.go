@@ -31,7 +31,7 @@ func (c *Check) repair(ctx context.Context, transport http.RoundTripper) (sent b
 	past := &undo.Client{App: c.Rules, Transport: earlier, Clock: c.Clock}
 	present := &undo.Client{App: c.Rules, Transport: transport, Clock: c.Clock}
 	for _, w := range slices.Backward(c.writes) {
-		if w.risky || w.Status >= http.StatusBadRequest || len(w.uploads) > 0 {
+		if !w.repairable || w.Status >= http.StatusBadRequest || len(w.uploads) > 0 {
 			continue
 		}
 		snapshot, err := webapp.Snapshot(ctx, past, w.request, []undo.Record{{Request: w.request}}, webapp.History{Reads: reads})
