@@ -47,7 +47,7 @@ rules: browser ## Let init, learn and teach write the policy of three applicatio
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
 	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./sandbox/database/testdata/dbtest ./harness/soak/testdata/suite
-	$(TOOLS)/bin/actionlint docs/github-actions.yml
+	$(TOOLS)/bin/actionlint docs/github-actions.yml .github/workflows/release.yml
 	$(NODE_TOOLS)/biome lint --error-on-warnings
 	for config in .ci/tsconfig.*.json; do $(NODE_TOOLS)/tsc -p $$config || exit; done
 
@@ -89,7 +89,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; \
 	done
 
-dist: ## Build an archive of the CLI for each platform, in dist/
+dist: ## Build the npm packages, and an archive of the CLI for each platform, in dist/
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=loaner-$(VERSION)-$$os-$$arch; \
@@ -97,6 +97,7 @@ dist: ## Build an archive of the CLI for each platform, in dist/
 		cp -R LICENSE README.md docs dist/$$name && \
 		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
 	done
+	VERSION=$(VERSION) node harness/playwright/pack.js dist $(PLATFORMS)
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 # conda-forge has both linters ready built, which saves minutes of compiling.

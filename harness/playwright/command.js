@@ -1,7 +1,6 @@
 const { spawn } = require("node:child_process");
 const { createInterface } = require("node:readline");
-
-const install = "go install github.com/loaner/loaner/harness/cmd/loaner@latest";
+const { locate, remedy: install } = require("./locate.js");
 
 /** An error in Loaner's words. It has no stack, which would only point into this package. */
 class LoanerError extends Error {
@@ -23,19 +22,18 @@ class Command {
 
   /** @param {Record<string, () => unknown>} handlers Answer the command's calls. */
   constructor(handlers) {
-    const program = process.env.LOANER_BIN || "loaner";
+    const program = locate();
     // In a process group of its own, it outlives a run that is killed, and rolls back when its input closes.
     this.#child = spawn(program, ["worker"], { detached: true, windowsHide: true, stdio: ["pipe", "pipe", "inherit"] });
     this.#child.stdin.on("error", () => {}); // the events below tell the cause
     this.#gone = new Promise((resolve) => {
       this.#child.on("error", (error) => {
-        const remedy = `Install it with \`${install}\`, and put it on PATH or name it in LOANER_BIN.`;
-        resolve(new LoanerError(`the command ${program} cannot be started (${error.message}).\n${remedy}`));
+        resolve(new LoanerError(`the command ${program} cannot be started (${error.message}).\n${install}`));
       });
       this.#child.on("close", (code, signal) => {
         const remedy =
           code === 2
-            ? `It is too old for this package; update it with \`${install}\`.`
+            ? `It is too old for this package; update it. ${install}`
             : "The next test or `loaner recover` finishes its rollback.";
         resolve(new LoanerError(`the command ${program} has ended (${signal ?? `exit code ${code}`}). ${remedy}`));
       });

@@ -146,6 +146,12 @@ func TestPlaywrightTest(t *testing.T) {
 		assert.Regexp(t, "no-such-loaner cannot be started.*\n.*`go install", missing.Results[0].Error.Message)
 	})
 
+	t.Run("npx loaner runs the command on PATH and never itself, and passes on its exit code", func(t *testing.T) {
+		assert.Contains(t, p.startProgram(t, "npx", "--no", "loaner", "no-such-command").finish(2).err, "unknown command")
+		missing := p.with("PATH="+withoutGo(t)).startProgram(t, "npx", "--no", "loaner", "status").finish(127)
+		assert.Contains(t, missing.err, "optional dependencies")
+	})
+
 	t.Run("init, learn, and a test that passes", func(t *testing.T) {
 		p := withPlaywrightTest(t, p.elsewhere(t), "trouble.spec.js")
 		r := p.run(t, 0, "init", p.site.URL+"/me", "--account", "qa-alice")

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -27,7 +28,13 @@ go() {
 	*) command go "$@" ;;
 	esac
 }
-npm() { [ "$*" = "install --save-dev loaner-playwright" ]; }
+git() { [ "$1 $2" = "clone https://github.com/loaner/loaner.git" ] && ln -s "$CHECKOUT" "$3"; }
+# What npm has installed must do without Go, and without a command from elsewhere.
+npm() {
+	command npm "$@" --no-audit --no-fund --prefer-offline
+	PATH=$WITHOUT_GO
+	[ ! -e "$PATH/go" ] && [ ! -e "$PATH/loaner" ]
+}
 `
 
 var codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
@@ -49,6 +56,20 @@ func script(t *testing.T, headings ...string) string {
 	return commands
 }
 
+// withoutGo returns a folder with all programs on PATH but Go and Loaner.
+func withoutGo(t *testing.T) string {
+	dir := t.TempDir()
+	for _, from := range filepath.SplitList(os.Getenv("PATH")) {
+		programs, _ := os.ReadDir(from) // PATH may name folders that are not there
+		for _, program := range programs {
+			if name := program.Name(); name != "go" && name != "loaner" {
+				_ = os.Symlink(filepath.Join(from, name), filepath.Join(dir, name)) // the first of a name stays
+			}
+		}
+	}
+	return dir
+}
+
 func TestTheREADMEsWaysReachAVerifiedRollback(t *testing.T) {
 	const inGo = "A first test in Go"
 	for way, commands := range map[string]string{
@@ -62,8 +83,11 @@ func TestTheREADMEsWaysReachAVerifiedRollback(t *testing.T) {
 			person.LogIn(p.site.URL, "qa-alice")
 			person.Pair(p.home, "default", p.site.URL)
 			if way == "npm" {
-				harnesstest.InstallPlaywrightTest(t, p.dir)
-				p.write(t, "playwright.config.js", "module.exports = { timeout: 120_000 }")
+				suite := filepath.Join(p.dir, "suite")
+				require.NoError(t, os.Mkdir(suite, 0o700))
+				harnesstest.InstallPlaywright(t, suite)
+				p.write(t, "suite/playwright.config.js", "module.exports = { timeout: 120_000 }")
+				p, commands = p.with("WITHOUT_GO="+withoutGo(t)), "cd suite\n"+commands
 			}
 			p = p.with("CHECKOUT="+absolute(t, "../../.."), "DATABASE_URL=file:"+filepath.Join(p.dir, "site.db"), "GOWORK=off")
 			commands = strings.NewReplacer("https://staging.example.com", p.site.URL, "…", "").Replace(commands)
