@@ -22,17 +22,16 @@ import (
 	"github.com/loaner/loaner/testsite"
 )
 
-const tables = 100
-
 // notebook is a database of many tables, and a form at path that edits one row.
 type notebook struct {
 	*dbtest.DB
-	path string
-	rows int // in each table; a multiple of 100, up to 100,000
+	path   string
+	tables int
+	rows   int // in each table; a multiple of 100, up to 100,000
 }
 
-func newNotebook(t *testing.T, kind, path string, rows int) *notebook {
-	n := &notebook{dbtest.New(t, kind), path, rows}
+func newNotebook(t *testing.T, kind, path string, tables, rows int) *notebook {
+	n := &notebook{dbtest.New(t, kind), path, tables, rows}
 	if kind == dbtest.SQLite {
 		n.Run("PRAGMA journal_mode = WAL")
 	}
@@ -49,7 +48,7 @@ func (n *notebook) reseed() {
 		empty = "TRUNCATE"
 	}
 	var script strings.Builder
-	for i := range tables {
+	for i := range n.tables {
 		fmt.Fprintf(&script, `%s t%d; INSERT INTO t%[2]d
 			WITH RECURSIVE a (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM a WHERE i < %d),
 				b (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM b WHERE i < 100)
@@ -84,13 +83,18 @@ func (n *notebook) edit(t testing.TB, page playwright.Page) {
 	require.NoError(t, page.Locator("#edited").WaitFor())
 }
 
-// undoneBy is a whole test of one edit, under the site's policy with more lines at its end.
-func (n *notebook) undoneBy(t *testing.T, record, lines string) side {
+// policyWith returns the site's policy with more lines at its end.
+func policyWith(t *testing.T, lines string) *sandbox.Policy {
 	path := filepath.Join(t.TempDir(), "loaner.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(testsite.Policy+lines), 0o600))
 	policy, err := sandbox.LoadPolicy(path)
 	require.NoError(t, err)
-	return guarded(t, n.edit, harness.Policy(policy), harness.As("qa-alice"), harness.Writes(record))
+	return policy
+}
+
+// undoneBy is a whole test of one edit.
+func (n *notebook) undoneBy(t *testing.T, record, lines string) side {
+	return guarded(t, n.edit, harness.Policy(policyWith(t, lines)), harness.As("qa-alice"), harness.Writes(record))
 }
 
 func (n *notebook) undoneByDatabase(t *testing.T) side {
@@ -103,14 +107,8 @@ func TestDatabase(t *testing.T) {
 	r := newRivals(t)
 	for _, kind := range dbtest.Kinds {
 		t.Run(kind, func(t *testing.T) {
-			small, large := newNotebook(t, kind, "/note", 100), newNotebook(t, kind, "/large-note", 100_000)
-			r.site.Intercept(func(w http.ResponseWriter, r *http.Request, app http.Handler) {
-				mux := http.NewServeMux()
-				mux.Handle("/", app)
-				mux.Handle(small.path, small)
-				mux.Handle(large.path, large)
-				mux.ServeHTTP(w, r)
-			})
+			small, large := newNotebook(t, kind, "/note", 100, 100), newNotebook(t, kind, "/large-note", 100, 100_000)
+			r.serve(small, large)
 			small.reseed()
 			t.Run("browser", func(t *testing.T) {
 				compare(t, kind+": the database's undo against the browser's", 5, small.undoneByDatabase(t),
