@@ -34,7 +34,7 @@ const (
 	Frame                   // an iframe's document
 	Subresource             // an image, script, style sheet, font or media file
 	Script                  // fetch, XMLHttpRequest, a beacon and all else
-	Socket                  // a WebSocket message that the session's rules held back
+	Socket                  // a WebSocket message
 )
 
 // Request is a held request, as the test's own routes finally rewrote it.
@@ -106,22 +106,12 @@ type App struct {
 	Origins []string
 	// Harmless reports whether a request changes nothing. It guards the tab that learns the app's bearer token.
 	Harmless func(*Request) bool
-	// Sockets says which WebSockets may be opened and used.
-	Sockets Sockets
+	// Sockets are the WebSockets that may be opened, as expressions over a URL that are valid in JavaScript.
+	Sockets []string
 	// BasicAuth, if set, returns the answer to an origin's HTTP challenge, or nil for none.
 	BasicAuth func(origin string) *url.Userinfo
 	// IgnoreHTTPSErrors asks a browser that is launched for the app to accept any certificate.
 	IgnoreHTTPSErrors bool
-}
-
-// Sockets holds regular expressions, valid in both Go and JavaScript, over a WebSocket's URL.
-type Sockets struct {
-	Connect []string `json:"connect"` // may be opened, and receive
-	Pass    []string `json:"pass"`    // may also send
-	Drop    []string `json:"drop"`    // messages are discarded without complaint
-	// Write may send too, unless it is in Drop or Risky. The gate is told afterwards.
-	Write []string `json:"write"`
-	Risky []string `json:"risky"`
 }
 
 // Terms describe one loan of a browser.

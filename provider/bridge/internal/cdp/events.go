@@ -24,7 +24,10 @@ type DialogOpening struct{ Type string }
 type DownloadWillBegin struct{ GUID, URL, SuggestedFilename string }
 
 // BindingCalled is Runtime.bindingCalled.
-type BindingCalled struct{ Name, Payload string }
+type BindingCalled struct {
+	Name, Payload      string
+	ExecutionContextID int
+}
 
 // ContextCreated is Runtime.executionContextCreated.
 type ContextCreated struct {

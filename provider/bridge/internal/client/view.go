@@ -126,7 +126,7 @@ func (v *view) forward(m *cdp.Message) {
 	if m.Method == "Page.navigate" {
 		send = func() { t.Navigate(m.Params, reply) }
 	}
-	if !leavingCommands[m.Method] || !keeper.Busy(&t.Tab) && !keeper.Renewing(&t.Tab) {
+	if !leavingCommands[m.Method] || !keeper.Busy(&t.Tab) && !keeper.Renewing(&t.Tab) && !keeper.HoldsMessages(&t.Tab) {
 		send()
 		return
 	}

@@ -21,12 +21,9 @@ func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error
 	k.Tokens.Learn(r)
 	credentials.MaskHeader(r.Header)
 
-	verdict := k.Judge(k.ctx, r)
-	for verdict.Action == lending.Park {
-		if err := verdict.Wait(k.ctx); err != nil {
-			return nil, err
-		}
-		verdict = k.Judge(k.ctx, r)
+	verdict, err := k.judgeInPlace(r)
+	if err != nil {
+		return nil, err
 	}
 	switch verdict.Action {
 	case lending.Send:
@@ -42,4 +39,16 @@ func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error
 	default:
 		return nil, fmt.Errorf("not sent by Loaner: %s", verdict.Reason)
 	}
+}
+
+// judgeInPlace waits for the last verdict on what Chrome would not send by itself, and so needs no parking.
+func (k *Keeper) judgeInPlace(r *lending.Request) (lending.Verdict, error) {
+	verdict := k.Judge(k.ctx, r)
+	for verdict.Action == lending.Park {
+		if err := verdict.Wait(k.ctx); err != nil {
+			return lending.Verdict{}, err
+		}
+		verdict = k.Judge(k.ctx, r)
+	}
+	return verdict, nil
 }

@@ -72,6 +72,9 @@ func (h *Held) Submit() {
 	}
 	leaving := !write && r.Kind == lending.Navigation && k.Busy(tab)
 	go func() {
+		if r.Kind == lending.Navigation {
+			k.awaitMessages(tab)
+		}
 		if write {
 			<-before
 			defer close(mine)

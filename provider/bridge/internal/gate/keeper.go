@@ -40,6 +40,8 @@ type Keeper struct {
 	Unspent func(body string) string
 	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.
 	BeforeLoad func(origin string)
+	// Relay, if set, runs outside the lock. It passes a verdict to a page that the debugger does not reach.
+	Relay func(m Message, send bool)
 
 	ctx     context.Context
 	monitor *Monitor
@@ -52,10 +54,14 @@ type Keeper struct {
 	writes    map[string]*write  // requests that are not GETs, by network id
 	hops      map[string]string  // the last URL of each request, by network id
 	loads     map[string]load    // requests that a document awaits, by network id
-	sockets   map[string]string  // URLs of WebSockets that have sent nothing yet, by network id
 	judging   map[*Tab]int       // writes before the gate, by tab; nil stands for API requests
 	turn      chan struct{}      // closed when the last write in line has been judged
 	renewals  map[string]renewal // requests under way that may bring a new token, by network id
+
+	sockets     map[string]string // URLs of WebSockets, by network id
+	allowed     map[string]int    // messages that may still be seen to leave, by URL
+	lastMessage map[*Tab]*queued
+	untaken     map[string]chan<- bool // verdicts on their way to a page, by message id
 }
 
 // New returns the keeper of a session that lasts as long as ctx.
@@ -67,6 +73,7 @@ func New(ctx context.Context, m *Monitor, app lending.App, gate lending.Gate) *K
 		undecided: map[*Held]bool{}, parked: map[string]*Held{}, resumed: map[string]*Held{},
 		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
 		sockets: map[string]string{}, judging: map[*Tab]int{}, renewals: map[string]renewal{},
-		loads: map[string]load{},
+		loads: map[string]load{}, allowed: map[string]int{}, lastMessage: map[*Tab]*queued{},
+		untaken: map[string]chan<- bool{},
 	}
 }

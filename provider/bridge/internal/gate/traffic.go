@@ -102,10 +102,13 @@ func (k *Keeper) Busy(tab *Tab) bool {
 }
 
 // Unfinished reports whether [Keeper.AwaitWrites] may have something to wait for.
-func (k *Keeper) Unfinished(tab *Tab) bool { return len(k.writes)+len(k.renewals) > 0 || k.Busy(tab) }
+func (k *Keeper) Unfinished(tab *Tab) bool {
+	return len(k.writes)+len(k.renewals) > 0 || k.Busy(tab) || k.HoldsMessages(tab)
+}
 
-// AwaitWrites waits until tab can be left without losing the answer to a request.
+// AwaitWrites waits until tab can be left without losing a message, or the answer to a request.
 func (k *Keeper) AwaitWrites(tab *Tab) {
+	k.awaitMessages(tab)
 	k.monitor.Await(timeout.Passed, func() bool {
 		for _, w := range k.writes {
 			if w.tab == tab && !tab.Retired && (w.sent || !w.gated) && time.Since(w.since) < timeout.Passed {

@@ -3,8 +3,6 @@ package gate
 import (
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
@@ -42,24 +40,8 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 	case "Network.webSocketClosed":
 		delete(k.sockets, cdp.Read[cdp.NetworkEvent](m).RequestID)
 	case "Network.webSocketFrameSent":
-		id := cdp.Read[cdp.NetworkEvent](m).RequestID
-		if address, unchecked := k.sockets[id]; unchecked && !maySend(k.app.Sockets, address) {
-			k.Notice(lending.Incident, "a message was sent on the WebSocket "+weburl.WithoutQuery(address))
-		}
-		delete(k.sockets, id)
+		k.frameSent(cdp.Read[cdp.NetworkEvent](m).RequestID)
 	}
-}
-
-func maySend(s lending.Sockets, address string) bool {
-	heldBack := matchesAny(s.Drop, address) || matchesAny(s.Risky, address)
-	return matchesAny(s.Pass, address) || matchesAny(s.Write, address) && !heldBack
-}
-
-func matchesAny(patterns []string, text string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := regexp.MatchString(pattern, text)
-		return matched
-	})
 }
 
 // Released reports the writes that tab held when Chrome took the debugger off it.
@@ -70,21 +52,6 @@ func (k *Keeper) Released(tab *Tab) {
 				w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
 		}
 	}
-}
-
-// JudgeSocket tells the gate of a WebSocket message that the policy does not pass.
-func (k *Keeper) JudgeSocket(tab *Tab, address, protocol string) {
-	u, err := url.Parse(address)
-	if err != nil || tab.Retired {
-		return
-	}
-	r := &lending.Request{Method: "WS", URL: u, Header: http.Header{}, Kind: lending.Socket, Page: tab.URL}
-	r.Header.Set("Sec-WebSocket-Protocol", protocol)
-	k.judging[tab]++
-	go func() {
-		k.Judge(k.ctx, r)
-		k.monitor.Do(func() { k.judged(tab) })
-	}()
 }
 
 // JudgeEscapedPopup judges a popup that loaded before it could be held. The block rules know a popup by the origin

@@ -4,32 +4,6 @@ import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
 /** @import { GuardConfig, Report } from "./guard.js" */
 
 /**
- * Holds back WebSocket connections and messages that the policy does not allow.
- * @param {any} scope
- * @param {GuardConfig} config
- * @param {Report} report
- */
-export function guardSockets(scope, { sockets }, report) {
-  /** @type {(patterns: string[] | undefined, url: string) => boolean} */
-  const matches = (patterns, url) => Boolean(patterns?.some((pattern) => new RegExp(pattern).test(url)));
-  const urlOf = /** @type {Function} */ (Object.getOwnPropertyDescriptor(scope.WebSocket.prototype, "url")?.get);
-
-  wrap(scope.WebSocket.prototype, "send", (send, socket, args) => {
-    const url = urlOf.call(socket);
-    if (matches(sockets.pass, url)) return send.apply(socket, args);
-    if (matches(sockets.drop, url)) return undefined;
-    report("socket", url, { protocol: socket.protocol });
-    return matches(sockets.write, url) && !matches(sockets.risky, url) ? send.apply(socket, args) : undefined;
-  });
-  wrapConstructor(scope, "WebSocket", ([address, ...rest]) => {
-    const url = URL.parse(address, scope.document?.baseURI ?? scope.location.href)?.href.replace(/^http/, "ws");
-    if (!url?.startsWith("ws") || matches(sockets.connect, url)) return [url ?? address, ...rest];
-    report("note", `blocked a WebSocket to ${url.split("?")[0]}, which is not one of the app's origins`);
-    return ["wss://127.0.0.1:1/", ...rest]; // browsers refuse this port, so the page sees a failed connection
-  });
-}
-
-/**
  * Removes what cannot be guarded, so that feature detection falls back to what can.
  * @param {any} scope
  * @param {GuardConfig} config

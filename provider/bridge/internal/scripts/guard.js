@@ -1,14 +1,15 @@
 // The guard covers what the debugger cannot hold or see. It runs first in every frame and worker of a test.
 import { recordChanges } from "./changes.js";
-import { guardClosing, guardModifiedClicks, guardSchemes, guardSockets, guardSpeculation } from "./escapes.js";
+import { guardClosing, guardModifiedClicks, guardSchemes, guardSpeculation } from "./escapes.js";
 import { leaveNoCachedPage, switchOff } from "./escapes.js";
+import { guardSockets, takeVerdict } from "./sockets.js";
 import { denyPermissions, guardControls, watchForCaptcha } from "./stops.js";
 import { wrap } from "./wrap.js";
 
 /**
  * @typedef {object} GuardConfig
  * @property {string} loan
- * @property {{connect?: string[], pass?: string[], drop?: string[], write?: string[], risky?: string[]}} sockets
+ * @property {string[] | null} sockets the URLs that a WebSocket may connect to
  * @property {string[] | null} controls
  * @property {boolean} reportClicks
  * @property {string} shadow the prefix of its entries in localStorage; empty if all that it stores is to stay
@@ -26,7 +27,7 @@ export function guard(scope, config) {
   const mark = Symbol.for("loaner");
   const handedOn = scope.name === config.loan && scope.location.href === "about:blank";
   if (scope[mark] || handedOn) return;
-  Object.defineProperty(scope, mark, { value: true });
+  Object.defineProperty(scope, mark, { value: takeVerdict });
   const { stringify } = JSON;
   /** @type {Report} */
   const report = (kind, detail, more) =>

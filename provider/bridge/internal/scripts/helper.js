@@ -1,6 +1,7 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
-import { Restorer } from "./restore.js";
+import { base64 } from "./base64.js";
 import { mayHoldLogin, unspent } from "./renewal.js";
+import { Restorer } from "./restore.js";
 import { SHADOW } from "./shadow.js";
 import { opened, secretsIn } from "./values.js";
 
@@ -28,6 +29,12 @@ export function helper(patterns) {
     learn: restorer.learn.bind(restorer),
     restore: restorer.restore.bind(restorer),
     unspent,
+    relay: (/** @type {{loan: string}} */ verdict) => {
+      const channel = new BroadcastChannel(`loaner verdicts ${verdict.loan}`);
+      channel.postMessage(verdict);
+      channel.close();
+      return true;
+    },
     findLogin: (/** @type {Record<string, string>[]} */ found) =>
       found.find((entries) => mayHoldLogin(entries, guess.login)) ?? null,
     holdsAny: (/** @type {[string, object]} */ [text, lent]) => {
@@ -57,10 +64,7 @@ async function sendRequest({ url, method, headers, body, referrer, cookies, limi
   });
   const bytes = new Uint8Array(await response.arrayBuffer());
   if (bytes.length > limit) throw new Error(`the response is over the limit of ${limit >> 20} MB`);
-  let text = "";
-  for (let i = 0; i < bytes.length; i += 8192)
-    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(i, i + 8192));
-  return btoa(text);
+  return base64(bytes);
 }
 
 /** Returns a function that swaps each token for what now stands where the app stored it. */

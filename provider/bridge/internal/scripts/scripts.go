@@ -19,8 +19,9 @@ const Binding = "__loaner"
 var files embed.FS
 
 var (
-	guard   = join("guard.js", "wrap.js", "escapes.js", "stops.js", "changes.js", "webstorage.js", "shadow.js")
-	helper  = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js")
+	guard = join("guard.js", "wrap.js", "escapes.js", "sockets.js", "stops.js", "changes.js", "webstorage.js",
+		"shadow.js", "base64.js")
+	helper  = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js", "base64.js")
 	session = join("session.js")
 )
 
@@ -45,6 +46,11 @@ func Guard(loan Loan, terms lending.Terms) string {
 		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced,
 	}
 	return fmt.Sprintf("void (() => {%s\nguard(globalThis, %s)})()", guard, cdp.Encode(config))
+}
+
+// Verdict returns an expression that gives the guard the verdict on a message, and is true if that was awaited.
+func Verdict(id string, send bool) string {
+	return fmt.Sprintf(`globalThis[Symbol.for("loaner")](...%s)`, cdp.Encode([]any{id, send}))
 }
 
 // Helper returns an expression whose value is the object that the bridge calls in a helper tab.

@@ -42,7 +42,7 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 			ID: id, Shadow: scripts.Shadow(id), Helpers: b.helpers, Lent: &b.lent, Tokens: &s.gate.Tokens,
 		},
 	})
-	s.tabs.Guard = s.guard("")
+	s.tabs.Guard, s.gate.Relay = s.guard(""), s.relay
 	b.Link.Keyring.Add(terms.App)
 	s.hub = client.NewHub(s.ctx, s.tabs, terms, s.URL())
 	b.Link.Route(id, func(*cdp.Message) { g.Notice(lending.Stopped, "Stop was pressed in the extension") })
@@ -59,6 +59,14 @@ func (s *Session) guard(sessionOrigin string) string {
 		loan.Shadow = s.tabs.Storage.Shadow
 	}
 	return scripts.Guard(loan, s.terms)
+}
+
+// relay has the helper tab of a message's origin broadcast its verdict.
+func (s *Session) relay(m gate.Message, send bool) {
+	if h := s.browser.helpers.Existing(s.ctx, m.Origin); h != nil {
+		verdict := cdp.Object{"loan": s.tabs.Loan, "id": m.ID, "send": send}
+		_ = h.Run(s.ctx, "relay", verdict, new(bool)) // the debugger's own delivery is still under way
+	}
 }
 
 // URL is the DevTools endpoint of the session.

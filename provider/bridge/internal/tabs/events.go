@@ -6,6 +6,7 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
+	"github.com/loaner/loaner/provider/bridge/internal/gate"
 	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/scripts"
 	"github.com/loaner/loaner/provider/bridge/internal/storage"
@@ -35,7 +36,7 @@ func (t *Target) event(m *cdp.Message) {
 		t.spent = true
 	case "Runtime.bindingCalled":
 		if e := cdp.Read[cdp.BindingCalled](m); e.Name == scripts.Binding {
-			t.reported(e.Payload)
+			t.reported(e)
 			return
 		}
 	}
@@ -147,15 +148,14 @@ func (t *Target) detached(e link.Detached) {
 }
 
 // reported handles a message from the guard script.
-func (t *Target) reported(payload string) {
+func (t *Target) reported(e cdp.BindingCalled) {
 	var report struct {
-		Kind     lending.NoticeKind
-		Detail   string
-		Protocol string // of a WebSocket
-		Framed   bool
+		Kind   lending.NoticeKind
+		Detail string
+		Framed bool
 		credentials.ScriptChange
 	}
-	if json.Unmarshal([]byte(payload), &report) != nil {
+	if json.Unmarshal([]byte(e.Payload), &report) != nil {
 		return
 	}
 	switch s := t.set; report.Kind {
@@ -175,8 +175,12 @@ func (t *Target) reported(payload string) {
 			s.Settle(t.Top)
 			s.Monitor.Do(t.Top.Retire)
 		}()
-	case "socket":
-		s.Gate.JudgeSocket(&t.Tab, report.Detail, report.Protocol)
+	case "message":
+		if m := (gate.Message{Context: e.ExecutionContextID}); json.Unmarshal([]byte(e.Payload), &m) == nil {
+			s.Gate.HoldMessage(t.source(), m)
+		}
+	case "taken":
+		s.Gate.VerdictTaken(report.Detail)
 	case lending.Note, lending.Kept, lending.Captcha, lending.Permission, lending.Control, lending.Activated:
 		if !t.Retired {
 			s.Gate.Notice(report.Kind, report.Detail)

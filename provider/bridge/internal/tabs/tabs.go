@@ -150,9 +150,16 @@ func (s *Set) Settle(tabs ...*Target) {
 	group.Wait()
 }
 
-// flush returns once the page has reported the requests that it began so far.
+// flush returns once the page, its frames and its workers have reported what they began to send so far.
 func (t *Target) flush() {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout.Flush)
 	defer cancel()
+	var children []*Target
+	t.set.Monitor.Do(func() { children = t.Children() })
+	var group sync.WaitGroup
+	for _, child := range children {
+		group.Go(child.flush)
+	}
 	_, _ = t.Holds(ctx, "0")
+	group.Wait()
 }
