@@ -108,6 +108,8 @@ type App struct {
 	Harmless func(*Request) bool
 	// Sockets are the WebSockets that may be opened, as expressions over a URL that are valid in JavaScript.
 	Sockets []string
+	// RiskyWords are in lower case. The URL of each GET that may write has one of them after its origin.
+	RiskyWords []string
 	// BasicAuth, if set, returns the answer to an origin's HTTP challenge, or nil for none.
 	BasicAuth func(origin string) *url.Userinfo
 	// IgnoreHTTPSErrors asks a browser that is launched for the app to accept any certificate.

@@ -3,7 +3,11 @@ import { applyRules, fence } from "./rules.js";
 import { tabs } from "./tabs.js";
 
 /** @typedef {import("./link.js").Link} Link */
-/** @typedef {{id: string, test: string, account: string, level: string, app: string, sites: string[]}} Loan */
+/** @typedef {import("./rules.js").Diversion} Diversion */
+/**
+ * @typedef {{id: string, test: string, account: string, level: string, app: string, sites: string[],
+ *   divert?: Diversion}} Loan
+ */
 
 const MAX_LOANS = 16;
 /** How long the rules stay after the last test, so that the next one finds them in place. */
@@ -28,17 +32,18 @@ export async function beginLoan(link, loan) {
     admitWaiting();
   });
   clearTimeout(linger);
-  fenced = fenced.catch(() => {}).then(() => raiseFence(loan.sites.map(hostOf)));
+  fenced = fenced.catch(() => {}).then(() => raiseFence(loan));
   await fenced;
 }
 
-/** @param {string[]} hosts */
-async function raiseFence(hosts) {
+/** @param {Loan} loan */
+async function raiseFence({ sites, divert }) {
   if (fence.hosts.length === 0) {
     chrome.action.setBadgeText({ text: "ON" });
     for (const { id = -1 } of await chrome.tabs.query({})) if (!tabs.has(id)) fence.known.add(id);
   }
-  fence.hosts = [...new Set([...fence.hosts, ...hosts])];
+  fence.hosts = [...new Set([...fence.hosts, ...sites.map(hostOf)])];
+  if (divert) fence.divert = { ...divert, words: [...new Set([...(fence.divert?.words ?? []), ...divert.words])] };
   await applyRules();
 }
 
@@ -62,6 +67,7 @@ export function endLoan(link, { id }) {
   clearTimeout(linger);
   linger = setTimeout(() => {
     fence.hosts = [];
+    fence.divert = undefined;
     chrome.action.setBadgeText({ text: "" });
     for (const known of fence.known) if (!tabs.has(known)) fence.known.delete(known);
     applyRules();

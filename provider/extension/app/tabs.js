@@ -1,7 +1,7 @@
 // The tabs lent to tests: opening, relaying the debugger, and closing so that nothing held gets out.
 import { expectDownload } from "./downloads.js";
 import { recall, remember, rememberRequest } from "./memory.js";
-import { applyRules, fence } from "./rules.js";
+import { applyRules, fence, revoke } from "./rules.js";
 import { createTab, mark } from "./windows.js";
 
 /** @typedef {import("./link.js").Link} Link */
@@ -67,6 +67,7 @@ export async function openTab(link, { quiet }) {
   const tab = await created;
   remember(tabs);
   fence.known.add(tab.id);
+  if (quiet) fence.helpers.add(tab.id);
   try {
     await Promise.all([attach(tab), applyRules(), chrome.tabs.update(tab.id, { autoDiscardable: false })]);
     if (!link.open) throw new Error("the bridge went away");
@@ -91,6 +92,7 @@ export async function attach(tab) {
  * @param {Tab} tab
  */
 export async function resetTab(tab) {
+  revokeAll(tab);
   await failPaused(tab);
   forgetSessions(tab);
   await chrome.debugger.detach({ tabId: tab.id });
@@ -212,6 +214,7 @@ function lose(tab, reason) {
 export function closeTab(tab, onSealed) {
   tab.closing ??= (async () => {
     fence.sealed.add(tab.id);
+    revokeAll(tab);
     await Promise.allSettled([applyRules(), failPaused(tab)]);
     const stillOpen = await chrome.tabs.get(tab.id).then(Boolean, () => false);
     onSealed?.(stillOpen);
@@ -220,7 +223,7 @@ export function closeTab(tab, onSealed) {
     tabs.delete(tab.id);
     remember(tabs);
     setTimeout(() => {
-      for (const set of [fence.sealed, fence.lent, fence.known]) set.delete(tab.id);
+      for (const set of [fence.sealed, fence.lent, fence.known, fence.helpers]) set.delete(tab.id);
       applyRules();
     }, UNLOAD_MS);
   })();
@@ -299,6 +302,11 @@ function failPaused(tab) {
  */
 function fail(target, requestId) {
   return send(target, "Fetch.failRequest", { requestId, errorReason: "Aborted" }).catch(() => {});
+}
+
+/** @param {Tab} tab */
+function revokeAll(tab) {
+  for (const [id, { tabId }] of fence.exempt) if (tabId === tab.id) revoke(id);
 }
 
 /** @param {Tab} tab */

@@ -4,7 +4,7 @@ import { dial, links, settings } from "./link.js";
 import { beginLoan, endLoan, endLoansOf, listLoans, stopLoan } from "./loans.js";
 import { admitPopup } from "./popups.js";
 import { answer, ask, question, withdraw, withdrawAllOf } from "./questions.js";
-import { countRules } from "./rules.js";
+import { countRules, exempt, revoke } from "./rules.js";
 import { readSessions, renewSessions } from "./sessions.js";
 import { closeAllOf, closeLeftovers, closeTab, openTab, resetTab, sendCommand, tabOf, tabs } from "./tabs.js";
 
@@ -38,6 +38,8 @@ const commands = {
   "Loaner.admitTab": (link, { targetId }) => admitPopup(tabOf(link, targetId)),
   "Loaner.resetTab": (link, { targetId }) => resetTab(tabOf(link, targetId)),
   "Loaner.closeTab": (link, { targetId }) => closeTab(tabOf(link, targetId)),
+  "Loaner.exempt": (link, params) => exempt(tabOf(link, params.targetId).id, params),
+  "Loaner.revoke": (_link, { id }) => revoke(id),
   "Loaner.expectDownload": expectDownload,
   "Loaner.readSessions": readSessions,
   "Loaner.renewSessions": renewSessions,

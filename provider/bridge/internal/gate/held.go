@@ -30,13 +30,22 @@ type Held struct {
 	keeper  *Keeper
 	from    string // the hop before
 	rewrite Rewrite
+	judged  *lending.Request
 	verdict lending.Verdict
+	// diverted is set if Chrome holds it at [weburl.HeldPath], and revoke while it is exempt from that.
+	diverted bool
+	revoke   func()
 }
 
 // Hold reads a Fetch.requestPaused event. After an error, drop the request.
 func (k *Keeper) Hold(source Source, m *cdp.Message) (*Held, error) {
 	paused, err := cdp.Decode[cdp.RequestPaused](m)
-	return &Held{RequestPaused: paused, Source: source, Event: m.Params, keeper: k}, err
+	h := &Held{RequestPaused: paused, Source: source, keeper: k}
+	if h.Request.URL, h.diverted = weburl.Undiverted(h.Request.URL); h.diverted {
+		Undivert(m)
+	}
+	h.Event = m.Params
+	return h, err
 }
 
 // Apply records what a route changed, and puts the real credentials back where the client echoed the mask.

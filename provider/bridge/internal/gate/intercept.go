@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
@@ -25,8 +26,12 @@ func (h *Held) Admit() bool {
 		return false
 	}
 	if !lending.ReadOnly(h.Request.Method) && h.NetworkID != "" {
-		k.expect(h.NetworkID, h.Tab).gated = true
+		w := k.expect(h.NetworkID, h.Tab)
+		w.gated, w.exposed = true, !h.diverted
 		k.monitor.Signal()
+	}
+	if k.returned(h) {
+		return false
 	}
 	if h.Tab.Retired {
 		if !lending.ReadOnly(h.Request.Method) {
@@ -60,7 +65,7 @@ func (h *Held) Submit() {
 		h.Drop()
 		return
 	}
-	k.undecided[h] = true
+	h.judged, k.undecided[h] = r, true
 	k.Tokens.Learn(r)
 	credentials.MaskHeader(r.Header)
 	tab, write := h.Tab, !lending.ReadOnly(r.Method)
@@ -87,9 +92,12 @@ func (h *Held) Submit() {
 			k.BeforeLoad(weburl.Origin(r.URL.String()))
 		}
 		k.freshen(h, r)
+		if h.verdict.Action == lending.Send && h.needsOwnURL() {
+			h.revoke = k.Exempt(tab, h.Request.Method, h.Request.URL+h.Request.URLFragment)
+		}
 		k.monitor.Do(func() {
 			delete(k.undecided, h)
-			k.carryOut(h, r)
+			k.carryOut(h)
 			if write {
 				k.judged(tab)
 			}
@@ -97,13 +105,13 @@ func (h *Held) Submit() {
 	}()
 }
 
-func (k *Keeper) carryOut(h *Held, r *lending.Request) {
+func (k *Keeper) carryOut(h *Held) {
 	switch action := h.verdict.Action; {
 	case action == lending.Send:
-		k.send(h, r)
+		k.send(h)
 	case h.Tab.Retired:
 		h.Drop()
-	case action == lending.Swallow && (r.Kind == lending.Script && r.Method != http.MethodOptions):
+	case action == lending.Swallow && h.judged.Kind == lending.Script && h.judged.Method != http.MethodOptions:
 		h.Answer(http.StatusOK, "{}", cdp.Header{Name: "Content-Type", Value: "application/json"})
 	case action == lending.Swallow && h.ResourceType == "Document":
 		// The page stays as with a 204, after which Playwright's click would never return.
@@ -125,7 +133,7 @@ func (k *Keeper) carryOut(h *Held, r *lending.Request) {
 }
 
 // send continues the original request, never a copy: Chrome may have withheld bytes of its body.
-func (k *Keeper) send(h *Held, r *lending.Request) {
+func (k *Keeper) send(h *Held) {
 	watched := h.verdict.Done != nil
 	if watched {
 		k.flights[h.RequestID] = h
@@ -138,7 +146,14 @@ func (k *Keeper) send(h *Held, r *lending.Request) {
 	if w := k.writes[h.NetworkID]; w != nil {
 		w.sent = true
 	}
-	k.beginExchange(h, r)
+	if h.revoke != nil {
+		k.sendBack(h)
+		return
+	}
+	if h.diverted {
+		h.rewrite.URL = cmp.Or(h.rewrite.URL, h.Request.URL)
+	}
+	k.beginExchange(h, h.judged)
 	params := struct {
 		Rewrite
 		RequestID         string `json:"requestId"`

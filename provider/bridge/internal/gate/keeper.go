@@ -42,6 +42,8 @@ type Keeper struct {
 	BeforeLoad func(origin string)
 	// Relay, if set, runs outside the lock. It passes a verdict to a page that the debugger does not reach.
 	Relay func(m Message, send bool)
+	// Exempt, if set, runs outside the lock. It keeps a tab's requests to one URL from being diverted, until revoke.
+	Exempt func(tab *Tab, method, address string) (revoke func())
 
 	ctx     context.Context
 	monitor *Monitor
@@ -50,6 +52,7 @@ type Keeper struct {
 	undecided map[*Held]bool     // before the gate
 	parked    map[string]*Held   // by the id in the URL that they wait at
 	resumed   map[string]*Held   // back from parking, by network id
+	returning map[string]*Held   // allowed, and on their way back from being diverted, by network id
 	flights   map[string]*Held   // writes that were sent, by interception id
 	writes    map[string]*write  // requests that are not GETs, by network id
 	hops      map[string]string  // the last URL of each request, by network id
@@ -74,6 +77,6 @@ func New(ctx context.Context, m *Monitor, app lending.App, gate lending.Gate) *K
 		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
 		sockets: map[string]string{}, judging: map[*Tab]int{}, renewals: map[string]renewal{},
 		loads: map[string]load{}, allowed: map[string]int{}, lastMessage: map[*Tab]*queued{},
-		untaken: map[string]chan<- bool{},
+		untaken: map[string]chan<- bool{}, returning: map[string]*Held{},
 	}
 }

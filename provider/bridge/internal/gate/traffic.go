@@ -9,11 +9,12 @@ import (
 
 // write is a request that is not a GET, as the Network domain reports it.
 type write struct {
-	tab   *Tab
-	what  string
-	since time.Time
-	gated bool // it has been held
-	sent  bool
+	tab     *Tab
+	what    string
+	since   time.Time
+	gated   bool // it has been held
+	exposed bool // at its own URL
+	sent    bool
 }
 
 // expect returns the entry of a write, which the Network and Fetch domains report in either order.
@@ -29,6 +30,10 @@ func (k *Keeper) finished(networkID string) {
 	delete(k.hops, networkID)
 	delete(k.loads, networkID)
 	k.endExchange(networkID)
+	if h := k.returning[networkID]; h != nil {
+		delete(k.returning, networkID)
+		h.revoke()
+	}
 	for _, h := range k.flights {
 		if h.NetworkID == networkID {
 			k.land(h, nil)

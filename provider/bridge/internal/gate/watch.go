@@ -44,10 +44,10 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 	}
 }
 
-// Released reports the writes that tab held when Chrome took the debugger off it.
+// Released reports the writes that tab held at their own URL when Chrome took the debugger off it.
 func (k *Keeper) Released(tab *Tab) {
 	for _, w := range k.writes {
-		if w.tab == tab && !w.sent {
+		if w.tab == tab && w.exposed && !w.sent {
 			k.Notice(lending.Incident,
 				w.what+" was held when Chrome took the debugger off its tab, so it may have been sent")
 		}

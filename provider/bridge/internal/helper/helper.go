@@ -20,7 +20,9 @@ import (
 
 const (
 	helperPath = "/.loaner/helper"
-	helperPage = BlankPage + `<body style="font: 16px system-ui; margin: 3em">` +
+	// lifelinePath is held for as long as the debugger is there, in a browser with no extension to notice its end.
+	lifelinePath = weburl.HeldPath + "/lifeline"
+	helperPage   = BlankPage + `<body style="font: 16px system-ui; margin: 3em">` +
 		`Loaner reads and restores data from this tab. It closes when the tests end.`
 )
 
@@ -157,8 +159,12 @@ func (h *Tab) open() (err error) {
 	case <-ctx.Done():
 		return errors.New("the page did not load")
 	}
+	var lifeline string
+	if l.Extension == nil {
+		lifeline = lifelinePath
+	}
 	var answer struct{ Result struct{ ObjectID string } }
-	err = h.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": scripts.Helper()}, &answer)
+	err = h.Call(ctx, "Runtime.evaluate", cdp.Object{"expression": scripts.Helper(l.Channel, lifeline)}, &answer)
 	h.object = answer.Result.ObjectID
 	return err
 }
@@ -194,7 +200,7 @@ func (h *Tab) event(m *cdp.Message) {
 	case "Fetch.requestPaused":
 		if p := cdp.Read[*cdp.RequestPaused](m); p.ResourceType == "Document" {
 			h.Post(h.ownDocument(p))
-		} else {
+		} else if p.Request.URL != h.origin+lifelinePath {
 			h.noteHead(p)
 			h.Post(p.Continue())
 		}

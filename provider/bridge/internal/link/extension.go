@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/extension"
 	"github.com/loaner/loaner/provider/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
@@ -23,11 +24,13 @@ type Extension struct {
 	name     string
 	greeting greeting
 	conn     *cdp.Conn
+	relays   bool
 }
 
 // Relay returns a link whose tabs are reached through the extension.
 func (e *Extension) Relay() *Link {
 	l := e.describe(e.conn)
+	l.Diverts, e.relays = true, true
 	go l.run(e.listen(l.dispatch))
 	return l
 }
@@ -64,10 +67,14 @@ func (e *Extension) Call(ctx context.Context, method string, params, result any)
 func (e *Extension) Post(method string, params any) { e.conn.Send("", "Loaner."+method, params, nil) }
 
 func (e *Extension) Begin(ctx context.Context, id string, terms lending.Terms) error {
-	err := e.Call(ctx, "begin", cdp.Object{
+	loan := cdp.Object{
 		"id": id, "test": terms.Test, "account": terms.Account, "level": terms.Level,
 		"app": terms.App.BaseURL, "sites": extension.Sites(terms.App.Origins),
-	}, nil)
+	}
+	if e.relays {
+		loan["divert"] = cdp.Object{"path": weburl.HeldPath, "words": append([]string{}, terms.App.RiskyWords...)}
+	}
+	err := e.Call(ctx, "begin", loan, nil)
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the browser runs at most 16 tests at once, and none ended; "+
 			"lower `go test -parallel` or `-p`: %w", err)
@@ -77,6 +84,14 @@ func (e *Extension) Begin(ctx context.Context, id string, terms lending.Terms) e
 
 func (e *Extension) End(id string) {
 	e.Post("end", cdp.Object{"id": id})
+}
+
+// Exempt keeps a tab's requests to one URL from being diverted, until revoke is called.
+func (e *Extension) Exempt(ctx context.Context, targetID, method, address string) (revoke func()) {
+	var exemption struct{ ID int }
+	// Without the exemption, the request comes back diverted and is sent from there.
+	_ = e.Call(ctx, "exempt", cdp.Object{"targetId": targetID, "method": method, "url": address}, &exemption)
+	return func() { e.Post("revoke", cdp.Object{"id": exemption.ID}) }
 }
 
 func (e *Extension) OpenTab(ctx context.Context, quiet bool) (tab Ref, err error) {

@@ -4,6 +4,7 @@ package link
 
 import (
 	"context"
+	"crypto/rand"
 	"sync"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
@@ -63,6 +64,10 @@ type Link struct {
 	Name, Product, UserAgent string
 	// Extension is nil for a browser without one.
 	Extension *Extension
+	// Diverts is set where Chrome can lose the debugger and go on running, so that writes have to be diverted.
+	Diverts bool
+	// Channel names the BroadcastChannel on which its helper tabs speak to its pages.
+	Channel string
 	// Keyring answers the HTTP challenges of all its tabs.
 	Keyring Keyring
 
@@ -75,7 +80,10 @@ type Link struct {
 }
 
 func newLink(name string, conn *cdp.Conn) *Link {
-	return &Link{Name: name, conn: conn, closed: make(chan struct{}), routes: map[string]func(*cdp.Message){}}
+	return &Link{
+		Name: name, Channel: "loaner bridge " + rand.Text(), conn: conn, closed: make(chan struct{}),
+		routes: map[string]func(*cdp.Message){},
+	}
 }
 
 // run hands events to handle until the connection ends.

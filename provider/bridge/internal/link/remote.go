@@ -35,7 +35,7 @@ func Dial(ctx context.Context, url string) (*Link, error) {
 	}
 	l := newLink("remote", cdp.NewConn(cdp.ToBrowser(ws, false)))
 	h := &remoteHost{link: l, browser: l.To(Ref{}), tabs: map[string]string{}}
-	l.Host = h
+	l.Host, l.Diverts = h, true
 	go l.run(h.event)
 	var version struct{ Product, UserAgent string }
 	err = h.browser.Call(ctx, "Browser.getVersion", nil, &version)

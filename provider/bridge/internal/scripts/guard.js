@@ -1,5 +1,6 @@
 // The guard covers what the debugger cannot hold or see. It runs first in every frame and worker of a test.
 import { recordChanges } from "./changes.js";
+import { guardDiversion, leaveWithBridge } from "./divert.js";
 import { guardClosing, guardModifiedClicks, guardSchemes, guardSpeculation } from "./escapes.js";
 import { leaveNoCachedPage, switchOff } from "./escapes.js";
 import { guardSockets, takeVerdict } from "./sockets.js";
@@ -15,6 +16,9 @@ import { wrap } from "./wrap.js";
  * @property {string} shadow the prefix of its entries in localStorage; empty if all that it stores is to stay
  * @property {string} sessionOrigin the origin whose sessionStorage holds a lent login, if any
  * @property {boolean} fenced whether the extension's rules hold new tabs
+ * @property {string} channel on which the helper tabs speak to the pages
+ * @property {string} [heldPath] where requests that may write are diverted to, if they are
+ * @property {string[] | null} [riskyWords] one of these is in the URL of each GET that may write
  */
 
 /** @typedef {(kind: string, detail: string, more?: object) => void} Report */
@@ -34,6 +38,8 @@ export function guard(scope, config) {
     /** @type {any} */ (globalThis).__loaner?.(stringify({ kind, detail, ...more }));
 
   if (scope.top === scope) leaveNoCachedPage(scope);
+  if (scope.top === scope && !config.fenced) leaveWithBridge(scope, config);
+  if (config.heldPath) guardDiversion(scope, config);
   if (config.shadow) recordChanges(scope, config, report);
   guardSockets(scope, config, report);
   switchOff(scope, config, report);

@@ -17,24 +17,30 @@ import { opened, secretsIn } from "./values.js";
  * @property {number} timeout in milliseconds
  */
 
-/** @param {Record<string, string>} patterns */
-export function helper(patterns) {
+/**
+ * @param {Record<string, string>} patterns
+ * @param {string} channel
+ * @param {string} lifeline
+ */
+export function helper(patterns, channel, lifeline) {
   const guess = Object.fromEntries(Object.entries(patterns).map(([name, source]) => [name, new RegExp(source, "i")]));
   const restorer = new Restorer(guess);
   // The extension calls this when the bridge has gone.
   Object.assign(globalThis, { __loanerAbandon: () => restorer.abandon() });
+  const pages = new BroadcastChannel(channel);
+  const abandon = async () => {
+    pages.postMessage({ gone: true });
+    await restorer.abandon();
+    close();
+  };
+  if (lifeline) fetch(lifeline, { credentials: "omit", cache: "no-store", redirect: "manual" }).then(abandon, () => {});
   return {
     send: sendRequest,
     refresh: tokenReader(),
     learn: restorer.learn.bind(restorer),
     restore: restorer.restore.bind(restorer),
     unspent,
-    relay: (/** @type {{loan: string}} */ verdict) => {
-      const channel = new BroadcastChannel(`loaner verdicts ${verdict.loan}`);
-      channel.postMessage(verdict);
-      channel.close();
-      return true;
-    },
+    relay: (/** @type {object} */ verdict) => pages.postMessage(verdict) ?? true,
     findLogin: (/** @type {Record<string, string>[]} */ found) =>
       found.find((entries) => mayHoldLogin(entries, guess.login)) ?? null,
     holdsAny: (/** @type {[string, object]} */ [text, lent]) => {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/guess"
+	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
 
@@ -20,7 +21,7 @@ var files embed.FS
 
 var (
 	guard = join("guard.js", "wrap.js", "escapes.js", "sockets.js", "stops.js", "changes.js", "webstorage.js",
-		"shadow.js", "base64.js")
+		"shadow.js", "base64.js", "divert.js")
 	helper  = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js", "base64.js")
 	session = join("session.js")
 )
@@ -34,6 +35,9 @@ type Loan struct {
 	SessionOrigin string
 	// Fenced is set in a browser that has the extension's rules, which hold new tabs.
 	Fenced bool
+	// Channel and Diverts are those of the link.
+	Channel string
+	Diverts bool
 }
 
 // Shadow returns the prefix under which a loan that begins now keeps its changes to localStorage. See shadow.js.
@@ -43,7 +47,10 @@ func Shadow(loan string) string { return fmt.Sprintf("loaner:%d:%.8x:", time.Now
 func Guard(loan Loan, terms lending.Terms) string {
 	config := cdp.Object{
 		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls, "reportClicks": terms.ReportClicks,
-		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced,
+		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced, "channel": loan.Channel,
+	}
+	if loan.Diverts {
+		config["heldPath"], config["riskyWords"] = weburl.HeldPath, terms.App.RiskyWords
 	}
 	return fmt.Sprintf("void (() => {%s\nguard(globalThis, %s)})()", guard, cdp.Encode(config))
 }
@@ -53,9 +60,11 @@ func Verdict(id string, send bool) string {
 	return fmt.Sprintf(`globalThis[Symbol.for("loaner")](...%s)`, cdp.Encode([]any{id, send}))
 }
 
-// Helper returns an expression whose value is the object that the bridge calls in a helper tab.
-func Helper() string {
-	return fmt.Sprintf("(() => {%s\nreturn helper(%s)})()", helper, cdp.Encode(guess.Patterns))
+// Helper returns an expression whose value is the object that the bridge calls in a helper tab. If a lifeline is
+// given, the tab requests that URL, and takes an answer to mean that the bridge has gone.
+func Helper(channel, lifeline string) string {
+	args := cdp.Encode([]any{guess.Patterns, channel, lifeline})
+	return fmt.Sprintf("(() => {%s\nreturn helper(...%s)})()", helper, args)
 }
 
 // ReadSession returns an expression for the entries of a page's sessionStorage, if it is of origin.

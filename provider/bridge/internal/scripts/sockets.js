@@ -48,7 +48,7 @@ export function guardSockets(scope, config, report) {
 
   // Chrome keeps the debugger's commands from a page that has begun to navigate. Then the helper tab speaks for it.
   const listen = () =>
-    Object.assign(new Channel(`loaner verdicts ${config.loan}`), {
+    Object.assign(new Channel(config.channel), {
       onmessage: (/** @type {MessageEvent} */ { data }) => takeVerdict(data.id, data.send) && report("taken", data.id),
     });
 

@@ -43,6 +43,11 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 		},
 	})
 	s.tabs.Guard, s.gate.Relay = s.guard(""), s.relay
+	if e := b.Link.Extension; e != nil {
+		s.gate.Exempt = func(tab *gate.Tab, method, address string) func() {
+			return e.Exempt(s.ctx, tab.ID, method, address)
+		}
+	}
 	b.Link.Keyring.Add(terms.App)
 	s.hub = client.NewHub(s.ctx, s.tabs, terms, s.URL())
 	b.Link.Route(id, func(*cdp.Message) { g.Notice(lending.Stopped, "Stop was pressed in the extension") })
@@ -54,7 +59,10 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 
 // guard returns the session's guard script. sessionOrigin is the origin whose sessionStorage is lent, if any.
 func (s *Session) guard(sessionOrigin string) string {
-	loan := scripts.Loan{ID: s.tabs.Loan, SessionOrigin: sessionOrigin, Fenced: s.browser.Link.Extension != nil}
+	l := s.browser.Link
+	loan := scripts.Loan{
+		ID: s.tabs.Loan, SessionOrigin: sessionOrigin, Channel: l.Channel, Fenced: l.Extension != nil, Diverts: l.Diverts,
+	}
 	if !s.terms.Login {
 		loan.Shadow = s.tabs.Storage.Shadow
 	}
@@ -64,7 +72,7 @@ func (s *Session) guard(sessionOrigin string) string {
 // relay has the helper tab of a message's origin broadcast its verdict.
 func (s *Session) relay(m gate.Message, send bool) {
 	if h := s.browser.helpers.Existing(s.ctx, m.Origin); h != nil {
-		verdict := cdp.Object{"loan": s.tabs.Loan, "id": m.ID, "send": send}
+		verdict := cdp.Object{"id": m.ID, "send": send}
 		_ = h.Run(s.ctx, "relay", verdict, new(bool)) // the debugger's own delivery is still under way
 	}
 }

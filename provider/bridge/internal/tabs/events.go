@@ -26,7 +26,12 @@ func (t *Target) event(m *cdp.Message) {
 	case "Loaner":
 		t.linkEvent(m)
 		return
+	case "Log":
+		gate.Undivert(m)
 	case "Network":
+		if !gate.Undivert(m) {
+			return
+		}
 		t.set.Gate.Watch(t.source(), m)
 	case "Page":
 		t.pageEvent(m)

@@ -10,6 +10,19 @@ import (
 // Blank is the URL of an empty tab.
 const Blank = "about:blank"
 
+// HeldPath comes before the path of a request that has been diverted. Its escape is malformed, so that a server turns
+// it down before any route is looked for.
+const HeldPath = "/.loaner/%held"
+
+// Undiverted returns the URL that a request was meant for, and whether it has been diverted from that.
+func Undiverted(address string) (string, bool) {
+	origin, path, found := strings.Cut(address, HeldPath+"/")
+	if !found || strings.Count(origin, "/") != len("//") {
+		return address, false
+	}
+	return origin + "/" + path, true
+}
+
 var strayPercent = regexp.MustCompile(`%([^[:xdigit:]]|[[:xdigit:]][^[:xdigit:]]|[[:xdigit:]]?$)`)
 
 // EscapeStray escapes each percent sign that begins no escape. Chrome sends one as it is.
