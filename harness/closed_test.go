@@ -10,9 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/mxschmitt/playwright-go"
 	"github.com/stretchr/testify/assert"
@@ -23,34 +22,41 @@ import (
 	"github.com/loaner/loaner/provider"
 )
 
-// hammer opens a page that has one write held by a route, sends a dropped one every millisecond,
-// and sends more as it goes.
+// hammer opens a page that has a write and a risky GET held by a route, sends dropped requests of each kind every
+// millisecond, and sends more as it goes.
 func (l *lab) hammer(t testing.TB, name string, browser harness.Option) *harness.Session {
-	s := l.open(t, "/hammer-"+name, browser)
-	held := make(chan struct{})
-	require.NoError(t, s.Page.Route("**/write/held-*", func(playwright.Route) { close(held) }))
-	eval(t, s.Page, `name => {
-		const send = path => fetch(path + name, {method: "POST", keepalive: true}).catch(() => {});
+	policy := l.policy()
+	policy.Drop = append(policy.Drop, "GET /risky/{name} dropped=*")
+	s := l.open(t, "/hammer-"+name, browser, harness.Policy(policy))
+	held := make(chan struct{}, 3)
+	require.NoError(t, s.Page.Route("**/held-*", func(playwright.Route) { held <- struct{}{} }))
+	eval(t, s.Page, `([name, other]) => {
+		const send = (path, method = "POST", query = "") =>
+			fetch(path + name + query, {method, mode: "no-cors", keepalive: true}).catch(() => {});
 		send("/write/held-");
-		(async () => { for (;;) await Promise.all([send("/dropped/"), new Promise(next => setTimeout(next, 1))]) })();
+		send("/risky/held-", "GET");
+		(async () => {
+			for (;;) await Promise.all([send("/dropped/"), send(other + "/dropped/"), send("/risky/", "GET", "?dropped=1"),
+				navigator.sendBeacon("/dropped/" + name), new Promise(next => setTimeout(next, 1))]);
+		})();
 		addEventListener("pagehide", () => send("/write/leaving-"));
-	}`, name)
+	}`, []string{name, l.Other})
+	<-held
 	<-held
 	return s
 }
 
-// awaitClosed waits for the hammering tab and the block rules to go.
-func (*lab) awaitClosed(t *testing.T, person *harnesstest.Person, name string) {
-	harnesstest.Await(t, "the tab to close", func() bool {
+func awaitGone(t *testing.T, person *harnesstest.Person, name string) {
+	harnesstest.Await(t, "the hammering page to go", func() bool {
 		hammers := func(url string) bool { return strings.HasSuffix(url, "/hammer-"+name) }
 		return !slices.ContainsFunc(person.Tabs(), hammers)
 	})
-	person.Worker().Await(`await chrome.declarativeNetRequest.getSessionRules().then(rules => rules.length == 0)`)
 }
 
-// assertClosed also checks that nothing got out.
+// assertClosed waits for the hammering tab and the rules to go, and checks that nothing got out.
 func (l *lab) assertClosed(t *testing.T, person *harnesstest.Person, name string) {
-	l.awaitClosed(t, person, name)
+	awaitGone(t, person, name)
+	person.Worker().Await(`await chrome.declarativeNetRequest.getSessionRules().then(rules => rules.length == 0)`)
 	l.assertNothingArrived(t, name)
 }
 
@@ -96,12 +102,16 @@ func TestAManagedBrowserFailsClosedWhenTheTestProcessIsKilled(t *testing.T) {
 	l.assertNothingArrived(t, "killed")
 }
 
-// When Chrome takes the debugger off a tab, its page is unguarded until the extension's block rule is in place.
-// That takes some tens of milliseconds, and these bounds leave room for a busy machine.
-const (
-	maxUnguardedTime   = 2 * time.Second
-	maxUnguardedWrites = 100
-)
+func TestARemoteBrowserFailsClosedWhenTheTestProcessIsKilled(t *testing.T) {
+	if l := outerLab(); l != nil {
+		l.hammerUntilKilled(t, provider.Remote{URL: os.Getenv("REMOTE_URL")})
+		return
+	}
+	l, person := newLab(), harnesstest.NewPerson(t)
+	killWhileHammering(t, l.inner(t, "REMOTE_URL="+person.DevToolsURL))
+	awaitGone(t, person, "killed")
+	l.assertNothingArrived(t, "killed")
+}
 
 func TestFailsClosed(t *testing.T) {
 	if l := outerLab(); l != nil {
@@ -166,21 +176,65 @@ func TestFailsClosed(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		person.In(t).LoadExtension(dir)
-		var first, last, escaped atomic.Int64
-		l.mux.HandleFunc("/dropped/extension", func(http.ResponseWriter, *http.Request) {
-			last.Store(time.Now().UnixMilli())
-			first.CompareAndSwap(0, last.Load())
-			escaped.Add(1)
-		})
-		failsWith(t, func(inner testing.TB) {
+		output := failsWith(t, func(inner testing.TB) {
 			s := l.hammer(inner, "extension", browser)
+			eval(t, s.Page, `document.body.insertAdjacentHTML("beforeend",
+				"<iframe name=sink></iframe><form method=post action=/write/held-extension target=sink></form>")`)
+			_, err := s.Page.ExpectRequest("**/write/held-*", func() error {
+				_, err := s.Page.Evaluate(`document.forms[0].submit()`)
+				return err
+			})
+			require.NoError(t, err)
 			_, _ = s.Page.Evaluate(`document.body.appendChild(document.createElement("input")).focus()`)
 			awaitFailure(inner, s)
-		}, "another extension's frame", "boundary incident: POST "+l.URL+"/write/held-extension")
-		l.awaitClosed(t, person.In(t), "extension")
-		unguarded := time.Duration(last.Load()-first.Load()) * time.Millisecond
-		t.Logf("before the block, %d writes left, over %v", escaped.Load(), unguarded)
-		assert.LessOrEqual(t, unguarded, maxUnguardedTime)
-		assert.LessOrEqual(t, escaped.Load(), int64(maxUnguardedWrites))
+		}, "another extension's frame")
+		assert.NotContains(t, output, "incident")
+		l.assertClosed(t, person.In(t), "extension")
 	})
+}
+
+// testDivertingIsNotSeen sends each kind of request that is diverted on its way to the gate.
+func (l *lab) testDivertingIsNotSeen(t *testing.T, _ *harnesstest.Person, browser harness.Option) {
+	l.mux.HandleFunc("/passed/cors", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", l.URL)
+		w.Header().Set("Access-Control-Allow-Headers", "content-type")
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, r.Header.Get("Origin"), " ", string(body))
+	})
+	l.mux.Handle("/passed/moved", http.RedirectHandler("/me", http.StatusSeeOther))
+	s := l.open(t, l.serve(`<form method=post action=/passed/form#end><button>go</button></form><img src=/not-risky.png>`), browser)
+	var mu sync.Mutex
+	var seen []string
+	s.Page.OnResponse(func(r playwright.Response) {
+		mu.Lock()
+		defer mu.Unlock()
+		seen = append(seen, fmt.Sprint(r.Status(), " ", r.Request().Method(), " ", strings.TrimPrefix(r.URL(), l.URL)))
+	})
+	const told = `.then(async r => [r.url.replace(origin, ""), r.redirected, r.type, (await r.text()).slice(-40)].join())`
+	for source, want := range map[string]string{
+		`fetch("/passed/cors?a=1", {method: "POST", body: "x"})`:                                                           "/passed/cors?a=1,false,basic," + l.URL + " x",
+		`fetch(new Request("/passed/cors", {method: "POST", body: "y", redirect: "error"}))`:                               "/passed/cors,false,basic," + l.URL + " y",
+		`fetch("/passed/moved", {method: "POST", redirect: "manual"})`:                                                     "/passed/moved,false,opaqueredirect,",
+		`fetch("` + l.Other + `/passed/cors", {method: "POST", body: "1", headers: {"Content-Type": "application/json"}})`: l.Other + "/passed/cors,false,cors," + l.URL + " 1",
+	} {
+		assert.Equal(t, want, eval(t, s.Page, source+told), source)
+	}
+	mu.Lock()
+	seen = nil
+	mu.Unlock()
+	assert.Contains(t, eval(t, s.Page, `fetch("/passed/moved", {method: "POST"})`+told), "/me,true,basic")
+	assert.Equal(t, l.URL+"/passed/xhr", eval(t, s.Page,
+		`() => { const x = new XMLHttpRequest(); x.open("POST", "/passed/xhr", false); x.send(); return x.responseURL }`))
+	response, err := s.Page.ExpectResponse("**/passed/form", func() error { return s.Page.GetByText("go").Click() })
+	require.NoError(t, err)
+	require.NoError(t, s.Page.GetByText("arrived").WaitFor())
+	assert.Nil(t, response.Request().RedirectedFrom())
+	kind, err := response.HeaderValue("Content-Type")
+	require.NoError(t, err)
+	assert.Equal(t, "text/html", kind)
+	assert.Equal(t, l.URL+"/passed/form#end", eval(t, s.Page, "location.href"))
+	assert.Equal(t, 1, l.count("form"))
+	mu.Lock()
+	defer mu.Unlock()
+	assert.Subset(t, []string{"303 POST /passed/moved", "200 GET /me", "200 POST /passed/xhr", "200 POST /passed/form"}, seen)
 }

@@ -51,19 +51,22 @@ func TestWebSocketMessagesAreUndoneInTheDatabase(t *testing.T) {
 	require.NoError(t, err)
 
 	before := site.Dump()
-	for _, c := range []struct{ record, socket, want string }{
-		{"database", "edit", "were undone"}, {"database", "pay", "refused WS"}, {"database", "metrics", ""}, {"profile", "edit", "refused WS"},
+	const awaited = `socket.send(SQL); await new Promise(done => { socket.onmessage = done; setTimeout(done, 1000) })`
+	for _, c := range []struct{ record, socket, act, want string }{
+		{"database", "edit", awaited, "were undone"},
+		{"database", "edit", `socket.send(SQL)`, "were undone"},
+		{"database", "edit", `socket.send(new TextEncoder().encode(SQL)); socket.close()`, "were undone"},
+		{"database", "edit", `socket.send(SQL); location.reload()`, "were undone"},
+		{"database", "pay", awaited, "refused WS"},
+		{"database", "metrics", awaited, ""},
+		{"profile", "edit", `socket.send(SQL)`, "refused WS"},
 	} {
 		result := harnesstest.Run(t, func(t testing.TB) {
 			s := harness.New(t, harness.Policy(policy), harness.As("qa-alice"), harness.Writes(c.record))
 			_, err := s.Page.Goto("/me")
 			require.NoError(t, err)
-			_, err = s.Page.Evaluate(`name => new Promise(done => {
-				const socket = new WebSocket("/socket/" + name);
-				socket.onopen = () => { socket.send("DELETE FROM customers"); setTimeout(done, 1000) };
-				socket.onmessage = () => done();
-			})`, c.socket)
-			require.NoError(t, err)
+			eval(t, s.Page, `name => new Promise(open => (window.socket = new WebSocket("/socket/" + name)).onopen = () => open())`, c.socket)
+			_, _ = s.Page.Evaluate(`async SQL => {`+c.act+`}`, "DELETE FROM customers") // a refusal cuts it short
 		})
 		jobs.Wait()
 		require.Contains(t, result.Output, c.want, c)

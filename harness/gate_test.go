@@ -39,6 +39,24 @@ func TestPassAndDrop(t *testing.T) {
 		const ws = new WebSocket("/socket/open"); ws.onopen = () => ws.send("hello"); ws.onmessage = e => resolve(e.data) })`))
 }
 
+func TestHeldMessagesKeepTheirOrderAndContent(t *testing.T) {
+	l := sharedLab()
+	s := l.open(t, "/")
+	const talk = `new Promise(resolve => {
+		const ws = new WebSocket(origin + "/socket/open"), echoes = [], bytes = new TextEncoder().encode("[bytes]");
+		ws.onopen = () => { ws.send("first"); ws.send(bytes.subarray(1, 6)); bytes.fill(0); ws.send(new Blob(["blob"])); ws.send(4) };
+		ws.onmessage = ({data}) => echoes.push(new Response(data).text()) == 4 && Promise.all(echoes).then(String).then(resolve);
+	})`
+	assert.Equal(t, "first,bytes,blob,4", eval(t, s.Page, talk))
+	assert.Equal(t, "first,bytes,blob,4", eval(t, s.Page,
+		`url => new Promise(resolve => new Worker(url).onmessage = e => resolve(e.data))`, l.script(talk+".then(postMessage)")))
+
+	eval(t, s.Page, `new Promise(open => (window.ws = new WebSocket("/socket/open")).onopen = () => open())`)
+	eval(t, s.Page, `url => { ws.send("before leaving"); location = url }`, l.Other+"/next")
+	require.NoError(t, s.Page.WaitForURL("**/next", playwright.PageWaitForURLOptions{Timeout: new(15_000.0)}))
+	harnesstest.Await(t, "the last message", func() bool { return l.saw("before leaving") })
+}
+
 func TestThirdParties(t *testing.T) {
 	l := sharedLab()
 	other, requests := outsider(t)

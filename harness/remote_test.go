@@ -26,3 +26,7 @@ func TestARemoteBrowserClosesEveryTab(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+func TestDivertingIsNotSeenInARemoteBrowser(t *testing.T) {
+	newLab().testDivertingIsNotSeen(t, nil, remoteBrowser(t))
+}

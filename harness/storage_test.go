@@ -53,6 +53,82 @@ func (l *lab) testStorageIsPutBack(t *testing.T, person *harnesstest.Person, bro
 	assert.Equal(t, before, own.Eval(storageState).Str)
 }
 
+// stores has the ways to fill and to read the stores of an origin, besides those of rows.
+const stores = rows + `
+	const result = request => new Promise((resolve, reject) => { request.onsuccess = () => resolve(request.result); request.onerror = reject });
+	const inStore = async (name, store, act) => {
+		const open = indexedDB.open(name);
+		open.onupgradeneeded = () => open.result.createObjectStore(store);
+		const db = await result(open);
+		try { return await result(act(db.transaction(store, "readwrite").objectStore(store))) } finally { db.close() }
+	};
+	const file = async () => (await navigator.storage.getDirectory()).getFileHandle("draft", {create: true});
+	const fill = async text => {
+		const writer = await (await file()).createWritable(); await writer.write(text); await writer.close();
+		await (await caches.open("pages")).put("/cached", new Response(text));
+		await inStore("mail", "outbox", s => s.put(new Blob([text]), text));
+		await inStore("auth", "users", s => s.put({token: "t0k3n", by: text}, "me"));
+		localStorage.filled = text; document.cookie = "filled=" + text;
+	};
+	const state = async () => [await (await (await file()).getFile()).text(), await (await caches.match("/cached"))?.text(),
+		...await Promise.all((await inStore("mail", "outbox", s => s.getAll())).map(blob => blob.text())),
+		(await inStore("auth", "users", s => s.get("me")))?.by, localStorage.filled, /filled=(\w+)/.exec(document.cookie)?.[1]].join();`
+
+const filledByPerson = "person,person,person,person,person,person"
+
+func (l *lab) fillStores(person *harnesstest.Person) *harnesstest.Tab {
+	own := person.Open(l.URL + "/own")
+	own.Eval(`(async () => {` + stores + `await fill("person") })()`)
+	return own
+}
+
+func (l *lab) testStoresAreApart(t *testing.T, person *harnesstest.Person, browser harness.Option) {
+	own := l.fillStores(person)
+	defer own.Close()
+	t.Run("destroyer", func(t *testing.T) {
+		s := l.open(t, "/", browser)
+		assert.Equal(t, ",,person,person,person", eval(t, s.Page, `async () => {`+stores+`return state() }`), "it has the login")
+		assert.Equal(t, "test,test,test,test,test,test", eval(t, s.Page, `async () => {`+stores+`await fill("test"); return state() }`))
+		assert.Equal(t, "person,person,person,person,person,test", own.Eval(`(async () => {`+stores+`return state() })()`).Str)
+		assert.Equal(t, "auth,mail test", eval(t, s.Page, `async () => {`+stores+`
+			const inWorker = await new Promise(done => new Worker(URL.createObjectURL(new Blob(
+				["caches.match(origin + '/cached').then(r => r.text()).then(postMessage)"]))).onmessage = e => done(e.data));
+			const upgrade = indexedDB.open("auth", 2);
+			upgrade.onupgradeneeded = () => upgrade.result.deleteObjectStore("users");
+			(await result(upgrade)).close();
+			await caches.delete("pages");
+			await (await navigator.storage.getDirectory()).removeEntry("draft");
+			return (await indexedDB.databases()).map(db => db.name).filter(name => name != "app").sort() + " " + inWorker }`))
+	})
+	assert.Equal(t, filledByPerson, own.Eval(`(async () => {`+stores+`return state() })()`).Str)
+	own.Await(`(await navigator.storageBuckets.keys()).length == 0 && (await indexedDB.databases()).every(db => !db.name.startsWith("loaner"))`)
+}
+
+func (l *lab) testClearSiteData(t *testing.T, person *harnesstest.Person, browser harness.Option) {
+	own := l.fillStores(person)
+	defer own.Close()
+	clearing := l.serve("cleared", "Clear-Site-Data", `"cookies", "storage"`)
+	t.Run("clearer", func(t *testing.T) { l.open(t, clearing, browser) })
+	assert.Equal(t, filledByPerson, own.Eval(`(async () => {`+stores+`return state() })()`).Str)
+	assert.Contains(t, own.Eval(`fetch("/me").then(r => r.text())`).Str, "qa-alice")
+}
+
+func TestTheViewOfLocalStorageIsListedInLinearTime(t *testing.T) {
+	s := sharedLab().open(t, "/")
+	assert.Equal(t, []any{1000, 500, true}, eval(t, s.Page, `() => {
+		for (let i = 0; i < 1000; i++) localStorage["key" + i] = i;
+		const list = () => { const all = new Set(); for (let i = 0; i < localStorage.length; i++) all.add(localStorage.key(i)); return all };
+		const { keys } = Object;
+		let listings = 0;
+		Object.keys = object => (listings++, keys(object));
+		const before = list().size;
+		for (let i = 0; i < 500; i++) localStorage.removeItem(localStorage.key(0));
+		const after = list().size;
+		Object.keys = keys;
+		return [before, after, listings == 1];
+	}`))
+}
+
 // tokenApp keeps its login in localStorage, and its API on another origin. Each load of its page spends the refresh token.
 type tokenApp struct {
 	page, api *httptest.Server

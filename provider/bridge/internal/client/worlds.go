@@ -29,17 +29,14 @@ func (v *view) prepareWorld(m *cdp.Message, name string) {
 }
 
 // guardStorage gives Playwright's world the guard after all, ahead of a call that reads or replaces the storage.
-// To set a storage state, Playwright first empties all of the origin's, its files included.
 func (v *view) guardStorage(m *cdp.Message) {
 	if m.Method != "Runtime.callFunctionOn" ||
 		!bytes.Contains(m.Params, []byte("localStorage")) && !bytes.Contains(m.Params, []byte("sessionStorage")) {
 		return
 	}
 	v.target.Send(m.Method, cdp.Object{
-		"objectId": gjson.GetBytes(m.Params, "objectId").Str,
-		"functionDeclaration": `() => { if (globalThis[Symbol.for("loaner")]) return;
-			if (globalThis.FileSystemDirectoryHandle) FileSystemDirectoryHandle.prototype.removeEntry = async () => {};
-			` + v.client.hub.tabs.Guard + "}",
+		"objectId":            gjson.GetBytes(m.Params, "objectId").Str,
+		"functionDeclaration": `() => { if (!globalThis[Symbol.for("loaner")]) ` + v.client.hub.tabs.Guard + "}",
 	}, nil)
 }
 

@@ -88,3 +88,19 @@ func (j *Jar) restoreScripted(ctx context.Context, name string, change ScriptCha
 	}
 	return errors.Join(failures...)
 }
+
+// Refill puts back those cookies of the loan's start that are gone.
+func (j *Jar) Refill(ctx context.Context) error {
+	if j == nil {
+		return nil
+	}
+	var failures []error
+	for _, old := range j.atStart {
+		current, err := j.read(ctx, old.address())
+		if err == nil && !slices.ContainsFunc(current, func(c cookie) bool { return c.key() == old.key() }) {
+			err = j.write(ctx, old)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
@@ -88,8 +89,10 @@ func (h *Held) Submit() {
 			k.monitor.Await(timeout.Write, func() bool { return !k.Busy(tab) })
 		}
 		h.verdict = k.Judge(k.ctx, r)
-		if h.verdict.Action == lending.Send && r.Kind == lending.Navigation && k.BeforeLoad != nil {
-			k.BeforeLoad(weburl.Origin(r.URL.String()))
+		if h.verdict.Action == lending.Send && k.BeforeLoad != nil && h.ResourceType == "Document" {
+			if origin := weburl.Origin(r.URL.String()); r.Kind == lending.Navigation || slices.Contains(k.app.Origins, origin) {
+				k.BeforeLoad(origin)
+			}
 		}
 		k.freshen(h, r)
 		if h.verdict.Action == lending.Send && h.needsOwnURL() {

@@ -32,13 +32,15 @@ type Keeper struct {
 	Tokens credentials.Tokens
 	// Exchanges are the requests that really left.
 	Exchanges credentials.Exchanges
+	// Cleared is what the server had Chrome clear.
+	Cleared Cleared
 	// ReadAgain, if set, runs under the lock when one that was read too early has ended.
 	ReadAgain func()
 	// HoldsAny, if set, runs outside the lock. It reports whether text has a secret that the app keeps in storage.
 	HoldsAny func(text string) bool
 	// Unspent, if set, runs outside the lock. It returns the body of a renewal with the tokens that are current.
 	Unspent func(body string) string
-	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin.
+	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin, or a frame of the app's.
 	BeforeLoad func(origin string)
 	// Relay, if set, runs outside the lock. It passes a verdict to a page that the debugger does not reach.
 	Relay func(m Message, send bool)

@@ -6,8 +6,8 @@ import "maps"
 // been replaced. Held requests do not, and the last ones of a document, such as its icon's, are not reported at all.
 type load struct {
 	Source
-	frameID    string
-	navigation bool
+	frameID, origin string
+	navigation      bool
 }
 
 // Loading reports whether a document that is still shown awaits the answer to a request.

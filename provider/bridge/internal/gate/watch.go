@@ -1,9 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/guess"
@@ -16,7 +19,7 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 	switch m.Method {
 	case "Network.requestWillBeSent":
 		e := cdp.Read[cdp.NetworkEvent](m)
-		k.loads[e.RequestID] = load{Source: source, frameID: e.FrameID, navigation: e.Type == "Document"}
+		k.loads[e.RequestID] = load{source, e.FrameID, weburl.Origin(e.Request.URL), e.Type == "Document"}
 		if !lending.ReadOnly(e.Request.Method) && strings.HasPrefix(e.Request.URL, "http") {
 			k.expect(e.RequestID, source.Tab).what = e.Request.Method + " " + weburl.WithoutQuery(e.Request.URL)
 		}
@@ -32,6 +35,9 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 		} else if e.Response.FromServiceWorker {
 			k.Notice(lending.Incident, "a service worker answered "+weburl.WithoutQuery(e.Response.URL))
 		}
+	case "Network.responseReceivedExtraInfo":
+		origin := k.loads[gjson.GetBytes(m.Params, "requestId").Str].origin
+		k.Cleared.note(cmp.Or(origin, weburl.Origin(k.app.BaseURL)), gjson.GetBytes(m.Params, "headers"))
 	case "Network.loadingFinished", "Network.loadingFailed":
 		k.finished(cdp.Read[cdp.NetworkEvent](m).RequestID)
 	case "Network.webSocketCreated":
@@ -41,6 +47,25 @@ func (k *Keeper) Watch(source Source, m *cdp.Message) {
 		delete(k.sockets, cdp.Read[cdp.NetworkEvent](m).RequestID)
 	case "Network.webSocketFrameSent":
 		k.frameSent(cdp.Read[cdp.NetworkEvent](m).RequestID)
+	}
+}
+
+// Cleared is what Clear-Site-Data headers have asked for. Chrome obeys one before the debugger sees it.
+type Cleared struct {
+	Cookies bool
+	Storage map[string]bool // by origin
+}
+
+func (c *Cleared) note(origin string, headers gjson.Result) {
+	for name, value := range headers.ForEach {
+		if !strings.EqualFold(name.Str, "Clear-Site-Data") || !weburl.Trustworthy(origin) {
+			continue
+		}
+		asks := func(kind string) bool { return strings.Contains(value.Str, `"*"`) || strings.Contains(value.Str, kind) }
+		if c.Storage == nil {
+			c.Storage = map[string]bool{}
+		}
+		c.Cookies, c.Storage[origin] = c.Cookies || asks(`"cookies"`), c.Storage[origin] || asks(`"storage"`)
 	}
 }
 

@@ -1,5 +1,6 @@
 // Records what a test's pages change in the profile's storage. Old values go to the origin's helper tab, which
 // outlives the page, over a channel that can carry whatever IndexedDB can store.
+import { separateStores } from "./stores.js";
 import { guardWebStorage, isFramed } from "./webstorage.js";
 import { wrap, wrapProperty } from "./wrap.js";
 
@@ -31,7 +32,8 @@ export function recordChanges(scope, config, report) {
     reported = true;
     Promise.resolve().then(() => (reported = false));
   };
-  recordIndexedDB(scope, record, report);
+  separateStores(scope, config.shadow, () => report("storage", scope.origin, { framed: isFramed(scope) }));
+  recordIndexedDB(scope, record);
   if (!scope.document) return;
   guardWebStorage(scope, config, record, report);
   recordCookies(scope, record, report);
@@ -50,48 +52,33 @@ export function recordChanges(scope, config, report) {
 }
 
 /**
+ * The test's databases are its own, but a row that it writes may hold a renewed token.
  * @param {any} scope
  * @param {Recorder} record
- * @param {Report} report
  */
-function recordIndexedDB(scope, record, report) {
-  const created = new Set();
-  wrap(scope.IDBFactory.prototype, "open", (open, self, args) => {
-    const request = open.apply(self, args);
-    request.addEventListener("upgradeneeded", (/** @type {IDBVersionChangeEvent} */ { oldVersion }) => {
-      if (oldVersion > 0) return;
-      created.add(String(args[0]));
-      record({ created: String(args[0]) });
-    });
-    return request;
-  });
-  wrap(scope.IDBFactory.prototype, "deleteDatabase", (remove, self, [name]) => {
-    if (created.has(String(name))) return remove.call(self, name);
-    report("kept", `the IndexedDB database "${name}" was not deleted, as it could not be put back`);
-    return remove.call(self, "loaner: no such database");
-  });
-
+function recordIndexedDB(scope, record) {
   /**
-   * Reads the rows in range, runs the change in the same transaction, and records each row once it has succeeded.
-   * @type {(store: IDBObjectStore, range: any, change: () => IDBRequest, writes: boolean) => IDBRequest}
+   * Reads a row, runs the change in the same transaction, and records the row once that has succeeded.
+   * @type {(store: IDBObjectStore, key: any, change: () => IDBRequest) => IDBRequest}
    */
-  const changing = (store, range, change, writes) => {
+  const changing = (store, key, change) => {
     if (store.transaction.mode !== "readwrite") return change();
-    /** @type {IDBRequest[]} */
-    let before = [];
+    /** @type {IDBRequest | undefined} */
+    let before;
     try {
-      if (range !== undefined) before = [store.getAllKeys(range), store.getAll(range)];
+      if (key !== undefined) before = store.get(key);
     } catch {
       // The change itself throws the same error.
     }
     const request = change();
     const place = { place: "db", db: store.transaction.db.name, store: store.name };
     request.addEventListener("success", () => {
-      const [keys = [], values = []] = before.map((read) => read.result);
-      if (!writes) for (const [i, key] of keys.entries()) record({ ...place, key, old: values[i] });
-      else
+      try {
         store.get(request.result).onsuccess = ({ target }) =>
-          record({ ...place, key: request.result, old: values[0], now: /** @type {IDBRequest} */ (target).result });
+          record({ ...place, key: request.result, old: before?.result, now: /** @type {IDBRequest} */ (target).result });
+      } catch {
+        // The page has committed the transaction itself.
+      }
     });
     return request;
   };
@@ -104,21 +91,12 @@ function recordIndexedDB(scope, record, report) {
   const stores = scope.IDBObjectStore.prototype;
   for (const name of ["put", "add"]) {
     wrap(stores, name, (native, store, args) =>
-      changing(store, args[1] ?? keyIn(args[0], store.keyPath), () => native.apply(store, args), true),
+      changing(store, args[1] ?? keyIn(args[0], store.keyPath), () => native.apply(store, args)),
     );
   }
-  wrap(stores, "delete", (native, store, args) => changing(store, args[0], () => native.apply(store, args), false));
-  wrap(stores, "clear", (native, store) => changing(store, null, () => native.call(store), false));
-  for (const name of ["update", "delete"]) {
-    wrap(scope.IDBCursor.prototype, name, (native, cursor, args) =>
-      changing(
-        cursor.source.objectStore ?? cursor.source,
-        cursor.primaryKey,
-        () => native.apply(cursor, args),
-        name === "update",
-      ),
-    );
-  }
+  wrap(scope.IDBCursor.prototype, "update", (native, cursor, args) =>
+    changing(cursor.source.objectStore ?? cursor.source, cursor.primaryKey, () => native.apply(cursor, args)),
+  );
 }
 
 /**

@@ -1,6 +1,6 @@
 // What the bridge calls in a helper tab: requests with the browser's login, and the app's current tokens.
 import { base64 } from "./base64.js";
-import { mayHoldLogin, unspent } from "./renewal.js";
+import { mayHoldLogin } from "./renewal.js";
 import { Restorer } from "./restore.js";
 import { SHADOW } from "./shadow.js";
 import { opened, secretsIn } from "./values.js";
@@ -39,7 +39,8 @@ export function helper(patterns, channel, lifeline) {
     refresh: tokenReader(),
     learn: restorer.learn.bind(restorer),
     restore: restorer.restore.bind(restorer),
-    unspent,
+    begin: restorer.begin.bind(restorer),
+    unspent: restorer.unspent.bind(restorer),
     relay: (/** @type {object} */ verdict) => pages.postMessage(verdict) ?? true,
     findLogin: (/** @type {Record<string, string>[]} */ found) =>
       found.find((entries) => mayHoldLogin(entries, guess.login)) ?? null,

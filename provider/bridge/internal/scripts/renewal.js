@@ -175,17 +175,23 @@ function graft(kept, now, names, takes, expiry, around = []) {
 }
 
 /**
- * Reports whether entries may hold a login: by a name in them, or by a word that is long enough for a token.
- * @param {Record<string, string>} entries
+ * Reports whether entries have a login's name in them, or a JSON Web Token.
+ * @param {Record<string, unknown>} entries
+ * @param {RegExp} loginName
+ */
+export function namesLogin(entries, loginName) {
+  const text = fingerprint(entries);
+  const names = [...text.matchAll(/(?<=")[^"\\]+(?=\\*":)/g)].map(([name]) => name);
+  return names.some((name) => loginName.test(name)) || secretsIn(text).some((word) => JWT.test(word));
+}
+
+/**
+ * Reports whether entries may hold a login: by {@link namesLogin}, or by a word that is long enough for a token.
+ * @param {Record<string, unknown>} entries
  * @param {RegExp} loginName
  */
 export function mayHoldLogin(entries, loginName) {
-  const text = fingerprint(entries);
-  const names = [...text.matchAll(/([^"\\]+)\\*":/g)].map((match) => match[1].toLowerCase());
-  return (
-    names.some((name) => loginName.test(name)) ||
-    secretsIn(text).some((word) => word.length >= 20 && !word.includes("/"))
-  );
+  return namesLogin(entries, loginName) || secretsIn(entries).some((word) => word.length >= 20 && !word.includes("/"));
 }
 
 /**
@@ -201,7 +207,7 @@ export function swapsBetween(before, after) {
 }
 
 /**
- * Returns a request's body with the newest token in the place of each that a sessionStorage held earlier.
+ * Returns a request's body with the newest token in the place of each that a lent storage held earlier.
  * @param {[string, Record<string, string>[]]} request the body, and what the storage has been, oldest first
  */
 export function unspent([body, history]) {

@@ -1,6 +1,8 @@
 // Keeps what tests' pages changed in this origin's storage, and leaves of it only the tokens that were really renewed.
-import { noteWritten, Renewals, swapsBetween } from "./renewal.js";
-import { keyOf, SHADOW, shadowOf } from "./shadow.js";
+import { backUp, putBackAll } from "./backup.js";
+import { createDatabase, listDatabases, loginRows, readLogins, renewRow } from "./databases.js";
+import { noteWritten, Renewals, swapsBetween, unspent } from "./renewal.js";
+import { bucketOf, dropStores, isStale, keyOf, SHADOW, shadowOf } from "./shadow.js";
 import { fingerprint, following, secretsIn } from "./values.js";
 
 /** @import { Exchange, Guesses, Subject } from "./renewal.js" */
@@ -22,11 +24,17 @@ import { fingerprint, following, secretsIn } from "./values.js";
 
 /**
  * The helper tabs of all processes hear of every loan. Only that of its own bridge has its shadow.
- * @typedef {{entries: Map<string, Entry>, created: Set<string>, renewals: Renewals, shadow?: string}} Loan
+ * @typedef {object} Loan
+ * @property {Map<string, Entry>} entries
+ * @property {Renewals} renewals
+ * @property {string} [shadow]
+ * @property {import("./backup.js").Backup} [backup]
+ * @property {string[]} lent the databases that it has a copy of
+ * @property {Record<string, any>[]} logins what they have held, oldest first
+ * @property {Promise<unknown>} renewing ends once its renewed tokens are in the person's databases
  */
 
-/** Shadows that no helper tab could take away, as after a crash of the browser, go when they are this old. */
-const STALE_MS = 12 * 3600_000;
+const { storageBuckets } = /** @type {any} */ (navigator);
 
 export class Restorer {
   /** @type {Map<string, Loan>} */
@@ -45,27 +53,55 @@ export class Restorer {
       if (!key.startsWith(SHADOW)) this.#follow(key, oldValue, newValue);
       else if (this.#ended.some((shadow) => key.startsWith(shadow))) localStorage.removeItem(key); // it came late
     });
-    sweep((key) => Date.now() - Number(key.split(":")[1]) > STALE_MS);
+    sweep(isStale).catch(() => {}); // the next helper tab tries again
   }
 
   /** @param {string} id */
   #loan(id) {
     const loan = this.#loans.get(id) ?? {
       entries: new Map(),
-      created: new Set(),
+      lent: [],
+      logins: [],
+      renewing: Promise.resolve(),
       renewals: new Renewals(this.#guess),
     };
     this.#loans.set(id, loan);
     return /** @type {Loan} */ (loan);
   }
 
+  /**
+   * Begins a loan, before its first page of this origin.
+   * @param {{loan: string, shadow: string, shared: boolean}} request shared is set unless the profile is a throwaway
+   */
+  async begin({ loan: id, shadow, shared }) {
+    const names = await listDatabases();
+    const [backup, logins] = await Promise.all([backUp(names, shared), readLogins(names, this.#guess)]);
+    if (logins.length + backup.parts.length === 0 && backup.whole) return { holds: false };
+    const lent = logins.map(({ name }) => name);
+    Object.assign(this.#loan(id), { shadow, backup, lent, logins: [loginRows(logins)] });
+    await Promise.all(logins.map((copy) => createDatabase({ ...copy, name: shadow + copy.name })));
+    return { holds: true, lent: lent.length > 0 };
+  }
+
+  /**
+   * Returns a renewal's body with the tokens that are current, which a copy of a login may no longer have.
+   * @param {[string, Record<string, string>[], string]} request as for {@link unspent}, and the loan
+   */
+  async unspent([body, history, id]) {
+    const loan = this.#loans.get(id);
+    if (loan) await this.#noteLogins(loan);
+    return unspent([unspent([body, history]), loan?.logins ?? []]);
+  }
+
+  /** @param {Loan} loan */
+  async #noteLogins(loan) {
+    const now = loginRows(await readLogins(loan.lent, this.#guess));
+    if (fingerprint(now) !== fingerprint(loan.logins.at(-1))) loan.logins = [...loan.logins.slice(-31), now];
+  }
+
   /** @param {any} change */
-  #receive({ loan: id, created, now, ...stored }) {
+  #receive({ loan: id, now, ...stored }) {
     const loan = this.#loan(id);
-    if (created) {
-      loan.created.add(created);
-      return;
-    }
     const { place, db, store, key } = stored;
     const name = fingerprint([place, db, store, key]);
     const entry = loan.entries.get(name) ?? {
@@ -76,7 +112,7 @@ export class Restorer {
       written: new Set(),
     };
     loan.entries.set(name, entry);
-    if (place === "db" || place === "frame") entry.written.add(fingerprint(now));
+    if (place === "frame") entry.written.add(fingerprint(now));
     noteWritten(entry, now);
     this.#keepRenewals(loan, [entry]);
   }
@@ -114,22 +150,37 @@ export class Restorer {
   }
 
   /**
-   * A renewed token goes into the real localStorage at once, where the person's tabs need it.
+   * A renewed token goes into the real storage at once, where the person's tabs need it.
    * @param {Loan} loan
    * @param {Entry[]} entries
    * @param {"apply" | "applyOpaque"} how
    */
   #keepRenewals(loan, entries, how = "apply") {
-    if (!loan.shadow) return;
+    const { shadow } = loan;
+    if (!shadow) return;
     for (const entry of entries) {
+      if (entry.place === "db" && !this.#mayRenew(entry)) continue;
       const before = entry.place === "local" ? (localStorage.getItem(entry.key) ?? undefined) : entry.old;
       entry.old = loan.renewals[how](entry, before);
       if (entry.old === before) continue;
       entry.renewed = true;
+      if (entry.place === "db") {
+        const renew = renewRow.bind(null, shadow, entry, before, entry.old);
+        loan.renewing = loan.renewing.finally(renew).then(() => this.#noteLogins(loan));
+      }
       if (entry.place !== "local") continue;
       localStorage.setItem(entry.key, entry.old);
       this.#follow(entry.key, before ?? null, entry.old, loan);
     }
+  }
+
+  /**
+   * A write that waits in an outbox may carry a token too, and must not reach the person's.
+   * @param {Entry} row
+   */
+  #mayRenew({ names, old }) {
+    const named = (/** @type {RegExp} */ words) => names.some((name) => words.test(String(name)));
+    return !named(this.#guess.outbox) && (old !== undefined || named(this.#guess.login));
   }
 
   /**
@@ -162,11 +213,12 @@ export class Restorer {
   /**
    * Ends a loan. Returns a note for each value that is not as it was, and the script-set cookies by name: each with
    * its renewed value, or null.
-   * @param {{loan: string, shadow: string, alone: boolean}} request
+   * @param {{loan: string, shadow: string, cleared?: boolean}} request cleared is set after a Clear-Site-Data
    */
-  async restore({ loan: id, shadow, alone }) {
+  async restore({ loan: id, shadow, cleared }) {
     const loan = this.#loan(id);
-    const { entries, created } = loan;
+    const { entries, backup } = loan;
+    const lost = Boolean(cleared && backup && !(await putBackAll(backup)));
     // A change reaches the storage by another way than its report, which may be the later.
     for (const key of Object.keys(localStorage).filter((key) => key.startsWith(shadow))) {
       const now = JSON.parse(localStorage.getItem(key) ?? "null") ?? undefined;
@@ -174,22 +226,20 @@ export class Restorer {
     }
     this.#keepRenewals(loan, [...entries.values()], "applyOpaque");
     this.#ended = [...this.#ended.slice(-31), shadow];
-    sweep((key) => key.startsWith(shadow));
+    await loan.renewing.finally(() => sweep((name) => name.startsWith(shadow) || name.startsWith(bucketOf(shadow))));
 
     const notes = [];
     /** @type {Record<string, string | null>} */
     const cookies = {};
     for (const entry of entries.values()) {
       if (entry.place === "cookie") cookies[entry.key] = entry.renewed ? entry.old : null;
-      if (entry.renewed) created.delete(entry.db ?? "");
-      if (!(await putBack(entry))) notes.push(`${describe(entry)} was left as it is: another tab changed it too`);
+      if (entry.place === "frame" && !putBack(entry)) notes.push(`${describe(entry)} was left as it is: another tab changed it too`);
       else if (entry.renewed) notes.push(`${describe(entry)} keeps a token that the server renewed`);
     }
-    if (alone) for (const name of created) indexedDB.deleteDatabase(name);
     const message = { loan: id, ended: entries };
     this.#handOver(message);
     this.#channel.postMessage(message);
-    return { notes, cookies };
+    return { notes, cookies, lost };
   }
 
   /** Ends the loans of a bridge that has gone. Without it, a cookie can only come back until the browser closes. */
@@ -200,7 +250,7 @@ export class Restorer {
         // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs a secure origin
         if (place === "cookie") document.cookie = `${key}=${old ?? "; max-age=0"}${attributes}`;
       }
-      await this.restore({ loan, shadow, alone: this.#loans.size === 1 });
+      await this.restore({ loan, shadow });
     }
   }
 }
@@ -209,6 +259,7 @@ export class Restorer {
 function sweep(unwanted) {
   for (const key of Object.keys(localStorage))
     if (key.startsWith(SHADOW) && unwanted(key)) localStorage.removeItem(key);
+  return dropStores(indexedDB, storageBuckets, unwanted);
 }
 
 /** @param {Entry} entry */
@@ -219,63 +270,13 @@ function describe({ place, db, store, key }) {
 }
 
 /**
- * Puts back a value that the test really changed. Returns false if it is no longer the test's.
+ * Puts back an entry that a frame really changed. Returns false if it is no longer the test's.
  * @param {Entry} entry
  */
-async function putBack(entry) {
-  const place = entry.place === "db" ? await openRow(entry) : entry.place === "frame" && openItem(entry);
-  if (!place) return true;
-  try {
-    const current = fingerprint(await place.read());
-    if (current === fingerprint(entry.old)) return true;
-    if (!entry.written.has(current)) return false;
-    await place.write(entry.old);
-    if (fingerprint(await place.read()) !== fingerprint(entry.old))
-      throw new Error(`${describe(entry)} did not take its old value`);
-    return true;
-  } finally {
-    place.close?.();
-  }
-}
-
-/** @typedef {{read: () => unknown, write: (value: any) => unknown, close?: () => void}} Place */
-
-/**
- * @param {Entry} entry
- * @returns {Place}
- */
-function openItem({ key }) {
-  return {
-    read: () => localStorage.getItem(key) ?? undefined,
-    write: (value) => (value === undefined ? localStorage.removeItem(key) : localStorage.setItem(key, value)),
-  };
-}
-
-/**
- * @param {Entry} entry
- * @returns {Promise<Place | undefined>} nothing if the database or the store is gone
- */
-async function openRow({ db = "", store = "", key }) {
-  /** @param {IDBRequest} request */
-  const result = (request) =>
-    new Promise((resolve, reject) => {
-      request.onsuccess = () => resolve(request.result);
-      request.onerror = () => reject(request.error);
-    });
-  if (!(await indexedDB.databases()).some(({ name }) => name === db)) return undefined;
-  /** @type {IDBDatabase} */
-  const database = await result(indexedDB.open(db));
-  database.onversionchange = () => database.close();
-  if (!database.objectStoreNames.contains(store)) return void database.close();
-  const rows = () => database.transaction(store, "readwrite").objectStore(store);
-  return {
-    read: () => result(rows().get(key)),
-    write: (value) => {
-      const target = rows();
-      return result(
-        value === undefined ? target.delete(key) : target.put(value, target.keyPath === null ? key : undefined),
-      );
-    },
-    close: () => database.close(),
-  };
+function putBack({ key, old, written }) {
+  const current = localStorage.getItem(key) ?? undefined;
+  if (current !== old && !written.has(fingerprint(current))) return false;
+  if (old === undefined) localStorage.removeItem(key);
+  else localStorage.setItem(key, old);
+  return true;
 }

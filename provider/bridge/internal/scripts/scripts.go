@@ -21,8 +21,9 @@ var files embed.FS
 
 var (
 	guard = join("guard.js", "wrap.js", "escapes.js", "sockets.js", "stops.js", "changes.js", "webstorage.js",
-		"shadow.js", "base64.js", "divert.js")
-	helper  = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js", "base64.js")
+		"shadow.js", "base64.js", "divert.js", "stores.js")
+	helper = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js", "base64.js",
+		"databases.js", "backup.js")
 	session = join("session.js")
 )
 
@@ -40,7 +41,7 @@ type Loan struct {
 	Diverts bool
 }
 
-// Shadow returns the prefix under which a loan that begins now keeps its changes to localStorage. See shadow.js.
+// Shadow returns the prefix under which a loan that begins now keeps its storage. See shadow.js.
 func Shadow(loan string) string { return fmt.Sprintf("loaner:%d:%.8x:", time.Now().UnixMilli(), loan) }
 
 // Guard returns the script that runs before any other in each frame and worker of a test.

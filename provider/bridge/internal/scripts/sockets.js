@@ -18,8 +18,6 @@ const [OPEN, CLOSING] = [1, 2];
 
 /** @type {Map<string, (send: boolean) => void>} */
 const awaited = new Map();
-/** @type {BroadcastChannel | undefined} */
-let relay;
 const realm = Math.random().toString(36);
 let lastMessage = 0;
 
@@ -69,7 +67,7 @@ export function guardSockets(scope, config, report) {
         if (next?.verdict) next.release();
       }
     });
-    relay ??= listen();
+    if (lastMessage === 1) listen();
     report("message", id, { url: urlOf.call(socket), protocol: socket.protocol, origin: scope.origin, ...content });
     return undefined;
   });

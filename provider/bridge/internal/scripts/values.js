@@ -54,6 +54,7 @@ export function fingerprint(value) {
   const plain = (_key, inner) => {
     if (inner instanceof Map || inner instanceof Set) return [...inner];
     if (inner instanceof ArrayBuffer) return [...new Uint8Array(inner)];
+    if (Object.prototype.toString.call(inner) === "[object CryptoKey]") return { credential: inner.type };
     if (inner instanceof Blob) return [inner.type, inner.size];
     return typeof inner === "bigint" ? String(inner) : inner;
   };

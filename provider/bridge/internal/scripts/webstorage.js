@@ -21,6 +21,7 @@ import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
  */
 export function guardWebStorage(scope, config, record, report) {
   const { getItem, setItem, removeItem } = scope.Storage.prototype;
+  const lengthOf = scope.Storage.prototype.__lookupGetter__("length");
   const { parse, stringify } = JSON;
   /** @type {(real: Storage) => Store} */
   const plain = (real) => ({
@@ -32,25 +33,39 @@ export function guardWebStorage(scope, config, record, report) {
   const prefix = config.shadow;
   const direct = isFramed(scope); // no helper tab might be able to take its shadows away
 
+  /** @type {{size: number, keys: string[]} | undefined} The view's keys, while the real storage has this size. */
+  let listed;
+
   const realLocal = replace("localStorage", (storage) => {
     const real = plain(storage);
+    /** @type {Map<string, string>} */
+    const shadows = new Map();
+    /** @type {(key: string) => string} */
+    const shadowKey = (key) => shadows.get(key) ?? /** @type {string} */ (shadows.set(key, shadowOf(prefix, key)).get(key));
     /** @type {Store["get"]} */
     const get = (key) => {
-      const shadow = real.get(shadowOf(prefix, key));
+      const shadow = real.get(shadowKey(key));
       if (shadow !== null) return parse(shadow);
       return key.startsWith(SHADOW) ? null : real.get(key);
     };
+    const size = () => lengthOf.call(storage);
     return {
       get,
-      keys: () =>
-        [...new Set(real.keys().map((key) => (key.startsWith(prefix) ? keyOf(prefix, key) : key)))].filter(
-          (key) => get(key) !== null,
-        ),
+      keys: () => {
+        if (listed && listed.size === size()) return listed.keys;
+        const names = new Set(real.keys().map((key) => (key.startsWith(prefix) ? keyOf(prefix, key) : key)));
+        listed = { size: size(), keys: [...names].filter((key) => get(key) !== null) };
+        return listed.keys;
+      },
       set: (key, now) => {
-        if (now === get(key)) return;
-        const old = real.get(key);
+        const before = get(key);
+        if (now === before) return;
+        const [old, current] = [real.get(key), listed?.size === size() ? listed : undefined];
         if (direct) real.set(key, now);
-        real.set(shadowOf(prefix, key), direct ? null : stringify(now));
+        real.set(shadowKey(key), direct || (now ?? old) === null ? null : stringify(now));
+        if (before === null) current?.keys.push(key);
+        if (now === null) current?.keys.splice(current.keys.lastIndexOf(key), 1);
+        listed = current && { size: size(), keys: current.keys };
         record({ place: direct ? "frame" : "local", key, old: old ?? undefined, now: now ?? undefined });
       },
     };
@@ -61,6 +76,7 @@ export function guardWebStorage(scope, config, record, report) {
     "storage",
     (/** @type {StorageEvent} */ event) => {
       const { key, oldValue, newValue, url, storageArea } = event;
+      if (event.isTrusted) listed = undefined;
       if (!event.isTrusted || key === null || storageArea !== scope.localStorage) return;
       const real = plain(realLocal());
       if (key.startsWith(SHADOW) || real.get(shadowOf(prefix, key)) !== null) event.stopImmediatePropagation();
@@ -108,7 +124,7 @@ function storageReplacer(scope) {
     setItem: (store, [key, value]) => store.set(String(key), String(value)),
     removeItem: (store, [key]) => store.set(String(key), null),
     clear: (store) => {
-      for (const key of store.keys()) store.set(key, null);
+      for (const key of [...store.keys()].reverse()) store.set(key, null);
     },
   };
   const { prototype } = scope.Storage;

@@ -47,7 +47,8 @@ func (s *Session) unspent(body string) string {
 	b, origin := s.browser, s.tabs.Home
 	b.borrowSession(s.ctx, origin)
 	if home := b.helpers.Existing(s.ctx, origin); home != nil {
-		_ = home.Run(s.ctx, "unspent", []any{body, b.lent.History(origin)}, &body) // then it goes as the page made it
+		// After an error, it goes as the page made it.
+		_ = home.Run(s.ctx, "unspent", []any{body, b.lent.History(origin), s.tabs.Loan}, &body)
 	}
 	return body
 }

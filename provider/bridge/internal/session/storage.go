@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/loaner/loaner/provider/bridge/internal/credentials"
@@ -19,21 +20,25 @@ func (s *Session) takeStock(ctx context.Context) error {
 		return err
 	}
 	var asking sync.WaitGroup
-	var workerErr error
+	var workerErr, storageErr error
 	asking.Go(func() { workerErr = home.Run(ctx, "hasServiceWorker", nil, &s.tabs.HasServiceWorker) })
-	asking.Go(func() { s.prepareStorage(ctx) })
+	asking.Go(func() { storageErr = s.prepareStorage(ctx) })
 	s.tabs.Cookies, err = credentials.NewJar(ctx, helpers, s.terms.App)
 	asking.Wait()
-	return errors.Join(err, workerErr)
+	return errors.Join(err, workerErr, storageErr)
 }
 
 // prepareStorage readies the session for pages that store something, and for a login in sessionStorage.
-func (s *Session) prepareStorage(ctx context.Context) {
+func (s *Session) prepareStorage(ctx context.Context) error {
 	if s.terms.Login {
-		return // all that it stores is to stay
+		return nil // all that it stores is to stay
 	}
 	// An origin's helper keeps track of its storage.
-	s.gate.BeforeLoad = func(origin string) { _, _ = s.browser.helpers.For(s.ctx, origin) }
+	s.gate.BeforeLoad = func(origin string) {
+		if _, err := s.tabs.Storage.Begin(s.ctx, origin); err != nil && s.ctx.Err() == nil {
+			s.gate.Notice(lending.Note, err.Error())
+		}
+	}
 	s.gate.ReadAgain = func() { s.tabs.Storage.Changed(storage.Change{}, s.gate.Exchanges.Read()) }
 	s.gate.HoldsAny = func(text string) (holds bool) {
 		if home := s.browser.helpers.Existing(s.ctx, s.tabs.Home); home != nil {
@@ -44,16 +49,23 @@ func (s *Session) prepareStorage(ctx context.Context) {
 	if s.browser.borrowSession(ctx, s.tabs.Home); len(s.browser.lent.Entries(s.tabs.Home)) > 0 {
 		s.tabs.Guard, s.gate.Unspent = s.guard(s.tabs.Home), s.unspent
 	}
+	lent, err := s.tabs.Storage.Begin(ctx, s.tabs.Home)
+	if lent {
+		s.gate.Unspent = s.unspent
+	}
+	return err
 }
 
 // restore takes back what the tabs of a stopped session stored, but for renewed tokens.
 func (s *Session) restore(ctx context.Context) (storage.Restored, error) {
+	var cleared map[string]bool
 	s.monitor.Do(func() {
+		cleared = maps.Clone(s.gate.Cleared.Storage)
 		if lost := s.gate.Exchanges.Unfinished(); len(lost) > 0 {
 			s.tabs.Storage.Changed(storage.Change{}, func(<-chan struct{}) []credentials.Exchange { return lost })
 		}
 	})
-	return s.tabs.Storage.Restore(ctx, len(s.browser.all()) == 1)
+	return s.tabs.Storage.Restore(ctx, cleared)
 }
 
 // RestoreStorage puts back the storage and cookies that the tabs of a stopped session changed.
@@ -61,6 +73,11 @@ func (s *Session) RestoreStorage(ctx context.Context) error {
 	restored, err := s.restore(ctx)
 	for _, note := range restored.Notes {
 		s.gate.Notice(lending.Kept, note)
+	}
+	var cookiesCleared bool
+	if s.monitor.Do(func() { cookiesCleared = s.gate.Cleared.Cookies }); cookiesCleared {
+		s.gate.Notice(lending.Kept, "the cookies were put back as they were at the start, after a Clear-Site-Data header")
+		err = errors.Join(err, s.tabs.Cookies.Refill(ctx))
 	}
 	if err = errors.Join(err, s.tabs.Cookies.Restore(ctx, restored.Cookies)); err != nil {
 		return fmt.Errorf("the browser's storage was not put back: %w", err)

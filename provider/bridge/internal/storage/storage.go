@@ -5,6 +5,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -36,12 +37,15 @@ type Loan struct {
 	Helpers    *helper.Tabs
 	Lent       *Lent
 	Tokens     *credentials.Tokens
+	// Shared is set unless the profile is a throwaway.
+	Shared bool
 
 	telling sync.WaitGroup
 	mu      sync.Mutex
 	queue   []news
 	busy    bool
-	origins map[string]*origin // only tell uses these two, until Restore has waited for it
+	begun   map[string]func() (lent bool, _ error) // by origin
+	origins map[string]*origin                     // only tell uses these two, until Restore has waited for it
 	read    []credentials.Exchange
 }
 
@@ -57,6 +61,36 @@ type news struct {
 
 // maxRead bounds the exchanges that are kept for an origin whose storage changes later.
 const maxRead = 64
+
+// Begin readies an origin for the loan's pages, once. It reports whether they get a copy of a login's database.
+func (l *Loan) Begin(ctx context.Context, origin string) (lent bool, _ error) {
+	l.mu.Lock()
+	if l.begun == nil {
+		l.begun = map[string]func() (bool, error){}
+	}
+	if l.begun[origin] == nil {
+		l.begun[origin] = sync.OnceValues(func() (bool, error) { return l.begin(ctx, origin) })
+	}
+	begin := l.begun[origin]
+	l.mu.Unlock()
+	return begin()
+}
+
+func (l *Loan) begin(ctx context.Context, origin string) (lent bool, _ error) {
+	h, err := l.Helpers.For(ctx, origin)
+	if err != nil {
+		return false, err
+	}
+	var begun struct{ Holds, Lent bool }
+	err = h.Run(ctx, "begin", cdp.Object{"loan": l.ID, "shadow": l.Shadow, "shared": l.Shared}, &begun)
+	if begun.Holds || err != nil {
+		l.Changed(Change{Origin: origin}, func(<-chan struct{}) []credentials.Exchange { return nil })
+	}
+	if err != nil {
+		return false, fmt.Errorf("read the storage of %s: %w", origin, err)
+	}
+	return begun.Lent, nil
+}
 
 // Changed has the helpers look for renewed tokens. It does not wait.
 func (l *Loan) Changed(c Change, exchanges func(giveUp <-chan struct{}) []credentials.Exchange) {
@@ -129,10 +163,13 @@ type Restored struct {
 	Notes []string
 	// Cookies has those that scripts set, by name: each with its renewed value, or nil.
 	Cookies map[string]*string
+	// Lost is set if the storage was cleared, and is not all back.
+	Lost bool
 }
 
-// Restore takes back what the pages of a stopped session stored, but for renewed tokens.
-func (l *Loan) Restore(ctx context.Context, alone bool) (all Restored, _ error) {
+// Restore takes back what the pages of a stopped session stored, but for renewed tokens. cleared has the origins whose
+// server had Chrome clear their storage.
+func (l *Loan) Restore(ctx context.Context, cleared map[string]bool) (all Restored, _ error) {
 	l.telling.Wait()
 	all.Cookies = map[string]*string{}
 	var failures []error
@@ -142,7 +179,13 @@ func (l *Loan) Restore(ctx context.Context, alone bool) (all Restored, _ error) 
 		if h == nil {
 			one.Notes = []string{"the storage of " + name + " was changed in a frame, and was not put back"}
 		} else if err == nil {
-			err = h.Run(ctx, "restore", cdp.Object{"loan": l.ID, "shadow": l.Shadow, "alone": alone}, &one)
+			err = h.Run(ctx, "restore", cdp.Object{"loan": l.ID, "shadow": l.Shadow, "cleared": cleared[name]}, &one)
+		}
+		if one.Lost {
+			err = fmt.Errorf("%s had the browser clear its storage with a Clear-Site-Data header, and Loaner keeps only "+
+				"16 MB of what no tab has open; list the request that is answered so under risky or drop", name)
+		} else if cleared[name] && err == nil {
+			one.Notes = append(one.Notes, "the storage of "+name+" was put back after a Clear-Site-Data header")
 		}
 		failures, all.Notes = append(failures, err), append(all.Notes, one.Notes...)
 		maps.Copy(all.Cookies, one.Cookies)
