@@ -31,8 +31,9 @@ func (l *lab) hammer(t testing.TB, name string, browser harness.Option) *harness
 	held := make(chan struct{}, 3)
 	require.NoError(t, s.Page.Route("**/held-*", func(playwright.Route) { held <- struct{}{} }))
 	eval(t, s.Page, `([name, other]) => {
+		let keepalive = false;
 		const send = (path, method = "POST", query = "") =>
-			fetch(path + name + query, {method, mode: "no-cors", keepalive: true}).catch(() => {});
+			fetch(path + name + query, {method, mode: "no-cors", keepalive: (keepalive = !keepalive)}).catch(() => {});
 		send("/write/held-");
 		send("/risky/held-", "GET");
 		(async () => {

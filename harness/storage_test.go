@@ -90,9 +90,9 @@ func (l *lab) testStoresAreApart(t *testing.T, person *harnesstest.Person, brows
 		assert.Equal(t, ",,person,person,person", eval(t, s.Page, `async () => {`+stores+`return state() }`), "it has the login")
 		assert.Equal(t, "test,test,test,test,test,test", eval(t, s.Page, `async () => {`+stores+`await fill("test"); return state() }`))
 		assert.Equal(t, "person,person,person,person,person,test", own.Eval(`(async () => {`+stores+`return state() })()`).Str)
-		assert.Equal(t, "auth,mail test", eval(t, s.Page, `async () => {`+stores+`
+		assert.Equal(t, "auth,mail test,undefined", eval(t, s.Page, `async () => {`+stores+`
 			const inWorker = await new Promise(done => new Worker(URL.createObjectURL(new Blob(
-				["caches.match(origin + '/cached').then(r => r.text()).then(postMessage)"]))).onmessage = e => done(e.data));
+				["caches.match(origin + '/cached').then(r => r.text()).then(text => postMessage([text, typeof WebTransport]))"]))).onmessage = e => done(e.data));
 			const upgrade = indexedDB.open("auth", 2);
 			upgrade.onupgradeneeded = () => upgrade.result.deleteObjectStore("users");
 			(await result(upgrade)).close();

@@ -7,15 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/internal/timeout"
-)
-
-const (
-	remoteWarning = "loaner: a remote browser has no Loaner extension. If this process is killed, its tabs stay open " +
-		"without the gate until the browser closes. Use a browser that ends with its connection; see docs/browsers.md."
 )
 
 // Remote provides the browser behind a DevTools URL: ws://, wss://, or the http:// address of its debugging port.
@@ -46,7 +40,6 @@ func (r Remote) Launch(ctx context.Context, _ bridge.App) (*bridge.Browser, erro
 		if err != nil {
 			return nil, fmt.Errorf("connect to the remote browser at %s: %w; check LOANER_REMOTE_URL", u.Host, err)
 		}
-		fmt.Fprintln(os.Stderr, remoteWarning)
 		return b, nil
 	})
 }

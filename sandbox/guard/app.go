@@ -2,13 +2,10 @@ package guard
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/learn"
-	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/policy"
-	"github.com/loaner/loaner/sandbox/rows"
 )
 
 // Origins returns the application's origins, the base URL's first. They may hold a "*".
@@ -20,23 +17,13 @@ func (s *Sandbox) Origins() []string {
 	return origins
 }
 
-// Sockets returns regular expressions over a whole ws:// or wss:// URL, valid
-// in Go and in JavaScript: the sockets that may connect, those whose messages
-// pass, and those whose messages are dropped.
-func (s *Sandbox) Sockets() (connect, pass, drop []string) {
-	pass = s.socketExprs(s.Pass.All)
-	return append(s.appSockets(), pass...), pass, s.socketExprs(s.Drop.All)
-}
-
-func (s *Sandbox) appSockets() (exprs []string) {
+// Sockets returns the WebSockets that may connect, as regular expressions over a whole ws:// or wss:// URL that are
+// valid in Go and in JavaScript.
+func (s *Sandbox) Sockets() (exprs []string) {
 	for _, origin := range s.Rules.Origins {
 		exprs = append(exprs, "^"+origin.SocketExpr()+"(?:[/?].*)?$")
 	}
-	return exprs
-}
-
-func (s *Sandbox) socketExprs(patterns []*pattern.Pattern) (exprs []string) {
-	for _, p := range patterns {
+	for _, p := range s.Pass.All {
 		if p.Verb == policy.VerbSocket || p.Verb == http.MethodGet || p.Verb == "*" {
 			exprs = append(exprs, p.SocketExprs(s.Rules.Origins, s.BasePath)...)
 		}
@@ -46,14 +33,6 @@ func (s *Sandbox) socketExprs(patterns []*pattern.Pattern) (exprs []string) {
 
 // Harmless reports whether a read-only test could send the request. It does no I/O.
 func (s *Sandbox) Harmless(r *gate.Request) bool { return s.Classify(r, nil).Harmless() }
-
-// WritingSockets returns the sockets whose messages a scope's test may send, and those among them that are risky.
-func (s *Sandbox) WritingSockets(scope Scope) (write, risky []string) {
-	if !s.HasAnyWrite() || scope.Level < ControlledWrite || !slices.Contains(scope.Records, rows.AnyWrite) {
-		return nil, nil
-	}
-	return s.appSockets(), s.socketExprs(s.Risky.All)
-}
 
 // DropPatterns returns, for a request that a page sent by itself, patterns that hold back its operations and as little
 // else as can be.

@@ -113,17 +113,19 @@ func TestVerdictsOfAReadOnlyTest(t *testing.T) {
 
 func TestSocketExpressions(t *testing.T) {
 	s := newSite(t, `pass: ["GET /comms", "WS /room/{id} v=2", "WS wss://push.test/*"]`+"\ndrop: [WS /hmr]")
-	connect, pass, drop := s.sandbox.Sockets()
-	matches := func(exprs []string, address string) bool {
-		address = strings.Replace(address, "APP", "ws"+strings.TrimPrefix(s.url, "http"), 1)
-		return slices.ContainsFunc(exprs, func(e string) bool { return regexp.MustCompile(e).MatchString(address) })
-	}
-	for address, want := range map[string][3]bool{
-		"APP/comms?token=1": {true, true, false}, "APP/comms/x": {true, false, false}, "APP/room/1?a=b&v=2": {true, true, false},
-		"APP/room/1?v=23": {true, false, false}, "APP/hmr": {true, false, true}, "wss://push.test/a/b": {true, true, false}, "APP0/comms": {},
+	for address, want := range map[string]bool{
+		"APP/comms?token=1": true, "APP/hmr": true, "wss://push.test/a/b": true, "wss://other.test/a": false, "APP0/comms": false,
 	} {
-		assert.Equal(t, want, [3]bool{matches(connect, address), matches(pass, address), matches(drop, address)}, address)
+		address = strings.Replace(address, "APP", "ws"+strings.TrimPrefix(s.url, "http"), 1)
+		matches := func(e string) bool { return regexp.MustCompile(e).MatchString(address) }
+		assert.Equal(t, want, slices.ContainsFunc(s.sandbox.Sockets(), matches), address)
 	}
+}
+
+func TestRiskyWords(t *testing.T) {
+	s := newSite(t, `risky: ["GET /users/{id}/Ban", "* /{page} do=purge", "POST /send"]`)
+	assert.Subset(t, s.sandbox.RiskyWords(), []string{"ban", "?", "logout"})
+	assert.NotContains(t, s.sandbox.RiskyWords(), "send")
 }
 
 func TestRefusalNamesTheRequestTheRuleAndTheRemedy(t *testing.T) {

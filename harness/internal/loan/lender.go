@@ -68,8 +68,7 @@ func NewLender(config Config) (*Lender, error) {
 		Harmless: func(r *lending.Request) bool { return d.Sandbox.Harmless(toSandbox(r)) },
 	}
 	d.App.BasicAuth, d.App.IgnoreHTTPSErrors = d.basicAuth(), config.IgnoreHTTPSErrors || d.Policy.IgnoreHTTPSErrors
-	d.App.Sockets.Connect, d.App.Sockets.Pass, d.App.Sockets.Drop = d.Sandbox.Sockets()
-	d.App.Sockets.Write, d.App.Sockets.Risky = d.Sandbox.WritingSockets(config.Scope)
+	d.App.Sockets, d.App.RiskyWords = d.Sandbox.Sockets(), d.Sandbox.RiskyWords()
 	return d, nil
 }
 

@@ -233,7 +233,8 @@ export function closeTab(tab, onSealed) {
 /** @param {Tab} tab */
 async function remove(tab) {
   const timeout = new Promise((resolve) => setTimeout(resolve, UNLOAD_MS, false));
-  const left = await Promise.race([leave({ tabId: tab.id }).catch(() => false), timeout]);
+  const leaving = leave({ tabId: tab.id }).catch(() => leaveDetached(tab.id));
+  const left = await Promise.race([leaving.catch(() => false), timeout]);
   // Chrome keeps a group that closes with its window, and quits with its last tab.
   await chrome.tabs.ungroup(tab.id).catch(() => {});
   const others = (await chrome.tabs.query({})).some(({ id }) => !tabs.get(id ?? -1)?.closing);
@@ -261,6 +262,20 @@ async function leave(target) {
   const navigating = (error) => error.message.includes("navigated") || Promise.reject(error);
   while (await evaluate("window.__loanerLeaving").catch(navigating));
   return true;
+}
+
+/**
+ * Is leave for a tab that has lost the debugger.
+ * @param {number} tabId
+ */
+async function leaveDetached(tabId) {
+  const func = () => Object.assign(window, { __loanerLeaving: true }).location.replace("about:blank");
+  await chrome.scripting.executeScript({ target: { tabId }, func, world: "MAIN", injectImmediately: true });
+  for (const deadline = Date.now() + UNLOAD_MS; Date.now() < deadline; ) {
+    if ((await chrome.webNavigation.getFrame({ tabId, frameId: 0 }))?.url === "about:blank") return true;
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+  return false;
 }
 
 /** @param {Link} link */

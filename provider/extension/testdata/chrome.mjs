@@ -67,18 +67,26 @@ globalThis.chrome = {
   },
 };
 
-/** Reports whether the current rules block a request, going by the documented meaning of their conditions. */
-export function blocks({ tab, to, from = "", method = "get", type = "main_frame" }) {
+/** Reports whether the current rules block a request. */
+export const blocks = (request) => actionOn(request) === "block";
+
+/** Returns what the current rules do with a request, going by the documented meaning of their conditions. */
+export function actionOn({ tab, to, path = "/", from = "", method = "get", type = "main_frame" }) {
+  const url = `https://${to}${path}`;
   const under = (host) => (domain) => host === domain || host.endsWith(`.${domain}`);
   const holds = {
     tabIds: (ids) => ids.includes(tab),
     excludedTabIds: (ids) => !ids.includes(tab),
     resourceTypes: (types) => types.includes(type),
+    regexFilter: (source) => new RegExp(source, "i").test(url),
+    urlFilter: (filter) => `|${url}|`.includes(filter),
+    requestMethods: (methods) => methods.includes(method),
     excludedRequestMethods: (methods) => !methods.includes(method),
     initiatorDomains: (domains) => domains.some(under(from)),
     requestDomains: (domains) => domains.some(under(to)),
     excludedRequestDomains: (domains) => !domains.some(under(to)),
   };
   const matches = (condition) => Object.entries(condition).every(([name, value]) => holds[name](value));
-  return browser.rules.some(({ action, condition }) => action.type === "block" && matches(condition));
+  const acting = browser.rules.filter(({ action, condition }) => action.type !== "modifyHeaders" && matches(condition));
+  return acting.sort((a, b) => b.priority - a.priority)[0]?.action.type;
 }

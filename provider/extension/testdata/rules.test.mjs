@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
-import { blocks, browser } from "./chrome.mjs";
-import { applyRules, fence } from "./rules.js";
+import { actionOn, blocks, browser } from "./chrome.mjs";
+import { applyRules, exempt, fence, revoke } from "./rules.js";
 
 const [PERSONS, LENT, SEALED, UNKNOWN, NO_TAB] = [1, 2, 3, 4, -1];
 const write = { from: "app.test", to: "app.test", method: "post" };
@@ -9,6 +9,8 @@ const write = { from: "app.test", to: "app.test", method: "post" };
 beforeEach(() => {
   Object.assign(fence, {
     hosts: ["app.test"],
+    divert: { path: "/held", words: ["logout", "?"] },
+    helpers: new Set(),
     known: new Set([PERSONS, LENT, SEALED]),
     lent: new Set([LENT, SEALED]),
     sealed: new Set([SEALED]),
@@ -31,6 +33,24 @@ for (const [title, request, blocked] of [
 ]) {
   test(`${title} is ${blocked ? "blocked" : "let through"}`, () => assert.equal(blocks(request), blocked));
 }
+
+test("what may write is diverted, in a test's tab alone, until it is exempt", async () => {
+  const own = { ...write, tab: LENT, path: "/save" };
+  assert.equal(actionOn(own), "redirect");
+  assert.equal(actionOn({ ...own, method: "get", path: "/me/LogOut" }), "redirect");
+  assert.equal(actionOn({ ...own, method: "get" }), undefined);
+  assert.equal(actionOn({ ...own, tab: PERSONS }), undefined);
+  assert.equal(actionOn({ ...own, path: "/held/save" }), "allow");
+  const { id } = await exempt(LENT, { method: "POST", url: "https://app.test/save" });
+  assert.equal(actionOn(own), "allow");
+  assert.equal(actionOn({ ...own, path: "/save/all" }), "redirect");
+  fence.sealed.add(LENT);
+  await applyRules();
+  assert.equal(actionOn(own), "block");
+  fence.sealed.delete(LENT);
+  await revoke(id);
+  assert.equal(actionOn(own), "redirect");
+});
 
 test("headers are changed only in test tabs", () => {
   const changing = browser.rules.filter(({ action }) => action.type === "modifyHeaders");

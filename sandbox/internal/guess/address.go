@@ -38,3 +38,6 @@ func IsLogoutPath(verb, parent, last string) bool {
 	return IsLogout(last) || IsLogout(parent) || parent == "auth" && last == "revoke" ||
 		verb == http.MethodDelete && (last == "session" || last == "sessions")
 }
+
+// InRiskyURLs are in the URLs of most GETs that log out, or that ask to be taken for another verb.
+var InRiskyURLs = []string{"logout", "log-out", "log_out", "signout", "sign-out", "sign_out", "logoff", "_method="}

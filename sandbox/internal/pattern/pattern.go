@@ -22,11 +22,12 @@ const (
 )
 
 var (
-	verbs    = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY", "WS", "*"}
-	variable = regexp.MustCompile(`\{([A-Za-z_][A-Za-z0-9_-]*)\}|\*+`)
-	restVar  = regexp.MustCompile(`^(?:\{([A-Za-z_][A-Za-z0-9_-]*)\.\.\.\}|\*\*?)$`)
-	header   = regexp.MustCompile(`^([A-Za-z][\w-]*):\s*([^=]*)$`)
-	word     = regexp.MustCompile(`(?:[^\s"]|"[^"]*")+`)
+	verbs     = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY", "WS", "*"}
+	variable  = regexp.MustCompile(`\{([A-Za-z_][A-Za-z0-9_-]*)\}|\*+`)
+	restVar   = regexp.MustCompile(`^(?:\{([A-Za-z_][A-Za-z0-9_-]*)\.\.\.\}|\*\*?)$`)
+	header    = regexp.MustCompile(`^([A-Za-z][\w-]*):\s*([^=]*)$`)
+	plainText = regexp.MustCompile(`[\w.-]+`) // which no URL escapes
+	word      = regexp.MustCompile(`(?:[^\s"]|"[^"]*")+`)
 )
 
 // Pattern describes a set of requests.
@@ -226,6 +227,19 @@ func (p *Pattern) Specificity() int {
 		}
 	}
 	return n
+}
+
+// Word returns a text in lower case that each URL which the pattern matches has after its origin. It may be empty.
+func (p *Pattern) Word() string {
+	for _, s := range slices.Backward(p.segments) {
+		if word := plainText.FindString(s.literal); word != "" {
+			return strings.ToLower(word)
+		}
+	}
+	if slices.ContainsFunc(p.fields, func(c condition) bool { return !c.inHeader }) {
+		return "?"
+	}
+	return ""
 }
 
 // SocketExprs returns regular expressions, valid in RE2 and JavaScript, for

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/sandbox/gate"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
@@ -61,6 +62,18 @@ type Part struct {
 // MayRead keeps snapshots and undos from making a GET that the policy says writes.
 func (a *Rules) MayRead(u *url.URL) bool {
 	return a.Classify(&gate.Request{Method: http.MethodGet, URL: u, Kind: gate.Script}, nil).Harmless()
+}
+
+// RiskyWords returns texts in lower case, one of which is in the URL of each GET that the policy says writes.
+func (a *Rules) RiskyWords() []string {
+	words := slices.Clone(guess.InRiskyURLs)
+	for _, p := range slices.Concat(a.Risky.All, a.Drop.All, a.records.All) {
+		if p.Verb == http.MethodGet || p.Verb == "*" {
+			words = append(words, p.Word())
+		}
+	}
+	slices.Sort(words)
+	return slices.Compact(words)
 }
 
 // Classify parses a request and classifies it. custom holds the test's records that are defined in Go.

@@ -21,7 +21,11 @@ export async function backUp(databases, all) {
   /** @type {PutBack[]} */
   const parts = Object.entries(localStorage)
     .filter(([key]) => !key.startsWith(SHADOW))
-    .map(([key, value]) => async () => localStorage.getItem(key) ?? localStorage.setItem(key, value));
+    .map(
+      ([key, value]) =>
+        async () =>
+          localStorage.getItem(key) ?? localStorage.setItem(key, value),
+    );
   if (!isSecureContext) return { parts: [], whole: true }; // Chrome ignores the header there
   try {
     const [cacheNames, root] = all ? await Promise.all([caches.keys(), navigator.storage.getDirectory()]) : [[]];
@@ -55,7 +59,8 @@ async function saveDatabase(name) {
     if (value instanceof Blob) return new Blob([await value.arrayBuffer()], value);
     if (typeof value !== "object" || !value || ArrayBuffer.isView(value) || seen.has(value)) return value;
     seen.add(value);
-    for (const key of Object.keys(value)) if (typeof value[key] === "object") value[key] = await loaded(value[key], seen);
+    for (const key of Object.keys(value))
+      if (typeof value[key] === "object") value[key] = await loaded(value[key], seen);
     return value;
   };
   await loaded(copy, new Set());

@@ -75,7 +75,12 @@ function recordIndexedDB(scope, record) {
     request.addEventListener("success", () => {
       try {
         store.get(request.result).onsuccess = ({ target }) =>
-          record({ ...place, key: request.result, old: before?.result, now: /** @type {IDBRequest} */ (target).result });
+          record({
+            ...place,
+            key: request.result,
+            old: before?.result,
+            now: /** @type {IDBRequest} */ (target).result,
+          });
       } catch {
         // The page has committed the transaction itself.
       }

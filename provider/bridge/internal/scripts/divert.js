@@ -34,12 +34,14 @@ export function guardDiversion(scope, { heldPath, riskyWords, fenced }) {
     return writes ? url.href.slice(0, -rest.length) + heldPath + rest : undefined;
   };
 
-  // The extension's rule diverts by a redirect, which some requests do not follow.
+  // The extension's rule diverts by a redirect, which some requests do not follow. And it goes by the tab, which one
+  // that outlives its page no longer has.
   wrap(scope, "fetch", (fetch, self, args) => {
     const [input, init] = args;
     const given = input instanceof Request ? input : undefined;
     const follows = (init?.redirect ?? given?.redirect ?? "follow") === "follow";
-    const url = !(fenced && follows) && diverted(init?.method ?? given?.method ?? "GET", given?.url ?? input);
+    const ruled = fenced && follows && !(init?.keepalive ?? given?.keepalive);
+    const url = !ruled && diverted(init?.method ?? given?.method ?? "GET", given?.url ?? input);
     if (!url) return fetch.apply(self, args);
     if (!given) return fetch.call(self, url, init);
     return (async () => {
@@ -48,12 +50,12 @@ export function guardDiversion(scope, { heldPath, riskyWords, fenced }) {
       return fetch.call(self, url, { ...options, body: request.body && (await request.arrayBuffer()) });
     })();
   });
+  wrap(scope.Navigator?.prototype, "sendBeacon", (send, self, [url, body]) =>
+    send.call(self, diverted("POST", url) ?? url, body),
+  );
   if (fenced) return;
   wrap(XMLHttpRequest?.prototype, "open", (open, self, [method, url, ...rest]) =>
     open.call(self, method, diverted(method, url) ?? url, ...rest),
-  );
-  wrap(scope.Navigator?.prototype, "sendBeacon", (send, self, [url, body]) =>
-    send.call(self, diverted("POST", url) ?? url, body),
   );
 }
 

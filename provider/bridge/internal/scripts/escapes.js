@@ -12,6 +12,8 @@ import { wrap, wrapConstructor, wrapProperty } from "./wrap.js";
 export function switchOff(scope, config, report) {
   const unguarded = "SharedWorker fetchLater WebSocketStream WebTransport RTCPeerConnection webkitRTCPeerConnection";
   for (const name of unguarded.split(" ")) delete scope[name];
+  // Chrome gives this to a worker only after the guard has run.
+  if (!scope.document) Object.defineProperty(scope, "WebTransport", { value: undefined });
 
   // A service worker also serves the person's tabs, so its requests are not held. A test cannot give it work.
   /** @type {(type: string, method: string, result: () => unknown) => void} */

@@ -233,7 +233,8 @@ export class Restorer {
     const cookies = {};
     for (const entry of entries.values()) {
       if (entry.place === "cookie") cookies[entry.key] = entry.renewed ? entry.old : null;
-      if (entry.place === "frame" && !putBack(entry)) notes.push(`${describe(entry)} was left as it is: another tab changed it too`);
+      if (entry.place === "frame" && !putBack(entry))
+        notes.push(`${describe(entry)} was left as it is: another tab changed it too`);
       else if (entry.renewed) notes.push(`${describe(entry)} keeps a token that the server renewed`);
     }
     const message = { loan: id, ended: entries };

@@ -45,7 +45,9 @@ export async function dropStores(factory, buckets, unwanted) {
   const [databases, names = []] = await Promise.all([factory.databases(), buckets?.keys()]);
   /** @param {string} name */
   const drop = (name) =>
-    new Promise((done) => Object.assign(factory.deleteDatabase(name), { onsuccess: done, onerror: done, onblocked: done }));
+    new Promise((done) =>
+      Object.assign(factory.deleteDatabase(name), { onsuccess: done, onerror: done, onblocked: done }),
+    );
   await Promise.all([
     ...databases.map(({ name = "" }) => unwanted(name) && drop(name)),
     ...names.map((name) => unwanted(name) && buckets?.delete(name)),

@@ -10,9 +10,12 @@ import { wrap, wrapProperty } from "./wrap.js";
  * @param {() => void} used
  */
 export function separateStores(scope, prefix, used) {
-  const { IDBFactory, StorageBucketManager } = scope;
+  const { IDBFactory, indexedDB, navigator } = scope;
+  // A worker is guarded before it has the globals of a secure context.
+  const { storage, storageBuckets } = navigator;
+  const buckets = storageBuckets && Object.getPrototypeOf(storageBuckets);
   const { databases } = IDBFactory.prototype;
-  const { open, keys, delete: remove } = StorageBucketManager?.prototype ?? {};
+  const { open, keys, delete: remove } = buckets ?? {};
   let first = true;
   const use = () => {
     if (!first) return;
@@ -20,12 +23,11 @@ export function separateStores(scope, prefix, used) {
     used();
     // No helper tab shares the storage of a frame in another site's page, so a later test's frame clears it.
     if (!isFramed(scope)) return;
-    const { indexedDB, navigator } = scope;
-    const { storageBuckets: all } = navigator;
-    const buckets = all && { keys: keys.bind(all), delete: remove.bind(all) };
-    dropStores({ databases: databases.bind(indexedDB), deleteDatabase: drop.bind(indexedDB) }, buckets, isStale).catch(
-      () => {}, // a sandboxed frame has no storage
-    );
+    dropStores(
+      { databases: databases.bind(indexedDB), deleteDatabase: drop.bind(indexedDB) },
+      buckets && { keys: keys.bind(storageBuckets), delete: remove.bind(storageBuckets) },
+      isStale,
+    ).catch(() => {}); // a sandboxed frame has no storage
   };
   /** @type {(owner: any, methods: string[], start: string) => void} */
   const prefixNames = (owner, methods, start) => {
@@ -56,16 +58,26 @@ export function separateStores(scope, prefix, used) {
   let opened;
   const bucket = () => {
     use();
-    opened ??= open.call(scope.navigator.storageBuckets, bucketOf(prefix));
+    opened ??= open.call(storageBuckets, bucketOf(prefix));
     return /** @type {Promise<any>} */ (opened);
   };
-  wrap(scope.StorageManager.prototype, "getDirectory", async () => (await bucket()).getDirectory());
-  for (const method of ["open", "has", "delete", "keys", "match"]) {
-    wrap(scope.CacheStorage?.prototype, method, async (native, self, args) =>
-      native.apply(self === scope.caches ? (await bucket()).caches : self, args),
-    );
-  }
-  prefixNames(StorageBucketManager.prototype, ["open", "delete"], start);
-  wrap(StorageBucketManager.prototype, "keys", async (list, self) => own(await list.call(self), start));
-  wrapProperty(scope.StorageBucket.prototype, "name", "get", (get, self) => get.call(self).replace(start, ""));
+  wrap(Object.getPrototypeOf(storage), "getDirectory", async () => (await bucket()).getDirectory());
+  /** @param {object} prototype of CacheStorage */
+  const separateCaches = (prototype) => {
+    for (const method of ["open", "has", "delete", "keys", "match"]) {
+      wrap(prototype, method, async (native, self, args) =>
+        native.apply(self === scope.caches ? (await bucket()).caches : self, args),
+      );
+    }
+  };
+  const firstCaches = () => {
+    delete scope.caches;
+    separateCaches(Object.getPrototypeOf(scope.caches));
+    return scope.caches;
+  };
+  if (scope.CacheStorage) separateCaches(scope.CacheStorage.prototype);
+  else Object.defineProperty(scope, "caches", { get: firstCaches, configurable: true });
+  prefixNames(buckets, ["open", "delete"], start);
+  wrap(buckets, "keys", async (list, self) => own(await list.call(self), start));
+  wrapProperty(scope.StorageBucket?.prototype, "name", "get", (get, self) => get.call(self).replace(start, ""));
 }

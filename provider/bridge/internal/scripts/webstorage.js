@@ -41,7 +41,8 @@ export function guardWebStorage(scope, config, record, report) {
     /** @type {Map<string, string>} */
     const shadows = new Map();
     /** @type {(key: string) => string} */
-    const shadowKey = (key) => shadows.get(key) ?? /** @type {string} */ (shadows.set(key, shadowOf(prefix, key)).get(key));
+    const shadowKey = (key) =>
+      shadows.get(key) ?? /** @type {string} */ (shadows.set(key, shadowOf(prefix, key)).get(key));
     /** @type {Store["get"]} */
     const get = (key) => {
       const shadow = real.get(shadowKey(key));
