@@ -55,9 +55,8 @@ func onlyRenewalsStay(t *testing.T, a *tokenApp) {
 func printed(t *testing.T, b browser) {
 	a := newTokenApp(t, b, "localStorage").loggedIn(t)
 	assert.NotContains(t, a.test(t, `await change({theme: "light"})`), "localStorage")
-	output := a.test(t, `await renew(); indexedDB.deleteDatabase("mail")`)
+	output := a.test(t, `await renew()`)
 	assert.Contains(t, output, `localStorage "state" keeps a token that the server renewed`)
-	assert.Contains(t, output, `"mail" was not deleted`)
 	refresh, _ := a.state()
 	assert.NotContains(t, output, refresh)
 	a.requireLoginAsItWas(t)
@@ -124,12 +123,12 @@ func viewOfStorage(t *testing.T, b browser) {
 
 // A test that has changed the entry must not go on with a token that another tab has spent.
 func renewalElsewhere(t *testing.T, b browser) {
-	for _, store := range []string{"localStorage", "sessionStorage"} {
+	for _, store := range []string{"localStorage", "sessionStorage", "IndexedDB"} {
 		a := newTokenApp(t, b, store).loggedIn(t)
 		passes(t, func(t testing.TB) {
 			s := a.open(t, a.policy)
 			eval(t, s, `await ready; await change({theme: "light"})`)
-			if a.own != nil && store == "localStorage" {
+			if a.own != nil && store != "sessionStorage" {
 				a.own.Eval(`renew()`)
 			} else {
 				eval(t, a.open(t, a.policy), `await ready; await renew()`)
@@ -155,6 +154,18 @@ func TestACopyOfSessionStorageSpendsNoTokenTwice(t *testing.T) {
 			refresh, _ := a.state()
 			a.own.Await(`(await load()).r == "` + refresh + `"`)
 		}
+	})
+	a.requireLoginAsItWas(t)
+}
+
+func TestACopyOfIndexedDBSpendsNoTokenTwice(t *testing.T) {
+	t.Parallel()
+	a := newTokenApp(t, paired(t), "IndexedDB").loggedIn(t)
+	passes(t, func(t testing.TB) {
+		s := a.open(t, a.policy)
+		eval(t, s, `await ready; window.stale = (await load()).r`)
+		a.own.Eval(`renew()`)
+		assert.Equal(t, "qa-alice", eval(t, s, `await take(await call("/exchange", "POST", {r: stale})); return who()`))
 	})
 	a.requireLoginAsItWas(t)
 }
@@ -190,10 +201,11 @@ func TestAKilledTestLeavesOnlyItsRenewal(t *testing.T) {
 	require.NoError(t, victim.Start())
 	line, _ := bufio.NewReader(output).ReadString('\n')
 	require.Equal(t, "changed\n", line)
-	a.own.Await(`await who() && await rows(s => s.get("row")) == "changed"`)
+	a.own.Await(`await who() && document.cookie && await rows(s => s.get("row")) == "original"`)
 
 	require.NoError(t, victim.Process.Kill())
 	require.Error(t, victim.Wait())
-	a.own.Await(`await rows(s => s.get("row")) == "original" && !document.cookie && localStorage.length == 1`)
+	a.own.Await(`await rows(s => s.get("row")) == "original" && !document.cookie && localStorage.length == 1 &&
+		(await indexedDB.databases()).length == 1`)
 	a.requireLoginAsItWas(t)
 }

@@ -112,7 +112,8 @@ function currentRules() {
     const action = { type: "redirect", redirect: { regexSubstitution: `\\1${path}\\2` } };
     add({ tabIds: guarded, requestDomains: fence.hosts, regexFilter, ...condition }, action, DIVERT);
   };
-  divert("", { excludedRequestMethods: ["get", "head", "options"] });
+  const resourceTypes = ALL_TYPES.filter((type) => type !== "csp_report"); // which follows no redirect
+  divert("", { resourceTypes, excludedRequestMethods: ["get", "head", "options"] });
   for (const word of words.length > MAX_WORDS ? [""] : words) divert(word, { requestMethods: ["get", "head"] });
   add({ tabIds: guarded, urlFilter: `${path}/` }, { type: "allow" }, EXEMPT);
   for (const { tabId, method, url } of fence.exempt.values()) {

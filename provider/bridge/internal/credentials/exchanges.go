@@ -58,10 +58,12 @@ func newExchange(r *lending.Request, write bool) *Exchange {
 	return x
 }
 
-// SpeaksOfLogin reports whether a request that is no write has a body that may spend a token.
-func SpeaksOfLogin(r *lending.Request) bool {
-	x := newExchange(r, false)
-	return x.Passed && x.Named && !r.Partial && len(r.Body) <= maxText && utf8.Valid(r.Body)
+// MaySpendToken reports whether a request that is no write has a body that could, and whether it speaks of a login.
+func MaySpendToken(r *lending.Request) (may, named bool) {
+	if lending.ReadOnly(r.Method) || r.Partial || len(r.Body) > maxText || !utf8.Valid(r.Body) {
+		return false, false
+	}
+	return true, newExchange(r, false).Named
 }
 
 // Begin notes that a page's request is being sent, and returns its exchange if it could bring a token.

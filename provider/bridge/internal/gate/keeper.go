@@ -38,8 +38,9 @@ type Keeper struct {
 	ReadAgain func()
 	// HoldsAny, if set, runs outside the lock. It reports whether text has a secret that the app keeps in storage.
 	HoldsAny func(text string) bool
-	// Unspent, if set, runs outside the lock. It returns the body of a renewal with the tokens that are current.
-	Unspent func(body string) string
+	// Unspent, if set, runs outside the lock. It returns a passed request's body with the tokens that are current.
+	// named is set if the request speaks of a login.
+	Unspent func(body string, named bool) string
 	// BeforeLoad, if set, runs outside the lock before a tab loads a page of origin, or a frame of the app's.
 	BeforeLoad func(origin string)
 	// Relay, if set, runs outside the lock. It passes a verdict to a page that the debugger does not reach.

@@ -19,10 +19,14 @@ type renewal struct {
 
 // freshen keeps a renewal from sending a token that another tab has spent, for which a server may end the login.
 func (k *Keeper) freshen(h *Held, r *lending.Request) {
-	if k.Unspent == nil || h.verdict.Action != lending.Send || h.verdict.Done != nil || !credentials.SpeaksOfLogin(r) {
+	if k.Unspent == nil || h.verdict.Action != lending.Send || h.verdict.Done != nil {
 		return
 	}
-	if body := k.Unspent(string(r.Body)); body != string(r.Body) {
+	may, named := credentials.MaySpendToken(r)
+	if !may {
+		return
+	}
+	if body := k.Unspent(string(r.Body), named); body != string(r.Body) {
 		r.Body = []byte(body)
 		h.rewrite.PostData = &r.Body
 	}

@@ -1,7 +1,7 @@
 // What a helper tab does in IndexedDB: it lends a test a copy of the login's database, and takes renewed tokens back.
 import { mayHoldLogin, namesLogin } from "./renewal.js";
 import { SHADOW } from "./shadow.js";
-import { fingerprint, following } from "./values.js";
+import { catchingUp, fingerprint, following } from "./values.js";
 
 /** @import { Guesses } from "./renewal.js" */
 
@@ -100,9 +100,11 @@ export async function createDatabase({ name, version, stores }) {
   (await result(request)).close();
 }
 
+/** @type {(key: IDBValidKey) => string} */
+const nameOf = (key) => (typeof key === "string" ? key : fingerprint(key));
+
 /** @type {(store: StoreCopy) => Record<string, any>} */
-const rowsOf = ({ keys, values }) =>
-  Object.fromEntries(keys.map((key, i) => [typeof key === "string" ? key : fingerprint(key), values[i]]));
+const rowsOf = ({ keys, values }) => Object.fromEntries(keys.map((key, i) => [nameOf(key), values[i]]));
 
 /**
  * Returns the databases that may hold a login. Their outboxes are empty, or a test would send the person's writes.
@@ -140,6 +142,46 @@ export function loginRows(copies) {
 }
 
 /**
+ * Brings a loan's copies up to date with what the person's tabs have stored, and returns the {@link loginRows}.
+ * @param {string} prefix the loan's
+ * @param {string[]} names
+ * @param {Record<string, any>} earlier the last result
+ * @param {Guesses} guess
+ */
+export async function followLogins(prefix, names, earlier, guess) {
+  const copies = (await Promise.all(names.map((name) => readDatabase(name, FEW_ROWS + 1)))).flatMap((one) => one ?? []);
+  for (const { name, stores } of copies) {
+    for (const store of stores) {
+      const before = earlier[`${name}/${store.name}`];
+      if (!before || guess.outbox.test(`${name} ${store.name}`)) continue;
+      for (const [i, key] of store.keys.entries()) {
+        const [old, now] = [before[nameOf(key)], store.values[i]];
+        if (old === undefined || fingerprint(old) === fingerprint(now)) continue;
+        await changeRow(prefix + name, store.name, key, (ours) => ours && catchingUp(ours, old, now));
+      }
+    }
+  }
+  return loginRows(copies);
+}
+
+/**
+ * @param {string} name of the database
+ * @param {string} store
+ * @param {IDBValidKey} key
+ * @param {(value: any) => unknown} change gives undefined to leave the row alone
+ */
+function changeRow(name, store, key, change) {
+  return within(name, async (database) => {
+    if (!database.objectStoreNames.contains(store)) return;
+    const rows = database.transaction(store, "readwrite").objectStore(store);
+    const value = change(await result(rows.get(key)));
+    if (value === undefined) return;
+    rows.put(value, rows.keyPath === null ? key : undefined);
+    await committed(rows.transaction);
+  });
+}
+
+/**
  * Takes a renewed token from a loan's copy of a database to the person's, and to the copies of other loans.
  * @param {string} prefix the loan's
  * @param {{db?: string, store?: string, key: IDBValidKey}} row
@@ -153,14 +195,8 @@ export async function renewRow(prefix, { db = "", store = "", key }, before, aft
     await createDatabase({ ...own, name: db, stores: own.stores.map((one) => ({ ...one, keys: [], values: [] })) });
   }
   const copies = all.filter((name) => name !== prefix + db && name.replace(/^loaner:\d+:\w+:/, SHADOW) === SHADOW + db);
-  /** @param {IDBDatabase} database */
-  const renew = async (database) => {
-    if (!database.objectStoreNames.contains(store)) return;
-    const rows = database.transaction(store, "readwrite").objectStore(store);
-    const current = await result(rows.get(key));
-    if ((current === undefined) !== (before === undefined)) return; // the row is not the one that the test had
-    rows.put(following(current, before, after), rows.keyPath === null ? key : undefined);
-    await committed(rows.transaction);
-  };
-  await Promise.all([db, ...copies].map((name) => within(name, renew)));
+  // A row that has come or gone since is not the one that the test had.
+  const renew = (/** @type {unknown} */ current) =>
+    (current === undefined) === (before === undefined) ? following(current, before, after) : undefined;
+  await Promise.all([db, ...copies].map((name) => changeRow(name, store, key, renew)));
 }

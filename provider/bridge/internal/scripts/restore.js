@@ -1,6 +1,6 @@
 // Keeps what tests' pages changed in this origin's storage, and leaves of it only the tokens that were really renewed.
 import { backUp, putBackAll } from "./backup.js";
-import { createDatabase, listDatabases, loginRows, readLogins, renewRow } from "./databases.js";
+import { createDatabase, followLogins, listDatabases, loginRows, readLogins, renewRow } from "./databases.js";
 import { noteWritten, Renewals, swapsBetween, unspent } from "./renewal.js";
 import { bucketOf, dropStores, isStale, keyOf, SHADOW, shadowOf } from "./shadow.js";
 import { fingerprint, following, secretsIn } from "./values.js";
@@ -33,6 +33,9 @@ import { fingerprint, following, secretsIn } from "./values.js";
  * @property {Record<string, any>[]} logins what they have held, oldest first
  * @property {Promise<unknown>} renewing ends once its renewed tokens are in the person's databases
  */
+
+/** IndexedDB tells nobody of a change, so a lent login is looked at this often. */
+const WATCH_MS = 250;
 
 const { storageBuckets } = /** @type {any} */ (navigator);
 
@@ -78,24 +81,30 @@ export class Restorer {
     const [backup, logins] = await Promise.all([backUp(names, shared), readLogins(names, this.#guess)]);
     if (logins.length + backup.parts.length === 0 && backup.whole) return { holds: false };
     const lent = logins.map(({ name }) => name);
-    Object.assign(this.#loan(id), { shadow, backup, lent, logins: [loginRows(logins)] });
+    const loan = Object.assign(this.#loan(id), { shadow, backup, lent, logins: [loginRows(logins)] });
     await Promise.all(logins.map((copy) => createDatabase({ ...copy, name: shadow + copy.name })));
+    const watch = async () => {
+      if (!this.#loans.has(id)) return;
+      await this.#noteLogins(loan).catch(() => {}); // the next look may do better
+      setTimeout(watch, WATCH_MS);
+    };
+    if (lent.length > 0) setTimeout(watch, WATCH_MS);
     return { holds: true, lent: lent.length > 0 };
   }
 
   /**
    * Returns a renewal's body with the tokens that are current, which a copy of a login may no longer have.
-   * @param {[string, Record<string, string>[], string]} request as for {@link unspent}, and the loan
+   * @param {[string, Record<string, string>[] | null, string]} request as for {@link unspent}, and the loan
    */
   async unspent([body, history, id]) {
     const loan = this.#loans.get(id);
     if (loan) await this.#noteLogins(loan);
-    return unspent([unspent([body, history]), loan?.logins ?? []]);
+    return unspent([unspent([body, history ?? []]), loan?.logins ?? []]);
   }
 
   /** @param {Loan} loan */
   async #noteLogins(loan) {
-    const now = loginRows(await readLogins(loan.lent, this.#guess));
+    const now = await followLogins(loan.shadow ?? "", loan.lent, loan.logins.at(-1) ?? {}, this.#guess);
     if (fingerprint(now) !== fingerprint(loan.logins.at(-1))) loan.logins = [...loan.logins.slice(-31), now];
   }
 

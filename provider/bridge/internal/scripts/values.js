@@ -48,6 +48,21 @@ export function following(ours, before, after) {
   return withParts(ours, Object.keys({ ...from, ...to }), (part, key) => following(part, from[key], to[key]));
 }
 
+/**
+ * Is following for those parts alone that are still as they were before.
+ * @param {any} ours
+ * @param {any} before
+ * @param {any} after
+ * @returns {any}
+ */
+export function catchingUp(ours, before, after) {
+  if (fingerprint(before) === fingerprint(after)) return ours;
+  if (fingerprint(ours) === fingerprint(before)) return after;
+  const [mine, from, to] = [ours, before, after].map(opened);
+  if (![mine, from, to].every(isBranch)) return ours;
+  return withParts(ours, Object.keys(to), (part, key) => catchingUp(part, from[key], to[key]));
+}
+
 /** @param {unknown} value */
 export function fingerprint(value) {
   /** @type {(key: string, inner: any) => unknown} */

@@ -43,9 +43,11 @@ func (b *Browser) findSession(ctx context.Context, origin string) (login map[str
 
 // unspent swaps the tokens in body that have been renewed since they were lent: by the person's tab, or by a test in
 // another process.
-func (s *Session) unspent(body string) string {
+func (s *Session) unspent(body string, named bool) string {
 	b, origin := s.browser, s.tabs.Home
-	b.borrowSession(s.ctx, origin)
+	if named {
+		b.borrowSession(s.ctx, origin)
+	}
 	if home := b.helpers.Existing(s.ctx, origin); home != nil {
 		// After an error, it goes as the page made it.
 		_ = home.Run(s.ctx, "unspent", []any{body, b.lent.History(origin), s.tabs.Loan}, &body)
