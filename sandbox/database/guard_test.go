@@ -63,6 +63,12 @@ func newSite(t *testing.T, policy string) *site {
 	return s
 }
 
+// Dump does not wait for the helper process to remove an idle capture.
+func (s *site) Dump() []string {
+	require.NoError(s.t, s.database().Tidy(s.t.Context()))
+	return s.app.Dump()
+}
+
 // load puts the policy beside the database, whose path is then a relative one.
 func (s *site) load(policy string) (*sandbox.Policy, error) {
 	path := filepath.Join(filepath.Dir(strings.TrimPrefix(s.URL, "file:")), "loaner.yaml")
@@ -123,6 +129,9 @@ func (s *session) do(request, statement string) gate.Verdict {
 		defer resp.Body.Close()
 		body, _ := io.ReadAll(resp.Body)
 		require.Equal(s.t, http.StatusOK, resp.StatusCode, string(body))
+		if v.Answered != nil {
+			v.Answered()
+		}
 		if v.Done != nil {
 			v.Done(&gate.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
 		}
@@ -319,7 +328,8 @@ func TestTwoSessionsOfOneTestShareThePrivateDatabase(t *testing.T) {
 
 	sub := writes("database")
 	sub.Test += "/sub"
-	_, err = s.tryBegin("bob", sub)
+	bob, err = s.tryBegin("bob", sub)
+	bob.lease.Release()
 	require.ErrorContains(t, err, "TestEdit still holds the database")
 	alice.restored()
 	require.Equal(t, before, s.Dump())

@@ -1,8 +1,10 @@
 package database_test
 
 import (
+	"cmp"
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +55,15 @@ func everywhere(t *testing.T, script string, test func(*testing.T, *app)) {
 	}
 }
 
+// together is everywhere for a test that mostly waits.
+func together(t *testing.T, script string, test func(*testing.T, *app)) {
+	t.Parallel()
+	everywhere(t, script, func(t *testing.T, a *app) {
+		t.Parallel()
+		test(t, a)
+	})
+}
+
 func (a *app) database() rows.Database {
 	a.t.Helper()
 	d, err := rows.Open(a.config)
@@ -79,10 +90,21 @@ func (a *app) test(how rows.Ending, scripts ...string) rows.Report {
 
 func (a *app) write(capture rows.Capture, scripts ...string) {
 	a.t.Helper()
-	answered, err := capture.Sending(a.t.Context(), "POST /edit", "POST /edit")
+	answered, err := capture.Sending(a.t.Context(), "POST /edit")
 	require.NoError(a.t, err)
 	a.Run(scripts...)
 	answered(200)
+}
+
+// read runs scripts during a request that should change nothing. SQLite's clock has only milliseconds.
+func (a *app) read(capture rows.Capture, scripts ...string) {
+	a.t.Helper()
+	time.Sleep(2 * time.Millisecond)
+	answered := capture.Reading()
+	a.Run(scripts...)
+	time.Sleep(time.Millisecond)
+	answered()
+	time.Sleep(2 * time.Millisecond)
 }
 
 // undoes checks that scripts change the database, and that afterwards its schema and rows are as before.
@@ -116,6 +138,21 @@ func (a *app) recover(id string) rows.Report {
 	report, err := a.database().Recover(a.t.Context(), id)
 	require.NoError(a.t, err)
 	return report
+}
+
+// named returns each row's table and key, as in "notes 3".
+func named(changed []rows.Row) (names []string) {
+	for _, row := range changed {
+		name := row.Table
+		for _, c := range row.Cells {
+			if c.Key {
+				name += " " + *cmp.Or(c.Old, c.New)
+			}
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }
 
 func reasons(report rows.Report) string {

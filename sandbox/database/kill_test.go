@@ -26,6 +26,22 @@ func TestVictim(t *testing.T) {
 	}
 	a := &app{DB: dbtest.Connect(t, address), t: t, config: rows.Config{URL: address}}
 	require.NoError(t, json.Unmarshal([]byte(os.Getenv("VICTIM_OWNED")), &a.config.Owned))
+	a.config.Linger, a.config.Parallel = os.Getenv("VICTIM_LINGERS") != "", os.Getenv("VICTIM_PARALLEL") != ""
+	if a.config.Linger {
+		a.is(rows.Restored, a.test(atOnce, "DELETE FROM notes"))
+		fmt.Println("written")
+		time.Sleep(time.Hour)
+	}
+	for a.config.Parallel {
+		first, second := a.beginAs(writer), a.beginAs(bob)
+		a.write(first, "DELETE FROM notes WHERE id = 1", "INSERT INTO notes (id, owner) VALUES (4, 'alice')")
+		a.write(second, "UPDATE notes SET title = 'first' WHERE id = 2", "INSERT INTO comments VALUES (4, 4, 'new')")
+		a.write(first, "UPDATE sessions SET token = 'new'")
+		a.Run("UPDATE notes SET body = 'by neither' WHERE id = 3")
+		fmt.Println("written")
+		a.is(rows.Deferred, first.End(t.Context(), atOnce))
+		a.is(rows.Restored, second.End(t.Context(), atOnce))
+	}
 	for {
 		capture := a.beginAs(writer)
 		a.write(capture, "DELETE FROM notes WHERE id = 1", "UPDATE notes SET title = 'first' WHERE id = 2",
@@ -44,6 +60,9 @@ func (a *app) victim(env ...string) (written, kill func()) {
 	require.NoError(a.t, err)
 	cmd := exec.CommandContext(a.t.Context(), os.Args[0], "-test.run=^TestVictim$")
 	cmd.Env = slices.Concat(os.Environ(), env, []string{"VICTIM_URL=" + a.URL, "VICTIM_OWNED=" + string(ownedJSON)})
+	if a.config.Parallel {
+		cmd.Env = append(cmd.Env, "VICTIM_PARALLEL=1")
+	}
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(a.t, err)
 	require.NoError(a.t, cmd.Start())
@@ -98,6 +117,14 @@ func TestKillsLoseNothing(t *testing.T) {
 	})
 }
 
+func TestKillsOfParallelTestsLoseNothing(t *testing.T) {
+	everywhere(t, notes, func(t *testing.T, a *app) {
+		a.config.Parallel = true
+		before := a.Dump()
+		a.killAtRandom(func() { require.Equal(t, before, a.Dump()) })
+	})
+}
+
 func TestAColleagueLosesNothingThroughKills(t *testing.T) {
 	everywhere(t, notes, func(t *testing.T, a *app) {
 		a.config.Owned = owned
@@ -133,7 +160,7 @@ func TestWorkLongAfterAKillIsNotTheTests(t *testing.T) {
 		status := a.status()
 		require.NotZero(t, status.Triggers)
 		require.Len(t, status.Tests[0].Leftovers, 6)
-		a.Run("UPDATE loaner_capture_tests SET seen = seen - 3600; UPDATE loaner_capture_log SET at = at - 3600", // an hour passes
+		a.Run("UPDATE loaner_capture_tests SET seen = seen - 3600000000; UPDATE loaner_capture_log SET at = at - 3600000000", // an hour passes
 			"UPDATE notes SET body = 'by hand' WHERE id IN (2, 3)")
 		report := a.recover(status.Tests[0].ID)
 		a.is(rows.Restored, report)

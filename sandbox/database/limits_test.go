@@ -156,7 +156,7 @@ func TestAMissingFileIsNotCreated(t *testing.T) {
 func TestANewerFormatIsLeftAlone(t *testing.T) {
 	a := newApp(t, sqlite, notes)
 	a.test(rows.Ending{Keep: true, Settle: 1}, "DELETE FROM notes")
-	a.Run("UPDATE loaner_capture_tests SET version = 2")
+	a.Run("UPDATE loaner_capture_tests SET version = 3")
 	before := a.Dump()
 	_, _, err := a.database().Begin(t.Context(), writer)
 	require.ErrorContains(t, err, "upgrade")

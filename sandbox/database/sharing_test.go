@@ -58,7 +58,7 @@ func TestWritersTakeTurns(t *testing.T) {
 func TestAReadersRowsComeBackWhenItRanAlone(t *testing.T) {
 	everywhere(t, notes, func(t *testing.T, a *app) {
 		before, capture := a.Dump(), a.beginAs(reader)
-		a.Run("UPDATE notes SET body = 'seen'")
+		a.read(capture, "UPDATE notes SET body = 'seen'")
 		a.is(rows.Restored, capture.End(t.Context(), atOnce))
 		require.Equal(t, before, a.Dump())
 

@@ -66,6 +66,8 @@ type Verdict struct {
 	// Done is set when a write is sent. Call it once, before the page sees the
 	// response, with nil when the outcome is unknown.
 	Done func(*Response)
+	// Answered may be set when a read is sent. Call it as soon as the response begins.
+	Answered func()
 	// Wait is set with Park. It returns when the request is worth presenting again.
 	Wait func(context.Context) error
 }

@@ -35,7 +35,7 @@ func (s *Sandbox) Begin(ctx context.Context, lease *Lease, b Browser, scope Scop
 	if err != nil {
 		return nil, err
 	}
-	if l.Lease = lease.lock; l.Writes && !lease.exclusive {
+	if l.Lease = lease.lock; l.Writes && !lease.writes {
 		return nil, errors.New("a writing test needs a lease that was taken for one")
 	}
 	if err := s.PrepareLogins(ctx); err != nil {

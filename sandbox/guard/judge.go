@@ -37,11 +37,11 @@ func (g *Guard) Judge(ctx context.Context, r *gate.Request) gate.Verdict {
 		if g.observer.read(f); g.loan.Writes {
 			g.pipeline.served.Loaded(f)
 		}
-		return gate.Verdict{Action: gate.Send, Done: g.follow(ctx, f)}
+		return gate.Verdict{Action: gate.Send, Done: g.follow(ctx, f), Answered: g.reading(r)}
 	case policy.Pass:
 		g.observer.read(f)
 		g.Note("passed: " + f.Request.Verb + " " + pattern.Path(r.URL))
-		return gate.Verdict{Action: gate.Send, Reason: "pass: " + f.Rule}
+		return gate.Verdict{Action: gate.Send, Reason: "pass: " + f.Rule, Answered: g.reading(r)}
 	case policy.Drop:
 		g.Note("dropped: " + f.Request.Verb + " " + pattern.Path(r.URL))
 		return gate.Verdict{Action: gate.Swallow, Reason: "drop: " + f.Rule}
@@ -76,6 +76,15 @@ func (g *Guard) follow(ctx context.Context, f policy.Finding) (done func(*gate.R
 		}
 	}
 	return done
+}
+
+func (g *Guard) reading(r *gate.Request) (answered func()) {
+	for _, p := range g.pipeline.places {
+		if timer, ok := p.(place.Timer); ok {
+			return timer.Reading(r)
+		}
+	}
+	return nil
 }
 
 // holdBack turns a stage's error into a verdict.

@@ -5,26 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/store"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
-// Lease is a test's hold on an account. Reading tests share one; a writing test has it alone.
+// Lease is a test's hold on an account. Reading tests share one; a writing test has it alone, unless the
+// database is parallel.
 type Lease struct {
 	Account string
 
-	lock      store.Lock
-	state     *store.State
-	exclusive bool
+	lock   store.Lock
+	state  *store.State
+	writes bool
+	// withdraw ends the test's announcement in the database.
+	withdraw func()
 }
 
 // Release frees the account. It may be called more than once.
-func (l *Lease) Release() { l.lock.Release() }
+func (l *Lease) Release() {
+	l.withdraw()
+	l.lock.Release()
+}
+
+// HoldsAlone reports whether a scope's test has its account to itself. What only the database takes back can be told
+// apart by test.
+func (s *Sandbox) HoldsAlone(scope Scope) bool {
+	custom, _ := s.checkScope(scope) // Begin reports the error
+	shares := s.Database != nil && s.Database.Parallel && len(custom) == 0 && scope.Teach == ""
+	return scope.Level >= ControlledWrite && !shares
+}
 
 // Lease takes the first free one of accounts, across goroutines and processes.
-// When the scope's wait runs out, the error names the holders.
+// When one holder outlasts the scope's wait, the error names the holders.
 func (s *Sandbox) Lease(ctx context.Context, accounts []string, scope Scope) (*Lease, error) {
 	if len(accounts) == 0 {
 		return nil, errors.New("there is no account to lease")
@@ -39,14 +55,18 @@ func (s *Sandbox) Lease(ctx context.Context, accounts []string, scope Scope) (*L
 			return nil, err
 		}
 	}
-	exclusive := scope.Level >= ControlledWrite
+	writes, withdraw := scope.Level >= ControlledWrite, func() {}
+	if s.Database != nil {
+		withdraw = sync.OnceFunc(s.Database.Announce(ctx, rows.Test{App: s.Name, Name: scope.Test, Writes: writes}))
+	}
 	taker := store.Taker{State: st, App: s.Name, Test: scope.Test, Patience: scope.Wait}
-	lock, err := taker.Account(ctx, accounts, exclusive)
+	lock, err := taker.Account(ctx, accounts, s.HoldsAlone(scope))
 	if err != nil {
+		withdraw()
 		return nil, fmt.Errorf("cannot lease %s: %w", strings.Join(accounts, " or "), err)
 	}
 	_, _, account := store.SplitKey(lock.Key())
-	return &Lease{Account: account, lock: lock, state: st, exclusive: exclusive}, nil
+	return &Lease{Account: account, lock: lock, state: st, writes: writes, withdraw: withdraw}, nil
 }
 
 // HeldLease is a running test's hold on an account or on an object.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/internal/clock"
+	"github.com/loaner/loaner/sandbox/internal/dbplace"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/place"
@@ -46,12 +47,16 @@ const (
 	NotWatched   = evidence.NotWatched
 	NoRowChanged = evidence.NoRowChanged
 	UndoneLater  = evidence.UndoneLater
+	Deferred     = evidence.Deferred
 	LeftOver     = evidence.LeftOver
 )
 
 // New checks a policy and compiles it. It does no I/O.
 func New(p *sandbox.Policy) (*Sandbox, error) {
 	rules, err := policy.Compile(p)
+	if err == nil && rules.Database != nil {
+		rules.Database.Database, err = dbplace.Open(rules, sandbox.Home)
+	}
 	if err != nil {
 		return nil, err
 	}

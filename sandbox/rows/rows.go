@@ -21,18 +21,44 @@ type Config struct {
 	Keep []string `json:"keep,omitempty"`
 	// Owned maps a table to SQL that picks the account's rows. It is nil for a private database.
 	Owned map[string]string `json:"owned,omitempty"`
+	// Jobs maps a queue's table to SQL that picks its unfinished jobs.
+	Jobs map[string]string `json:"jobs,omitempty"`
+	// Parallel lets writing tests share a private database.
+	Parallel bool `json:"parallel,omitempty"`
+	// Settle is how long the database must have been quiet before an undo. Zero leaves it to the writes' answers.
+	Settle time.Duration `json:"-"`
+	// Linger leaves the triggers for the next test, and has a helper process remove them once none comes.
+	Linger bool `json:"-"`
+	// Store is given what an undo is about to take without having seen the test write it. An error stops the undo.
+	Store func(Taken) error `json:"-"`
+}
+
+// Taken is what an undo takes that may be someone else's.
+type Taken struct {
+	// ID is the same when the undo is tried again.
+	ID   string
+	Test Test
+	Rows []Row
+	// Data is for Database.Redo. It holds whole rows, with their secrets.
+	Data []byte
 }
 
 // Test is the test that a capture is for.
 type Test struct {
+	Run     string `json:"run,omitempty"`
 	App     string `json:"app"`
 	Account string `json:"account"`
 	Name    string `json:"name"`
 	Writes  bool   `json:"writes"`
+	// Wait bounds the wait for any one test that has the turn. Zero leaves it to the context.
+	Wait time.Duration `json:"-"`
 }
 
 // Database is an application's database. Each call makes its own connection.
 type Database interface {
+	// Announce tells the running tests that this one has come, so that they leave what it has just seeded.
+	// Call it before any wait, and withdraw once the test is over.
+	Announce(ctx context.Context, test Test) (withdraw func())
 	// Begin finishes what killed tests left, and starts a capture. The context bounds the wait for other tests.
 	// The reports are of earlier tests. The capture is nil for a reading test in a shared database.
 	Begin(ctx context.Context, test Test) (Capture, []Report, error)
@@ -47,13 +73,18 @@ type Database interface {
 	Recover(ctx context.Context, id string) (Report, error)
 	// Discard forgets what a test left.
 	Discard(ctx context.Context, id string) error
+	// Redo gives back what an undo took. The report has those rows as undone, and as leftovers where it cannot.
+	Redo(ctx context.Context, data []byte) (Report, error)
+	// Tidy removes the triggers now, unless a test needs them.
+	Tidy(ctx context.Context) error
 }
 
 // Capture is one test's record of changed rows. It is safe for concurrent use.
 type Capture interface {
-	// Sending is called before a write leaves, and answered once it has an answer. Writes of one kind,
-	// such as a verb and a path, are expected to take equally long to reach the database.
-	Sending(ctx context.Context, label, kind string) (answered func(status int), err error)
+	// Sending is called before a write leaves, and answered once it has an answer. Status 0 says that none will come.
+	Sending(ctx context.Context, label string) (answered func(status int), err error)
+	// Reading is the same for a request that should change nothing. It does no I/O.
+	Reading() (answered func())
 	// Touched reports whether a row has been updated that had the value in a column, or inserted with it in its key.
 	Touched(ctx context.Context, change Change, value string) (bool, error)
 	// Mark waits for late writes, and returns the present point.
@@ -61,7 +92,7 @@ type Capture interface {
 	// RollBack waits for late writes, undoes what has changed since a mark, and reads it back. The capture goes on,
 	// and what could not be undone is tried again at its end.
 	RollBack(ctx context.Context, to Mark) Report
-	// End waits for late writes, undoes the rows or, with keep, stores their old values, and removes the capture.
+	// End waits for late writes, undoes the rows or, with keep, stores their old values.
 	End(ctx context.Context, how Ending) Report
 }
 
@@ -71,7 +102,7 @@ type Mark int64
 // Ending says how a capture ends.
 type Ending struct {
 	Keep bool
-	// Settle is how long the database must have been quiet. Zero leaves it to what the writes have shown.
+	// Settle, if not zero, replaces that of the Config.
 	Settle time.Duration
 }
 
@@ -85,6 +116,7 @@ const (
 	Unrestored State = "unrestored" // some are not back; the database has their old values
 	Kept       State = "kept"       // left as the test asked
 	Pending    State = "pending"    // the undo has not run to its end
+	Deferred   State = "deferred"   // some rows go back once the tests that share them have ended
 	Running    State = "running"
 )
 
@@ -102,6 +134,8 @@ type Report struct {
 	Fresh bool
 	// Undone are back, LeftAlone were someone else's, and Leftovers should be back and are not.
 	Undone, LeftAlone, Leftovers []Row
+	// Assumed are those of Undone that no write of the test's was seen to change. Config.Store has them.
+	Assumed []Row
 	// Strays holds the labels of accepted writes that changed rows, and no owned one.
 	Strays []string
 	// Err says what went wrong besides, such as a failure to remove the triggers.
@@ -141,6 +175,9 @@ type Status struct {
 	Name string
 	// Tables lists the application's tables, and Uncapturable those among them that have to be kept.
 	Tables, Uncapturable []string
+	// Jobs has SQL for the unfinished jobs of the queues that were recognised, and Workers their workers' own tables.
+	Jobs    map[string]string
+	Workers []string
 	// Installed lists Loaner's own tables, and Triggers counts its triggers.
 	Installed []string
 	Triggers  int

@@ -42,6 +42,8 @@ func (l *Loan) Test() string { return l.config.Scope.Test }
 
 func (l *Loan) writes() bool { return l.config.Scope.Level >= guard.ControlledWrite }
 
+func (l *Loan) exclusive() bool { return l.Sandbox.HoldsAlone(l.config.Scope) }
+
 // checkSelfWait fails a loan that could only wait for its own test, or for the parent of its subtest.
 func (*registry) checkSelfWait(l *Loan, accounts []string) error {
 	var holder *Loan
@@ -49,7 +51,7 @@ func (*registry) checkSelfWait(l *Loan, accounts []string) error {
 		loans := Live()
 		i := slices.IndexFunc(loans, func(other *Loan) bool {
 			return other.Account == account && other.lender.App.BaseURL == l.lender.App.BaseURL &&
-				(l.writes() || other.writes()) &&
+				(l.exclusive() || other.exclusive()) &&
 				strings.HasPrefix(l.Test()+"/", other.Test()+"/")
 		})
 		if i < 0 {

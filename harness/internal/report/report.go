@@ -65,6 +65,8 @@ func (t test) Badge(state string) badge {
 		return badge{"no watched row changed", "warn"}
 	case hasNotice(t.Evidence, guard.UndoneLater):
 		return badge{"left to the first session", "plain"}
+	case hasNotice(t.Evidence, guard.Deferred):
+		return badge{"left to a running test", "plain"}
 	}
 	return describeRecovery(state)
 }

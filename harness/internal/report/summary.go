@@ -23,7 +23,8 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
-	case hasNotice(e, guard.NoRowChanged), hasNotice(e, guard.UndoneLater): // which says it more exactly
+	case hasNotice(e, guard.NoRowChanged), hasNotice(e, guard.UndoneLater), hasNotice(e, guard.Deferred):
+		// The notice says it more exactly.
 	case e.Recovery.State == sandbox.RecoveryRestored,
 		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:
 		// A demonstration, which has suggestions, does not count.

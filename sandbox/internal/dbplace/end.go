@@ -43,8 +43,8 @@ func (p *Place) Close(ctx context.Context, keep bool, e *place.Result) error {
 	}
 	var report rows.Report
 	if p.first == nil {
-		privateWriters.CompareAndDelete(p.database.Address, p)
-		report = p.capture.End(ctx, rows.Ending{Keep: keep && p.Writes, Settle: p.database.Settle})
+		privateWriters.Delete(p)
+		report = p.capture.End(ctx, rows.Ending{Keep: keep && p.Writes})
 	}
 	p.tell(ctx, report, p.writes, e)
 	e.Notices = append(e.Notices, p.limits()...)
@@ -64,6 +64,8 @@ func (p *Place) tell(ctx context.Context, report rows.Report, writes []*write, e
 		e.Undone, e.Changed = append(e.Undone, report.Undone...), true
 	}
 	state := evidence.AddRows(&e.Evidence, p.Masker, report, nil)
+	e.Later = e.Later || report.State == rows.Deferred
+	p.deferred = report.State == rows.Deferred || p.deferred && report.State == rows.Untouched
 	p.touched = p.touched || report.State != rows.Untouched || len(report.Strays) > 0
 	for _, w := range writes {
 		w.Recovery = evidence.Worse(w.Recovery, state)
@@ -78,6 +80,9 @@ func (p *Place) tell(ctx context.Context, report rows.Report, writes []*write, e
 func (p *Place) limits() (notices []string) {
 	if p.first != nil && p.wrote {
 		notices = append(notices, evidence.UndoneLater)
+	}
+	if p.deferred {
+		notices = append(notices, evidence.Deferred)
 	}
 	if !p.touched && p.accepted.Load() {
 		notices = append(notices, evidence.NoRowChanged+

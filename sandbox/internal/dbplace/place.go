@@ -17,12 +17,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/sandbox/gate"
-	"github.com/loaner/loaner/sandbox/internal/guess"
-	"github.com/loaner/loaner/sandbox/internal/pattern"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/policy"
+	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
@@ -35,6 +35,8 @@ type Place struct {
 	// first is the place of the same test's earlier session, if the capture is borrowed from it. That one ends it.
 	first  *Place
 	writes []*write
+	// deferred says that some of its rows wait for other tests to end.
+	deferred bool
 	// marked has the number of writes at each mark.
 	marked map[place.Mark]int
 	// touched says that an undo has found rows, and accepted that a session sent a write that the application did not turn down.
@@ -57,25 +59,35 @@ func New(l *place.Loan) *Place {
 	return &Place{Loan: l, database: l.Rules.Database, marked: map[place.Mark]int{}}
 }
 
-// privateWriters holds the *Place of this process that writes to each private database, by its address.
+// privateWriters holds the *Place of each test of this process that writes to a private database.
 var privateWriters sync.Map
 
-func (p *Place) Prepare(ctx context.Context) error {
-	if held, ok := privateWriters.Load(p.database.Address); ok && p.Writes {
-		switch holder := held.(*Place); {
-		case holder.Test == "" || holder.Package != p.Package:
+// firstSession returns the place of this test's earlier session. It fails where it could only wait for its parent.
+func (p *Place) firstSession() (*Place, error) {
+	for key := range privateWriters.Range {
+		switch holder := key.(*Place); {
+		case holder.database.URL != p.database.URL || holder.database.Dir != p.database.Dir:
+		case !p.Writes || holder.Test == "" || holder.Package != p.Package:
 		case holder.Test == p.Test:
-			p.capture, p.first = holder.capture, holder
-			return nil
-		case strings.HasPrefix(p.Test, holder.Test+"/"):
-			return fmt.Errorf("%s still holds the database, which one writing test has to itself; use its session",
+			return holder, nil
+		case strings.HasPrefix(p.Test, holder.Test+"/") && !p.database.Parallel:
+			return nil, fmt.Errorf("%s still holds the database, which one writing test has to itself; use its session",
 				holder.Test)
 		}
 	}
-	waiting, cancel := context.WithTimeout(ctx, p.Wait)
-	defer cancel()
-	test := rows.Test{App: p.Rules.Name, Account: p.Account, Name: p.Test, Writes: p.Writes}
-	capture, earlier, err := p.database.Begin(waiting, test)
+	return nil, nil
+}
+
+func (p *Place) Prepare(ctx context.Context) error {
+	if first, err := p.firstSession(); err != nil {
+		return err
+	} else if first != nil {
+		p.capture, p.first = first.capture, first
+		return nil
+	}
+	store.TakenFolder{Home: p.State.Home}.Expire()
+	test := rows.Test{Run: p.Run, App: p.Rules.Name, Account: p.Account, Name: p.Test, Writes: p.Writes, Wait: p.Wait}
+	capture, earlier, err := p.database.Begin(ctx, test)
 	if err != nil {
 		return err
 	}
@@ -83,19 +95,37 @@ func (p *Place) Prepare(ctx context.Context) error {
 		p.noteEarlier(ctx, report)
 	}
 	if p.capture = capture; p.Writes && p.database.Private {
-		privateWriters.Store(p.database.Address, p)
+		privateWriters.Store(p, nil)
 	}
 	return nil
 }
 
 func (p *Place) noteEarlier(ctx context.Context, r rows.Report) {
+	if r.ID == "" {
+		p.Log.Notice("rows were not watched, so any that this test changed stay: " + r.Err.Error())
+	}
 	if r.Fresh {
+		if len(r.Assumed) > 0 {
+			p.Log.Notice("for " + r.Test.Name + ", " + evidence.Assumed(p.Masker, r.Assumed))
+		}
 		_, _ = reportRecovery(ctx, p.Loan, r) // its evidence has the error
 		p.Log.Note(fmt.Sprintf("finished the rollback of %s first (%s)", r.Test.Name, r.ID))
 	}
 	if len(r.Leftovers) > 0 {
 		p.Log.Note(fmt.Sprintf("rows that %s changed are not back; see `loaner recover --preview %s`", r.Test.Name, r.ID))
 	}
+}
+
+// Reading times the requests of a reading test, but for its images and the like, which are many and seldom write.
+func (p *Place) Reading(r *gate.Request) func() {
+	if p.capture == nil || r.Kind == gate.Subresource || r.Kind == gate.Socket || !p.Rules.Contains(r.URL) ||
+		path.Base(r.URL.Path) == "favicon.ico" {
+		return nil
+	}
+	if answered := p.capture.Reading(); !p.Writes {
+		return answered
+	}
+	return nil
 }
 
 // Cover takes any write. No object is locked, since the capture tells whose a row is.
@@ -126,7 +156,7 @@ func (p *Place) Snapshot(context.Context, *place.Write) (place.Snapshot, error) 
 // Note tells the capture of every write, since any of them may change rows.
 func (p *Place) Note(ctx context.Context, w *place.Write) (place.Listener, error) {
 	req := w.Request
-	answered, err := p.capture.Sending(ctx, req.String(), kindOf(req.Verb, req.URL))
+	answered, err := p.capture.Sending(ctx, req.String())
 	if err != nil {
 		return place.Listener{}, err
 	}
@@ -173,11 +203,6 @@ func (p *Place) describe(w *place.Write) (aliases []string) {
 	}
 	p.mayRename = p.mayRename || len(aliases) > 0
 	return aliases
-}
-
-// kindOf returns what writes share that differ only in their object.
-func kindOf(verb string, u *url.URL) string {
-	return verb + " " + strings.Join(slices.DeleteFunc(pattern.Segments(u), guess.LooksLikeID), "/")
 }
 
 // madeBy returns the object that an answer says was added to a collection, if any.

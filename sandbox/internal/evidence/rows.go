@@ -33,6 +33,8 @@ const (
 	leftAlone = "left alone"
 	// A message lists this many rows that are not back. The database has them all.
 	maxLeftoverRows = 50
+	// Deferred tells of rows that cannot go back under the tests that are running.
+	Deferred = "some rows are shared with running tests, or may be theirs, and go back when the last of those has ended"
 )
 
 // severity orders the states of a recovery.
@@ -70,6 +72,12 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 	list(r.Undone, RecoveryRestored)
 	list(r.LeftAlone, leftAlone)
 	e.Recovery.ReadBack = append(e.Recovery.ReadBack, countByTable(r.Undone)...)
+	if len(r.Assumed) > 0 {
+		e.Notices = append(e.Notices, Assumed(m, r.Assumed))
+	}
+	if len(r.LeftAlone) > 0 {
+		e.Notices = append(e.Notices, "changed meanwhile, and left as not the test's: "+listRows(m, r.LeftAlone))
+	}
 
 	left := slices.Concat(leftoversOf(m, r), faults)
 	if len(left) > 0 {
@@ -80,6 +88,37 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 	}
 	e.Recovery.State, e.Recovery.Leftovers = Worse(e.Recovery.State, state), append(e.Recovery.Leftovers, left...)
 	return state
+}
+
+// Assumed tells of rows that were undone although they may be someone else's.
+func Assumed(m *secret.Masker, taken []rows.Row) string {
+	return "undone, though no write of the test's was seen to change them: " + listRows(m, taken) +
+		"; `loaner redo` gives them back"
+}
+
+// RowNames returns a name such as "notes id=3" for each row.
+func RowNames(m *secret.Masker, changed []rows.Row) []string {
+	names := make([]string, len(changed))
+	for i, row := range changed {
+		row.Cells = slices.DeleteFunc(slices.Clone(row.Cells), func(c rows.Cell) bool { return !c.Key })
+		names[i] = ShowRow(m, row, "").Name()
+	}
+	return names
+}
+
+// listRows names a few rows of each table, so that a bulk seed hides no other table's row.
+func listRows(m *secret.Masker, changed []rows.Row) string {
+	const perTable = 20
+	counts := map[string]int{}
+	named := slices.DeleteFunc(slices.Clone(changed), func(row rows.Row) bool {
+		counts[row.Table+" "+string(row.Change)]++
+		return counts[row.Table+" "+string(row.Change)] > perTable
+	})
+	text := strings.Join(slices.Compact(RowNames(m, named)), ", ")
+	if len(named) < len(changed) {
+		text += fmt.Sprintf(", and %d more", len(changed)-len(named))
+	}
+	return text
 }
 
 func countByTable(changed []rows.Row) (counts []string) {

@@ -52,6 +52,12 @@ type Result struct {
 	Later bool
 }
 
+// Timer is a Place that notes when a test's reads are in flight.
+type Timer interface {
+	// Reading returns what to call at the answer, or nil. It is called without the turn.
+	Reading(r *gate.Request) (answered func())
+}
+
 // Mark is a point in a loan, in a place's own terms. The zero Mark is the loan's start.
 type Mark int64
 

@@ -23,19 +23,21 @@ type Database struct {
 	Owned map[string]string `yaml:"owned"`
 	// Keep names the tables that are never put back; "*" stands for any text.
 	Keep []string `yaml:"keep"`
+	// Jobs has, for a queue's table, SQL that picks its unfinished jobs. An undo waits for those of its test.
+	Jobs map[string]string `yaml:"jobs"`
+	// Parallel lets writing tests share a private database, and an account, at the same time.
+	Parallel bool `yaml:"parallel"`
 	// Then is the same as the policy's own Then.
 	Then string `yaml:"then"`
-	// Settle is how long to wait for late writes, such as "2s". The default is at most half a second.
+	// Settle is how long to wait for late writes, such as "2s". The default is half a second.
 	Settle string `yaml:"settle"`
 }
 
 // CompiledDatabase is a Database, checked and opened.
 type CompiledDatabase struct {
 	rows.Database
-	// Address is the URL, and the folder where a path in it starts.
-	Address [2]string
+	rows.Config
 	Private bool
-	Settle  time.Duration
 }
 
 func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
@@ -48,7 +50,7 @@ func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
 	if d.Private == (len(d.Owned) > 0) {
 		c.fail("database", "write either `private: true`, if nobody else writes there, or owned with the tests' rows")
 	}
-	config := rows.Config{URL: d.URL, Keep: d.Keep}
+	config := rows.Config{URL: d.URL, Keep: d.Keep, Jobs: d.Jobs, Parallel: d.Parallel}
 	if !d.Private {
 		config.Owned = d.Owned
 	}
@@ -60,12 +62,20 @@ func (c *compiler) database(a *pattern.App, d *Database) *CompiledDatabase {
 			c.fail("database.owned."+table, `write SQL that picks the rows, such as "owner = {account}"`)
 		}
 	}
+	for table, condition := range d.Jobs {
+		if strings.TrimSpace(condition) == "" {
+			c.fail("database.jobs."+table, `write SQL that picks the unfinished jobs, such as "finished_at IS NULL"`)
+		}
+	}
+	if d.Parallel && !d.Private {
+		c.fail("database.parallel", "it needs `private: true`; with owned, tests of different accounts already write at once")
+	}
 	for i, pattern := range d.Keep {
 		if _, err := path.Match(pattern, ""); err != nil {
 			c.fail(fmt.Sprint("database.keep.", i), "write a table's name, in which * may stand for any text")
 		}
 	}
-	out := &CompiledDatabase{Address: [2]string{config.URL, config.Dir}, Private: d.Private}
+	out := &CompiledDatabase{Config: config, Private: d.Private}
 	var err error
 	if out.Database, err = rows.Open(config); err != nil {
 		c.fail("database.url", "%w", err)

@@ -51,7 +51,9 @@ func (a *Rules) Settle() time.Duration {
 }
 
 // Exclusive reports whether a writing test has the application's data to itself.
-func (a *Rules) Exclusive() bool { return a.Database == nil || a.Database.Private }
+func (a *Rules) Exclusive() bool {
+	return a.Database == nil || a.Database.Private && !a.Database.Parallel
+}
 
 // SQLiteFile returns the name of the database's file, without its folder. For a server, it names no file.
 func (a *Rules) SQLiteFile() string {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/loaner/loaner/sandbox/internal/clock"
 )
 
 // State is where one process keeps leases, journals and evidence.
@@ -61,7 +63,7 @@ func SplitKey(key string) (kind, app, name string) {
 type Taker struct {
 	*State
 	App, Test string
-	// Patience bounds each wait.
+	// Patience bounds the wait for one holder.
 	Patience time.Duration
 }
 
@@ -92,8 +94,12 @@ func (t Taker) Recovery(ctx context.Context, account string, exclusive bool) (Lo
 }
 
 func (t Taker) wait(ctx context.Context, keys []string, holder Holder, exclusive bool) (Lock, error) {
-	ctx, cancel := context.WithTimeout(ctx, t.Patience)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	go func() {
+		t.awaitStandstill(ctx, keys)
+		cancel()
+	}()
 	started := time.Now()
 	lock, err := t.Acquire(ctx, keys, holder, exclusive, true)
 	if _, busy := errors.AsType[*BusyError](err); busy {
@@ -101,4 +107,25 @@ func (t Taker) wait(ctx context.Context, keys []string, holder Holder, exclusive
 		return nil, fmt.Errorf("after %s, %w; `loaner status` shows what is running", waited, err)
 	}
 	return lock, err
+}
+
+// awaitStandstill returns once no holder of the keys has let go for Patience. A queue that moves is no failure.
+func (t Taker) awaitStandstill(ctx context.Context, keys []string) {
+	var before []Held
+	for deadline := time.Now().Add(t.Patience); time.Now().Before(deadline); {
+		if (clock.System{}).Sleep(ctx, min(time.Until(deadline), t.Patience/8, time.Second)) != nil {
+			return
+		}
+		now, err := t.Holders(ctx)
+		if err != nil {
+			continue
+		}
+		now = slices.DeleteFunc(now, func(h Held) bool { return !slices.Contains(keys, h.Key) })
+		for _, h := range before {
+			if !slices.ContainsFunc(now, func(still Held) bool { return still.Holder.Since.Equal(h.Holder.Since) }) {
+				deadline = time.Now().Add(t.Patience)
+			}
+		}
+		before = now
+	}
 }

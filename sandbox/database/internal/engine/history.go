@@ -14,6 +14,11 @@ type place struct {
 
 func placeOf(t *schema.Table, row schema.Row) place { return place{t, row.Pick(t.Identity()).ID()} }
 
+// rowName is a place in terms that outlast a reading of the schema.
+type rowName struct{ table, id string }
+
+func (p place) name() rowName { return rowName{p.table.Name, p.id} }
+
 // state is what a place holds. Only a table without a key can have several copies.
 type state struct {
 	Row    schema.Row `json:"row,omitempty"`
@@ -42,8 +47,8 @@ type event struct {
 	row    schema.Row
 	leaves bool
 	copies int // see schema.Entry
-	// ours says that the test or its undo did it.
-	ours, byUndo bool
+	// ours says that the test or its undo did it, and assumed that this is only for want of another owner.
+	ours, byUndo, assumed bool
 }
 
 // history is all that is known of one place, oldest first.
@@ -73,11 +78,11 @@ func (all *histories) of(t *schema.Table, row schema.Row) *history {
 	return h
 }
 
-func (all *histories) add(t *schema.Table, e schema.Entry, ours bool) {
+func (all *histories) add(t *schema.Table, e schema.Entry, by owner) {
 	for i, row := range []schema.Row{e.Old, e.New} {
 		if row != nil {
 			h := all.of(t, row)
-			h.events = append(h.events, event{row, i == 0, e.Copies, ours, e.Undoer != ""})
+			h.events = append(h.events, event{row, i == 0, e.Copies, by.mayBeTest(), e.Undoer != "", by != seen})
 		}
 	}
 }

@@ -2,88 +2,198 @@ package engine
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
-	"regexp"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/internal/clock"
 )
 
-// accountMark matches the placeholder, also where it is written in quotes as a text would be.
-var accountMark = regexp.MustCompile(`'\{account\}'|\{account\}`)
+// evidence is how much speaks for a change being one test's, in a shared database.
+type evidence int
 
-// condition returns the policy's SQL for the account's rows of a table, or "".
-func (r *record) condition(t *schema.Table) string {
-	if condition, ok := r.Config.Owned[t.Name]; ok {
-		return condition
+const (
+	noEvidence evidence = iota
+	// byCondition is a row that met the condition, and names the account or followed a write.
+	byCondition
+	// byWrite is a row that met the condition while a write was in flight.
+	byWrite
+)
+
+// byConditions decides for a shared database.
+func (a *attribution) byConditions(ctx context.Context) error {
+	met, err := a.meetConditions(ctx, a.record)
+	if err != nil {
+		return err
 	}
-	return r.Config.Owned[t.Root]
-}
-
-// origin is the row that decides whose a change is, so a test cannot make a row its own by taking it over.
-func origin(e schema.Entry) schema.Row {
-	if e.Old != nil {
-		return e.Old
-	}
-	return e.New
-}
-
-// findOwned notes in u.owned whether each entry's row meets its table's condition.
-func (u *undo) findOwned(ctx context.Context, entries []schema.Entry) error {
-	unknown := map[*schema.Table][]schema.Row{}
-	for _, e := range entries {
-		t := u.tables[e.Table]
-		if !u.mayBeOurs(e) || u.condition(t) == "" {
+	ours, best := a.weigh(a.record, met), map[*change]evidence{}
+	a.extend(ours, met)
+	for _, other := range a.others {
+		if !other.writing() {
 			continue
 		}
-		if _, known := u.owned[place{t, origin(e).ID()}]; !known {
-			unknown[t] = append(unknown[t], origin(e))
+		met, err := a.meetConditions(ctx, other)
+		if err != nil {
+			return err
+		}
+		for c, theirs := range a.weigh(other, met) {
+			best[c] = max(best[c], theirs)
 		}
 	}
-	for t, rows := range unknown {
-		for _, batch := range schema.Batches(rows) {
-			if err := u.askOwned(ctx, t, batch); err != nil {
-				return fmt.Errorf("database.owned.%s: %w", t.Name, err)
+	for _, c := range a.changes {
+		switch {
+		case !c.open:
+		case best[c] > ours[c], ours[c] == noEvidence && len(c.rivals) > 0:
+			c.owner = rival
+		case ours[c] == noEvidence:
+			c.named = c.write != nil || met[c]
+		case best[c] == ours[c], ours[c] == byCondition && len(c.rivals) > 0:
+			c.owner = unclear
+		default:
+			c.owner = a.sureness(c.write)
+		}
+	}
+	return nil
+}
+
+// weigh returns the evidence for one test. A row that is owned only through other tables may be a colleague's too,
+// so the condition alone does not make a change to it the test's.
+func (a *attribution) weigh(r *record, met map[*change]bool) map[*change]evidence {
+	var jobs []func(*change) bool
+	for _, j := range a.jobs {
+		if j.first().Old == nil && writeAt(r.Writes, j.first().began) != nil {
+			jobs = append(jobs, j.during())
+		}
+	}
+	weights := map[*change]evidence{}
+	for c := range met {
+		inJob := slices.ContainsFunc(jobs, func(during func(*change) bool) bool { return during(c) })
+		if w := writeAt(r.Writes, c.began); w != nil && !w.Unanswered {
+			weights[c] = byWrite
+		} else if !subquery.MatchString(r.condition(c.table)) || w != nil || inJob || a.follows(r, c, clock.Grace) {
+			weights[c] = byCondition
+		}
+	}
+	return weights
+}
+
+// follows reports whether a change came soon after one of a test's writes. A message is told of after it has left.
+func (*attribution) follows(r *record, c *change, soon time.Duration) bool {
+	return slices.ContainsFunc(r.Writes, func(w *write) bool {
+		if w.Unanswered {
+			return elapsed(w.Ended, c.Time).Abs() <= soon
+		}
+		return c.Seq > w.From && elapsed(w.Ended, c.Time) <= max(soon, r.Config.Settle)
+	})
+}
+
+// reference is some values at one foreign key.
+type reference struct {
+	key    *schema.ForeignKey
+	values string
+}
+
+// links holds the test's changes by what ties other changes to them.
+type links struct {
+	children map[*schema.Table][]*schema.ForeignKey
+	places   map[place]*change
+	// removed and added are values that have left a parent or arrived there, and used those that a new child refers to.
+	removed, added, used map[reference]*change
+	// deleted and changed are by transaction and by request.
+	deleted, changed map[work]bool
+}
+
+// work is one transaction, or what one connection did during one write.
+type work struct {
+	conn, tx int64
+	write    *write
+}
+
+func (c *change) work() work { return work{c.Conn, c.Tx, c.write} }
+
+func moved(key *schema.ForeignKey, columns []int, row, other schema.Row) reference {
+	return reference{key, gives(stateOf(row, 1), stateOf(other, 1), columns).ID()}
+}
+
+func (l *links) add(c *change) {
+	note := func(in map[reference]*change, r reference) {
+		if r.values != "" {
+			in[r] = c
+		}
+	}
+	for _, key := range l.children[c.table] {
+		note(l.removed, moved(key, key.Referred, c.Old, c.New))
+		note(l.added, moved(key, key.Referred, c.New, c.Old))
+	}
+	for i := range c.table.Foreign {
+		key := &c.table.Foreign[i]
+		note(l.used, moved(key, key.Columns, c.New, c.Old))
+	}
+	for _, p := range c.places {
+		if l.places[p] == nil {
+			l.places[p] = c
+		}
+	}
+	if c.Conn != 0 && (c.Tx != 0 || c.write != nil) {
+		l.changed[c.work()], l.deleted[c.work()] = true, l.deleted[c.work()] || c.New == nil
+	}
+}
+
+// extend adds to the test's changes those that belong with them, whatever the conditions say: cascades, the other
+// rows of a new object, later writes to the same rows, and the jobs that were queued.
+func (a *attribution) extend(ours map[*change]evidence, met map[*change]bool) {
+	l := &links{
+		children: map[*schema.Table][]*schema.ForeignKey{}, places: map[place]*change{},
+		removed: map[reference]*change{}, added: map[reference]*change{}, used: map[reference]*change{},
+		deleted: map[work]bool{}, changed: map[work]bool{},
+	}
+	for _, t := range a.tables {
+		for i, key := range t.Foreign {
+			l.children[key.Parent] = append(l.children[key.Parent], &t.Foreign[i])
+		}
+	}
+	for _, c := range a.changes {
+		if ours[c] != noEvidence {
+			l.add(c)
+		}
+	}
+	for again := len(ours) > 0; again; {
+		again = false
+		for _, c := range a.changes {
+			if !c.open || ours[c] != noEvidence || !a.belongs(c, l, met[c]) {
+				continue
 			}
+			if ours[c], again = byCondition, true; c.write != nil && c.write.answered() {
+				ours[c] = byWrite
+			}
+			l.add(c)
 		}
 	}
-	return nil
 }
 
-// askOwned tries rows, which need not be in their table any more, in one query: busy colleagues may change rows
-// faster than a distant database answers.
-func (u *undo) askOwned(ctx context.Context, t *schema.Table, rows []schema.Row) error {
-	var args []any
-	queries := make([]string, len(rows))
-	for n, row := range rows {
-		queries[n] = fmt.Sprintf("SELECT %d FROM (%s) %s",
-			n, t.Select(u, &args, row), u.meeting(&args, t, u.condition(t), u.Test.Account))
+func (a *attribution) belongs(c *change, l *links, met bool) bool {
+	requested := c.write != nil && c.write.answered()
+	with := func(other *change) bool {
+		return other != nil && (requested && c.write == other.write || c.sameTransaction(other))
 	}
-	met := map[int]bool{}
-	if err := u.Each(ctx, strings.Join(queries, " UNION ALL "), args, func(answer *sql.Rows) error {
-		var n int
-		err := answer.Scan(&n)
-		met[n] = true
-		return err
-	}); err != nil {
-		return err
+	for i := range c.table.Foreign {
+		key := &c.table.Foreign[i]
+		// A cascade has the time of its statement.
+		if parent := l.removed[moved(key, key.Columns, c.Old, c.New)]; with(parent) || parent != nil && parent.Time == c.Time {
+			return true
+		}
+		if parent := l.added[moved(key, key.Columns, c.New, c.Old)]; with(parent) || parent != nil && met {
+			return true
+		}
 	}
-	for n, row := range rows {
-		u.owned[place{t, row.ID()}] = met[n]
+	for _, key := range l.children[c.table] {
+		if c.Old == nil && with(l.used[moved(key, key.Referred, c.New, nil)]) {
+			return true
+		}
 	}
-	return nil
-}
-
-// tryCondition has the database check a condition, without reading a row.
-func (l *link) tryCondition(ctx context.Context, t *schema.Table, condition string) error {
-	var args []any
-	query := "SELECT 1 FROM (SELECT * FROM " + t.SQL + " LIMIT 0) " + l.meeting(&args, t, condition, nil)
-	return l.Each(ctx, query, args, func(*sql.Rows) error { return nil })
-}
-
-// meeting returns the SQL that names a subquery like the table, and picks its rows that meet the condition.
-func (l *link) meeting(args *[]any, t *schema.Table, condition string, account any) string {
-	condition = accountMark.ReplaceAllStringFunc(condition, func(string) string { return l.Bind(args, account) })
-	return "AS " + l.Quote(t.Root[strings.LastIndex(t.Root, ".")+1:]) + " WHERE (" + condition + "\n)"
+	if earlier := l.places[c.places[0]]; earlier != nil && earlier.Seq < c.Seq && (requested || earlier.Old == nil && met) {
+		return true
+	}
+	return a.condition(c.table) == "" &&
+		(c.New == nil && l.deleted[c.work()] || c.Old == nil && a.isQueue(c.table) && l.changed[c.work()])
 }

@@ -3,86 +3,195 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/internal/clock"
 )
 
-// How long after a write its rows are waited for: usually, and when its answer leaves the outcome open.
-// Rows that keep coming prolong the wait by at most maxDelay.
-const (
-	usualWait    = 500 * time.Millisecond
-	doubtfulWait = 2 * time.Second
-	maxDelay     = 5 * time.Second
-)
-
-// wait is zero for a kind of write that this process has watched before, and that left nothing for later.
-func (c *capture) wait(w *write) time.Duration {
-	if w.status == 0 || w.status == http.StatusAccepted || w.status >= 500 {
-		return doubtfulWait
+// settle waits until the test's jobs have ended, late writes are unlikely, and what has been written is committed.
+// It notes in u the work that outlasts its patience.
+func (c *capture) settle(ctx context.Context, u *undo) error {
+	w := &wait{capture: c, undo: u, start: c.now()}
+	for _, write := range u.Writes {
+		write.Ended = cmp.Or(write.Ended, w.start)
 	}
-	if prompt, _ := c.database.prompt.Load(w.kind); prompt == true {
-		return 0
-	}
-	return usualWait
-}
-
-// settle waits until late writes are unlikely. quiet, if not zero, replaces Loaner's own judgement.
-func (c *capture) settle(ctx context.Context, quiet time.Duration) error {
-	last, deadline := c.record.From, time.Now()
-	if len(c.writes) == 0 && c.record.Test.Writes {
-		deadline = deadline.Add(quiet)
-	}
-	for _, w := range c.writes {
-		since := time.Now()
-		if w.status != 0 {
-			last, since = max(last, w.to), w.answered
-		}
-		deadline = later(deadline, since.Add(cmp.Or(quiet, c.wait(w))))
-	}
-	for limit := deadline.Add(maxDelay); ; {
-		mark, err := c.link.mark(ctx)
-		if err != nil {
+	defer func() { c.waited = true }()
+	for {
+		busy, err := w.busy(ctx)
+		if _, large := errors.AsType[tooLarge](err); large {
+			return nil // the undo says so
+		} else if err != nil || !busy {
 			return err
-		}
-		// In a shared database the log never rests, and a crowded reader has nothing to wait for.
-		if mark > last && c.record.Config.Owned == nil && (c.record.Test.Writes || !c.isCrowded(ctx)) {
-			last, deadline = mark, later(deadline, time.Now().Add(cmp.Or(quiet, usualWait)))
-		}
-		left := min(time.Until(deadline), time.Until(limit))
-		if left <= 0 {
-			return nil
-		} else if err := sleep(ctx, min(left, 50*time.Millisecond)); err != nil {
+		} else if err := sleep(ctx, clock.LockPoll); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *capture) isCrowded(ctx context.Context) bool {
-	records, _ := c.link.records(ctx) // the caller's next query meets the same error
-	r := find(records, c.record.id)
-	return r != nil && r.crowded
+// wait is the state of one settle. Its times are the database's.
+type wait struct {
+	capture *capture
+	undo    *undo
+	// log was read when there were so many entries.
+	log   *attribution
+	count int64
+	// worked is when a job was last seen at work.
+	start, worked int64
+	// open is the work that was uncommitted when all else was over, at closing.
+	open    []string
+	closing int64
 }
 
-// learn remembers whether the last write's rows were all there at its answer. One late row counts for good.
-func (c *capture) learn(ours []schema.Entry) {
-	if len(c.writes) == 0 {
-		return
+func (w *wait) busy(ctx context.Context) (bool, error) {
+	u, now := w.undo, w.capture.now()
+	if err := w.look(ctx); err != nil {
+		return false, err
 	}
-	w := c.writes[len(c.writes)-1]
-	late := slices.ContainsFunc(ours, func(e schema.Entry) bool { return e.Undoer == "" && e.Seq > w.to })
-	if late {
-		c.database.prompt.Store(w.kind, false)
-	} else if slices.ContainsFunc(ours, w.covers) {
-		c.database.prompt.LoadOrStore(w.kind, true)
+	running, likely, err := w.log.unfinishedJobs(ctx, now)
+	if err != nil {
+		return false, err
+	}
+	if patience := max(clock.Job, u.Config.Settle); elapsed(w.start, now) >= patience {
+		w.abandon(running, patience)
+	} else if len(running) > 0 || likely {
+		w.worked = now
+		return true, nil
+	}
+	if now < w.quietAt() {
+		return true, nil
+	}
+	if busy, err := w.uncommitted(ctx, now); busy || err != nil {
+		return busy, err
+	}
+	count := w.count
+	if err := w.look(ctx); err != nil || w.count != count && elapsed(w.closing, now) < clock.Grace && w.again(ctx) {
+		return err == nil, err
+	}
+	u.settled = map[int64]bool{}
+	for _, j := range w.log.jobs {
+		u.settled[j.last().Seq] = true
+	}
+	return false, nil
+}
+
+// again reports whether the entries that have just been committed call for more waiting.
+func (w *wait) again(ctx context.Context) bool {
+	running, likely, _ := w.log.unfinishedJobs(ctx, w.capture.now()) // the undo meets the same error
+	return len(running) > 0 || likely
+}
+
+// look reads the log if it has grown. It works on a copy, since only the undo itself may find a table lost.
+func (w *wait) look(ctx context.Context) error {
+	u := w.undo
+	count, err := u.number(ctx, fmt.Sprint("SELECT count(*) FROM ", u.Own(schema.LogTable), " WHERE seq > ", u.From))
+	if err != nil || w.log != nil && count == w.count {
+		return err
+	}
+	if w.log == nil {
+		copied, r := *u, *u.record
+		copied.record, r.Lost = &r, nil
+		w.log = &attribution{undo: &copied}
+	}
+	if w.count = count; count == 0 {
+		return nil
+	}
+	if w.log.tables == nil {
+		if err := w.log.survey(ctx); err != nil {
+			return err
+		}
+	}
+	log, err := w.log.attribute(ctx)
+	if err == nil {
+		w.log = log
+	}
+	return err
+}
+
+// quietAt returns when the writes, and the rows that came after them, will be long enough ago.
+func (w *wait) quietAt() int64 {
+	u, at := w.undo, int64(0)
+	after := func(time int64, usual time.Duration) int64 {
+		return time + cmp.Or(u.Config.Settle, usual).Microseconds()
+	}
+	if len(u.Writes) == 0 && u.Test.Writes && !w.capture.waited {
+		at = after(w.start, 0)
+	}
+	for _, write := range u.Writes {
+		if !write.answered() || write.Status == http.StatusAccepted || write.Status >= http.StatusInternalServerError {
+			at = max(at, after(write.Ended, clock.DoubtfulRow))
+		} else {
+			at = max(at, after(write.Ended, clock.LateRow))
+		}
+	}
+	limit := max(at, w.start, w.worked) + clock.Grace.Microseconds()
+	for _, c := range w.log.changes {
+		// What a running test may have written, that test waits for.
+		if c.open && (c.owner == seen || c.owner == assumed) && !c.requested() {
+			at = max(at, after(c.Time, clock.LateRow))
+		}
+	}
+	return min(at, limit)
+}
+
+// abandon leaves the rows of jobs that have not ended to their workers, and fails the test.
+func (w *wait) abandon(running []*job, patience time.Duration) {
+	names := map[string][]string{}
+	for _, j := range running {
+		row := j.last().New
+		names[j.table.Name] = append(names[j.table.Name], schema.Join(j.table.Key, " ", func(i int) string {
+			return j.table.Columns[i].Name + "=" + *cmp.Or(row[i].Show(), new("NULL"))
+		}))
+		w.undo.stuck[j.name()] = true
+	}
+	for table, keys := range names {
+		w.lose(table, fmt.Sprintf("the job %s %s, which the test queued, was still running after %s, so what it "+
+			"writes from now on stays; have the test wait for it, or raise database.settle",
+			table, strings.Join(keys, ", "), patience))
 	}
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// lose holds for the rest of the test.
+func (w *wait) lose(table, reason string) {
+	w.undo.lose(table, reason)
+	w.capture.record.lose(table, reason)
+}
+
+// uncommitted reports whether to go on waiting for the transactions that had written when all else was over.
+func (w *wait) uncommitted(ctx context.Context, now int64) (bool, error) {
+	u := w.undo
+	if !u.Test.Writes {
+		w.closing = cmp.Or(w.closing, now)
+		return false, nil
 	}
-	return b
+	open, err := u.Uncommitted(ctx, u.From)
+	open = slices.DeleteFunc(open, func(name string) bool { return slices.Contains(w.capture.open, name) })
+	if w.closing == 0 {
+		w.closing, w.open = now, open
+	}
+	if w.open = slices.DeleteFunc(w.open, func(name string) bool { return !slices.Contains(open, name) }); err != nil ||
+		len(w.open) == 0 {
+		return false, err
+	}
+	switch waited := elapsed(w.closing, now); {
+	case waited < clock.BriefTransaction:
+		return true, nil
+	case u.Config.Owned != nil: // it may well be a colleague's
+		return waited < clock.LikelyJob, nil
+	}
+	records, err := u.records(ctx)
+	if err != nil || slices.ContainsFunc(records, func(r *record) bool { return r.writing() && r.id != u.id }) {
+		return false, err
+	} else if elapsed(w.closing, now) < clock.Transaction {
+		return true, nil
+	}
+	w.capture.open = append(w.capture.open, w.open...)
+	w.lose("", fmt.Sprintf("a transaction that changed rows during the test was still open %s after it, "+
+		"so what it commits stays; end it within the test", clock.Transaction))
+	return false, nil
 }

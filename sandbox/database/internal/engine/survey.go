@@ -19,7 +19,7 @@ func (u *undo) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	u.tables, u.keys = map[string]*schema.Table{}, nil
+	u.tables, u.keys, u.innerKeys = map[string]*schema.Table{}, nil, nil
 	broken := map[string]string{}
 	for name := range u.Shapes {
 		broken[name] = "the table was dropped or renamed during the test" + reseed
@@ -53,13 +53,14 @@ func (u *undo) survey(ctx context.Context) error {
 			u.lose(name, broken[name], u.oldRows(name, entries)...)
 		}
 	}
-	// In a private database all captured rows go back together, so only keys that lead out of them can break.
-	together := u.Config.Owned == nil && u.until == forever && len(u.Left) == 0
 	for _, t := range all {
 		for _, key := range t.Foreign {
-			child, parent := u.tables[key.Child.Name] != nil, u.tables[key.Parent.Name] != nil
-			if (child != parent || child && !together) && key.Child.Refusal+key.Parent.Refusal == "" {
+			switch child, parent := u.tables[key.Child.Name] != nil, u.tables[key.Parent.Name] != nil; {
+			case key.Child.Refusal+key.Parent.Refusal != "":
+			case child != parent:
 				u.keys = append(u.keys, key)
+			case child:
+				u.innerKeys = append(u.innerKeys, key)
 			}
 		}
 	}

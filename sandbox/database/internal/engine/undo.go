@@ -11,6 +11,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 	"github.com/loaner/loaner/sandbox/internal/judge"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 const (
@@ -19,23 +20,52 @@ const (
 	maxPasses = 20
 )
 
-// undo puts back the rows of one record. It is used with the books locked.
+// undo puts back the rows of one record. It changes them with the records locked.
 type undo struct {
 	*link
 	*record
 	// until is the time after which changes are no longer the test's.
 	until int64
+	// reads holds the test's requests that should change nothing, and began is when it began.
+	reads []read
+	began int64
+	// adopts says that it takes over the entries of deferred records, and goesOn that the test has not ended.
+	adopts, goesOn bool
+	// committed is the log's last entry before the running sweep, and reported the last that was told of before.
+	committed, reported int64
 
 	tables map[string]*schema.Table // those whose capture has held
-	keys   []schema.ForeignKey      // those that the undo could break
-	owned  map[place]bool           // by whole rows
+	// keys lead into those tables or out of them, and innerKeys from one to another.
+	keys, innerKeys []schema.ForeignKey
+	owned           map[place]bool // answers about the policy's conditions; see question
+	queues          map[string]queue
 	// refused has the reason for each place that would make the whole undo fail.
 	refused map[place]string
+	// held are the places that cannot go back under the tests that are running.
+	held map[place]bool
+	// stuck are the jobs that have outlasted the wait.
+	stuck map[rowName]bool
+	// settled holds the entries of the test's jobs that the wait has seen. It is nil where there was no wait.
+	settled map[int64]bool
 
-	// ours and theirs are the entries as last sorted.
-	ours, theirs []schema.Entry
-	// undone holds the steps that are committed, and that the judge has found restored.
-	undone []*step
+	// log is the entries as last sorted, and ours those of them that may be the test's.
+	log  *attribution
+	ours []schema.Entry
+	// undone holds the steps that are committed, and that the judge has found restored. taken says what they took
+	// that may be someone else's, and taking what the running sweep will.
+	undone        []*step
+	taken, taking []rows.Row
+	// strays are the labels of accepted writes that changed only other people's rows.
+	strays []string
+	// postponed says that some entries were left to a deferred record.
+	postponed bool
+}
+
+func newUndo(l *link, r *record, until int64) *undo {
+	return &undo{
+		link: l, record: r, until: until,
+		owned: map[place]bool{}, held: map[place]bool{}, queues: map[string]queue{},
+	}
 }
 
 // step takes one place back.
@@ -47,18 +77,9 @@ type step struct {
 	blocked          string
 }
 
-// mayBeOurs reports whether the application made a change while the test ran.
-func (u *undo) mayBeOurs(e schema.Entry) bool {
-	return e.Undoer == "" && !u.Reopened && e.Time <= u.until
-}
-
-func (u *undo) isOurs(t *schema.Table, e schema.Entry) bool {
-	return e.Undoer == u.id || u.mayBeOurs(e) && (u.Config.Owned == nil || u.owned[place{t, origin(e).ID()}])
-}
-
 // sort reads the log, and returns the places that the test or its undo has touched.
 func (u *undo) sort(ctx context.Context) ([]*history, error) {
-	entries, err := u.entries(ctx, u.From)
+	log, err := u.attribute(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,23 +90,13 @@ func (u *undo) sort(ctx context.Context) ([]*history, error) {
 			h.carried = &l.span
 		}
 	}
-	u.ours, u.theirs = nil, nil
-	entries = slices.DeleteFunc(entries, func(e schema.Entry) bool {
-		t := u.tables[e.Table]
-		return t == nil || e.Old == nil && e.New == nil || !fits(t, e)
-	})
-	if err := u.findOwned(ctx, entries); err != nil {
-		return nil, err
-	}
-	for _, e := range entries {
-		t := u.tables[e.Table]
-		ours := u.isOurs(t, e)
-		if all.add(t, e, ours); ours {
-			u.ours = append(u.ours, e)
-		} else {
-			u.theirs = append(u.theirs, e)
+	u.log, u.ours = log, nil
+	for _, c := range log.changes {
+		if all.add(c.table, c.Entry, c.owner); c.owner.mayBeTest() {
+			u.ours = append(u.ours, c.Entry)
 		}
 	}
+	u.holdShared()
 	return slices.DeleteFunc(all.list, func(h *history) bool { return !h.isOurs() }), nil
 }
 
@@ -110,13 +121,23 @@ func (u *undo) plan(ctx context.Context, lock bool) ([]*step, error) {
 			}
 			continue
 		}
+		if u.jobsMoved() {
+			return nil, errJobMoved
+		}
 		steps := make([]*step, len(places))
 		for i, h := range places {
 			s := &step{history: h, found: now[h.place], now: now[h.place], blocked: u.refused[h.place]}
 			s.want, s.clash = h.want(s.now, u.Traits().Exact)
-			steps[i] = s
+			if steps[i] = s; u.held[s.place] {
+				s.blocked, s.clash = "a running test shares it", nil
+			}
 		}
-		return steps, (&references{u.link, u.keys, map[lookup][]schema.Row{}}).block(ctx, steps)
+		// Where all that has changed goes back together, only the keys that lead elsewhere can break.
+		keys := u.keys
+		if len(u.Left)+len(u.held)+len(u.log.adopted) > 0 || len(u.ours) < len(u.log.changes) || u.Config.Owned != nil {
+			keys = slices.Concat(keys, u.innerKeys)
+		}
+		return steps, (&references{u.link, keys, map[lookup][]schema.Row{}}).block(ctx, steps)
 	}
 	return nil, errRestless
 }
@@ -143,7 +164,7 @@ func (u *undo) passes(ctx context.Context) (all []*step, err error) {
 			changes = append(changes, s.changes()...)
 		}
 		if len(changes) == 0 {
-			harmsOthers := func(s *step) bool { return !s.byTest() && (s.blocked != "" || s.clash != nil) }
+			harmsOthers := func(s *step) bool { return !s.byTest() && !u.held[s.place] && s.obstructed() }
 			if slices.ContainsFunc(all, harmsOthers) {
 				err = errors.New("a trigger or a cascade would have changed rows that are not the test's")
 			}
@@ -156,11 +177,13 @@ func (u *undo) passes(ctx context.Context) (all []*step, err error) {
 		if err := u.Apply(ctx, changes, history); err != nil {
 			return all, err
 		}
-		// The other rows are asked about again, since the condition may need a parent that is back by now.
+		// The other rows are asked about again, since the condition may ask a view for a parent that is back by now.
 		maps.DeleteFunc(u.owned, func(_ place, owned bool) bool { return !owned })
 	}
 	return all, unsettled(all)
 }
+
+func (s *step) obstructed() bool { return s.blocked != "" || s.clash != nil }
 
 func (s *step) changes() (changes []schema.Change) {
 	switch {
@@ -208,69 +231,11 @@ func (u *undo) leftovers(steps []*step, reason string) (left []leftover) {
 		if l.Conflict = reason == "" && s.blocked != u.refused[s.place] || s.clash != nil; s.clash != nil {
 			l.span, l.Reason = *s.clash, "someone else has changed it since"
 		}
-		if l.Reason != "" && s.byTest() && !l.Before.equal(l.After) {
+		if l.Reason != "" && s.byTest() && !l.Before.equal(l.After) && !u.held[s.place] {
 			left = append(left, l)
 		}
 	}
 	return left
-}
-
-// settleUp ends the record in the running transaction, so that a kill leaves either the log or the leftovers.
-func (u *undo) settleUp(ctx context.Context, left []leftover, done []schema.Entry) (*record, error) {
-	next := *u.record
-	next.Phase, next.Left, next.Witnesses = ended, left, nil
-	if err := u.markDone(ctx, done); err != nil {
-		return nil, err
-	}
-	return &next, u.save(ctx, &next)
-}
-
-// sweep undoes all that the log has, in one transaction. With keep, or if the database refuses the undo, it stores
-// the old rows instead. It fails only if the log has to stay.
-func (u *undo) sweep(ctx context.Context, keep bool) (committed []*step, err error) {
-	var steps []*step
-	var next *record
-	attempt := func() error {
-		return u.transaction(ctx, u.id, func() (commit bool, err error) {
-			u.owned = map[place]bool{}
-			if steps, err = u.passes(ctx); err == nil && !keep {
-				next, err = u.settleUp(ctx, u.leftovers(steps, ""), u.ours)
-			}
-			return !keep, err
-		})
-	}
-	if u.refused, err = nil, u.survey(ctx); err == nil {
-		err = attempt()
-	}
-	if _, large := errors.AsType[tooLarge](err); err != nil && !large && !keep && !u.Busy(err) && len(steps) > 1 {
-		if err = u.isolate(ctx, steps, err); err == nil {
-			err = attempt()
-		}
-	}
-	if err == nil && !keep {
-		*u.record = *next
-		return steps, nil
-	}
-	left := u.leftovers(steps, "kept for inspection")
-	if large, ok := errors.AsType[tooLarge](err); ok {
-		u.lose(large.table, large.Error())
-		left = u.Left
-	} else if err != nil && (u.Busy(err) || len(steps) == 0) {
-		return nil, err
-	} else if err != nil && !keep {
-		left = u.leftovers(steps, refusedUndo(err))
-	}
-	// The others were rolled back.
-	done := slices.DeleteFunc(u.ours, func(e schema.Entry) bool { return e.Undoer != "" })
-	u.Kept = keep
-	if err := u.transaction(ctx, u.id, func() (commit bool, err error) {
-		next, err = u.settleUp(ctx, left, done)
-		return true, err
-	}); err != nil {
-		return nil, err
-	}
-	*u.record = *next
-	return nil, nil
 }
 
 // readBack reads the rows of committed steps anew, has the judge compare each, and returns those that are not back.

@@ -3,7 +3,9 @@ package mysql
 import (
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,11 +18,11 @@ CREATE TABLE IF NOT EXISTS ` + schema.TestsTable + ` (
 ) ENGINE = InnoDB CHARACTER SET utf8mb4;
 CREATE TABLE IF NOT EXISTS ` + schema.LogTable + ` (
 	seq BIGINT AUTO_INCREMENT PRIMARY KEY, at BIGINT NOT NULL, undoer VARCHAR(40) NOT NULL, tbl VARCHAR(64) NOT NULL,
-	copies INT NOT NULL DEFAULT 0, old_row LONGBLOB, new_row LONGBLOB
+	copies INT NOT NULL DEFAULT 0, old_row LONGBLOB, new_row LONGBLOB, conn BIGINT NOT NULL
 ) ENGINE = InnoDB CHARACTER SET utf8mb4`
 
-// stamp is the time and the undoer of a line of the log.
-const stamp = "UNIX_TIMESTAMP(), IFNULL(@loaner_undoer, '')"
+// stamp is the time, the connection and the undoer of a line of the log.
+const stamp = now + ", CONNECTION_ID(), IFNULL(@loaner_undoer, '')"
 
 const (
 	beforeInsert = "BEFORE INSERT"
@@ -53,12 +55,12 @@ func text(name string) string { return fmt.Sprintf("_utf8mb4 x'%x'", name) }
 // It logs that it has lost a change instead.
 const createTrigger = `CREATE TRIGGER %s %s ON %s FOR EACH ROW BEGIN
 DECLARE EXIT HANDLER FOR 1054, 1146, 1301 INSERT INTO ` + schema.LogTable +
-	` (at, undoer, tbl) VALUES (` + stamp + `, %s);
+	` (at, conn, undoer, tbl) VALUES (` + stamp + `, %s);
 %s END`
 
 func (d *dialect) Capture(ctx context.Context, all, captured []*schema.Table) error {
 	g := newGraph(all, captured)
-	for _, t := range all {
+	return byTable(ctx, d, all, func(t *schema.Table) error {
 		logged := slices.Contains(captured, t)
 		if logged && !t.Captured {
 			// These change no row, and fail without the right that an undo needs.
@@ -78,15 +80,15 @@ func (d *dialect) Capture(ctx context.Context, all, captured []*schema.Table) er
 				return explain(t, err)
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func explain(t *schema.Table, err error) error {
 	switch {
 	case hasNumber(err, binaryLogRefuses):
 		return fmt.Errorf("table %s: %w; have log_bin_trust_function_creators set to 1", t.Name, err)
-	case hasNumber(err, lockTimeout, deadlock):
+	case hasNumber(err, lockTimeout, deadlock, interrupted):
 		return fmt.Errorf("table %s: %w", t.Name, err)
 	}
 	return fmt.Errorf("table %s: %w; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER on it, or add it to keep",
@@ -99,7 +101,7 @@ func triggers(g graph, t *schema.Table, logged bool) [][2]string {
 		if !logged {
 			return ""
 		}
-		return fmt.Sprintf("INSERT INTO %s (at, undoer, tbl, old_row, new_row) VALUES (%s, %s, %s, %s);",
+		return fmt.Sprintf("INSERT INTO %s (at, conn, undoer, tbl, old_row, new_row) VALUES (%s, %s, %s, %s);",
 			schema.LogTable, stamp, text(t.Name), before, after)
 	}
 	// The application's triggers cannot be turned off. This one comes after them, and gives an undo the last word.
@@ -128,14 +130,23 @@ func triggers(g graph, t *schema.Table, logged bool) [][2]string {
 }
 
 func (d *dialect) Release(ctx context.Context) error {
-	names, err := d.Strings(ctx, `SELECT trigger_name FROM information_schema.triggers
-		WHERE event_object_schema = DATABASE()
-		AND trigger_name LIKE '`+schema.TriggerPrefix+"%' ORDER BY 1")
-	if err != nil || len(names) == 0 {
+	const query = `SELECT event_object_table, trigger_name FROM information_schema.triggers
+		WHERE event_object_schema = DATABASE() AND trigger_name LIKE '` + schema.TriggerPrefix + "%' ORDER BY 2"
+	scripts := map[string]string{}
+	if err := d.Each(ctx, query, nil, func(rows *sql.Rows) error {
+		var table, name string
+		err := rows.Scan(&table, &name)
+		scripts[table] += "DROP TRIGGER IF EXISTS " + quote(name) + ";"
+		return err
+	}); err != nil || len(scripts) == 0 {
 		return err
 	}
-	drop := func(name string) string { return "DROP TRIGGER IF EXISTS " + quote(name) }
-	return d.Exec(ctx, schema.Join(names, ";", drop))
+	return byTable(ctx, d, slices.Sorted(maps.Keys(scripts)), func(table string) error {
+		if err := d.Exec(ctx, scripts[table]); err != nil {
+			return fmt.Errorf("table %s: %w", table, err)
+		}
+		return nil
+	})
 }
 
 func (d *dialect) Drop(ctx context.Context, tests bool) error {
@@ -143,5 +154,5 @@ func (d *dialect) Drop(ctx context.Context, tests bool) error {
 	if tests {
 		script += ", " + schema.TestsTable
 	}
-	return d.Exec(ctx, script)
+	return d.yielding(ctx, func() error { return d.Exec(ctx, script) })
 }

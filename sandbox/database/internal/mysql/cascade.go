@@ -99,7 +99,7 @@ func (g graph) reach(start effect, row, column string) string {
 		return ""
 	}
 	table := "CASE effect" + names + " END"
-	return fmt.Sprintf(`INSERT INTO %s (at, undoer, tbl, copies, %s)
+	return fmt.Sprintf(`INSERT INTO %s (at, conn, undoer, tbl, copies, %s)
 WITH RECURSIVE loaner_reached (effect, image, copies) AS (%s)
 SELECT %s, %s, copies, image FROM loaner_reached WHERE %[5]s IS NOT NULL;`,
 		schema.LogTable, column, strings.Join(parts, "\nUNION "), stamp, table)

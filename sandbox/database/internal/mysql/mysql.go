@@ -23,7 +23,10 @@ var settings = map[string]string{
 	"sql_safe_updates": "0",
 }
 
-type dialect struct{ schema.Conn }
+type dialect struct {
+	schema.Conn
+	pool *sql.DB
+}
 
 // Open returns a function that connects to an address.
 func Open(a *address.Address) (func(context.Context) (schema.Dialect, error), error) {
@@ -45,7 +48,7 @@ func Open(a *address.Address) (func(context.Context) (schema.Dialect, error), er
 			return nil, err
 		}
 		// Gap locks would hold up the application's writes to the log.
-		d := &dialect{schema.Conn{SQL: conn}}
+		d := &dialect{schema.Conn{SQL: conn}, pool}
 		if err := d.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
@@ -64,7 +67,7 @@ func (d *dialect) Close() {
 
 func (*dialect) Traits() schema.Traits {
 	return schema.Traits{
-		Now: "UNIX_TIMESTAMP()", ForUpdate: " FOR UPDATE", Truncations: "SHOW GLOBAL STATUS LIKE 'Com_truncate'",
+		Now: now, Begin: "BEGIN", ForUpdate: " FOR UPDATE", Truncations: "SHOW GLOBAL STATUS LIKE 'Com_truncate'",
 	}
 }
 
@@ -81,6 +84,7 @@ func (*dialect) Bind(args *[]any, value any) string {
 const (
 	lockTimeout      = 1205
 	deadlock         = 1213
+	interrupted      = 1317
 	binaryLogRefuses = 1419
 )
 
@@ -89,7 +93,7 @@ func hasNumber(err error, numbers ...uint16) bool {
 	return ok && slices.Contains(numbers, failure.Number)
 }
 
-func (*dialect) Busy(err error) bool { return hasNumber(err, lockTimeout, deadlock) }
+func (*dialect) Busy(err error) bool { return hasNumber(err, lockTimeout, deadlock, interrupted) }
 
 // A lock's name holds for the whole server, and has at most 64 characters.
 const lockName = "LEFT(CONCAT('loaner ', SHA2(CONCAT(DATABASE(), ' ', ?), 256)), 64)"
@@ -101,24 +105,6 @@ func (d *dialect) TryLock(ctx context.Context, name string) (taken bool, err err
 
 func (d *dialect) Unlock(ctx context.Context, name string) error {
 	return d.Exec(ctx, "DO RELEASE_LOCK("+lockName+")", name)
-}
-
-func (d *dialect) Entries(ctx context.Context, where string, each func(schema.Entry) error) error {
-	query := "SELECT seq, at, tbl, undoer, copies, old_row, new_row FROM " + schema.LogTable + " WHERE " + where
-	return d.Each(ctx, query+" ORDER BY seq", nil, func(rows *sql.Rows) error {
-		var e schema.Entry
-		var before, after sql.NullString
-		if err := rows.Scan(&e.Seq, &e.Time, &e.Table, &e.Undoer, &e.Copies, &before, &after); err != nil {
-			return err
-		}
-		if before.Valid {
-			e.Old = parseImage(before.String)
-		}
-		if after.Valid {
-			e.New = parseImage(after.String)
-		}
-		return each(e)
-	})
 }
 
 func (d *dialect) Rows(ctx context.Context, t *schema.Table, tail string, args []any) ([]schema.Row, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
+	"github.com/loaner/loaner/sandbox/internal/clock"
 )
 
 // ownSchema keeps Loaner's tables out of the sight of schema tools, where the role may create it.
@@ -43,18 +44,21 @@ CREATE TABLE IF NOT EXISTS %[1]s (
 	id text PRIMARY KEY, version integer NOT NULL, seen bigint NOT NULL, crowded integer NOT NULL, body text NOT NULL);
 CREATE TABLE IF NOT EXISTS %[2]s (
 	seq bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-	at bigint NOT NULL DEFAULT extract(epoch FROM clock_timestamp()),
+	at bigint NOT NULL DEFAULT ` + now + `,
 	undoer text NOT NULL DEFAULT coalesce(current_setting('loaner.undoer', true), ''),
-	tbl text NOT NULL, old_row text, new_row text);
+	tbl text NOT NULL, old_row text, new_row text,
+	conn bigint NOT NULL DEFAULT pg_backend_pid(), tx bigint NOT NULL DEFAULT txid_current());
 CREATE OR REPLACE FUNCTION %[3]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %[4]s AS $loaner$
+DECLARE
+	name text := CASE TG_TABLE_SCHEMA WHEN 'public' THEN '' ELSE TG_TABLE_SCHEMA || '.' END || TG_TABLE_NAME;
 BEGIN
 	IF TG_OP = 'TRUNCATE' THEN
 		EXECUTE format('INSERT INTO %%s (tbl, old_row) SELECT $1, ROW(%%s)::text FROM ONLY %%s', %[5]s,
 			(SELECT string_agg(CASE attgenerated WHEN 'v' THEN 'NULL' ELSE quote_ident(attname) END, ',' ORDER BY attnum)
 				FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped),
-			TG_RELID::regclass) USING TG_ARGV[0];
+			TG_RELID::regclass) USING name;
 	ELSE
-		INSERT INTO %[2]s (tbl, old_row, new_row) VALUES (TG_ARGV[0], OLD::text, NEW::text);
+		INSERT INTO %[2]s (tbl, old_row, new_row) VALUES (name, OLD::text, NEW::text);
 	END IF;
 	RETURN NULL;
 END $loaner$`
@@ -81,18 +85,28 @@ func (d *dialect) Prepare(ctx context.Context) error {
 		"SET "+strings.Join(formats, " SET "), schema.Enclose("'", log)))
 }
 
-// byTable runs a script for each table, and never holds one table while it waits for another. So it tries them all at
-// once without waiting, and then each in a transaction of its own. If one fails, the error names its table.
-func (d *dialect) byTable(ctx context.Context, tables, scripts []string) error {
-	if len(scripts) == 0 || d.Exec(ctx, "SET LOCAL lock_timeout = 1;"+strings.Join(scripts, ";")) == nil {
-		return nil
-	}
-	for i, script := range scripts {
-		if err := d.Exec(ctx, pastVacuum(tables[i])+script); err != nil && !hasCode(err, duplicateObject) {
-			return fmt.Errorf("table %s: %w", tables[i], err)
+// atOnce is how many tables one transaction takes, all of which it keeps from the application until it ends.
+const atOnce = 25
+
+// byTable runs a script for each table, and never holds one table while it waits for another. So it tries several at
+// once without waiting, and then each in a transaction of its own. It goes on past those that are in use.
+func (d *dialect) byTable(ctx context.Context, tables, scripts []string) (busy error) {
+	briefly := fmt.Sprintf("SET LOCAL lock_timeout = %d;", clock.TableLock.Milliseconds())
+	for start := 0; start < len(scripts); start += atOnce {
+		batch := scripts[start:min(start+atOnce, len(scripts))]
+		if d.Exec(ctx, "SET LOCAL lock_timeout = 1;"+strings.Join(batch, ";")) == nil {
+			continue
+		}
+		for i, script := range batch {
+			table := tables[start+i]
+			if err := d.Exec(ctx, pastVacuum(table)+briefly+script); d.Busy(err) {
+				busy = errors.Join(busy, fmt.Errorf("table %s: %w", table, err))
+			} else if err != nil && !hasCode(err, duplicateObject) {
+				return fmt.Errorf("table %s: %w", table, err)
+			}
 		}
 	}
-	return nil
+	return busy
 }
 
 func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) error {
@@ -101,9 +115,13 @@ func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) erro
 		if t.Captured {
 			continue
 		}
-		call := " EXECUTE FUNCTION " + d.Own(function) + "(" + schema.Enclose("'", t.Name) + ")"
+		call := " EXECUTE FUNCTION " + d.Own(function) + "()"
+		// Those that were switched off since they were made may have missed a change.
+		stale := schema.Join(t.Triggers, "", func(name string) string {
+			return "DROP TRIGGER " + d.Quote(name) + " ON " + t.SQL + ";"
+		})
 		tables, scripts = append(tables, t.SQL), append(scripts,
-			"CREATE TRIGGER "+rowTrigger+" AFTER INSERT OR UPDATE OR DELETE ON "+t.SQL+" FOR EACH ROW"+call+
+			stale+"CREATE TRIGGER "+rowTrigger+" AFTER INSERT OR UPDATE OR DELETE ON "+t.SQL+" FOR EACH ROW"+call+
 				"; CREATE TRIGGER "+truncateTrigger+" BEFORE TRUNCATE ON "+t.SQL+call+
 				// They fire even for a session that calls itself a replica to get past the foreign keys.
 				"; ALTER TABLE ONLY "+t.SQL+" ENABLE ALWAYS TRIGGER "+rowTrigger+

@@ -3,7 +3,6 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -86,7 +85,7 @@ func (d *dialect) Close() {
 }
 
 func (*dialect) Traits() schema.Traits {
-	return schema.Traits{Now: "extract(epoch FROM clock_timestamp())::bigint", ForUpdate: " FOR UPDATE", Exact: true}
+	return schema.Traits{Now: now, Begin: "BEGIN", ForUpdate: " FOR UPDATE", Exact: true, Adapts: true}
 }
 
 func (*dialect) Quote(name string) string { return schema.Enclose(`"`, name) }
@@ -133,19 +132,6 @@ func (d *dialect) TryLock(ctx context.Context, name string) (taken bool, err err
 
 func (d *dialect) Unlock(ctx context.Context, name string) error {
 	return d.Exec(ctx, "SELECT pg_advisory_unlock("+lockKey+")", name)
-}
-
-func (d *dialect) Entries(ctx context.Context, where string, each func(schema.Entry) error) error {
-	query := "SELECT seq, at, tbl, undoer, old_row, new_row FROM " + d.Own(schema.LogTable) + " WHERE " + where
-	return d.Each(ctx, query+" ORDER BY seq", nil, func(rows *sql.Rows) error {
-		var e schema.Entry
-		var before, after sql.NullString
-		if err := rows.Scan(&e.Seq, &e.Time, &e.Table, &e.Undoer, &before, &after); err != nil {
-			return err
-		}
-		e.Old, e.New = parseRecord(before.String), parseRecord(after.String)
-		return each(e)
-	})
 }
 
 func (d *dialect) Rows(ctx context.Context, t *schema.Table, tail string, args []any) ([]schema.Row, error) {

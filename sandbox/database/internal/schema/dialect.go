@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"strings"
 )
@@ -27,6 +28,8 @@ type Dialect interface {
 	Each(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error
 	// Close frees the connection and its locks.
 	Close()
+	// Disconnect is for use before Close, which then keeps no connection for later.
+	Disconnect()
 
 	Traits() Traits
 	// Quote quotes a name, and Bind adds an argument and returns its placeholder.
@@ -43,10 +46,13 @@ type Dialect interface {
 
 	// Tables reads the application's tables.
 	Tables(ctx context.Context) ([]*Table, error)
+	// Fingerprint is quick, and changes with anything that Tables reads.
+	Fingerprint(ctx context.Context) (string, error)
 	// Installed lists those of Loaner's tables that exist. Own returns the SQL name of one.
 	Installed(ctx context.Context) ([]string, error)
 	Own(table string) string
 	// Prepare creates Loaner's tables, and Capture the triggers. Both can be repeated after a kill.
+	// Capture and Release make the application wait for a moment at most, and fail as Busy where it is in the way.
 	Prepare(ctx context.Context) error
 	Capture(ctx context.Context, all, captured []*Table) error
 	// Release removes all triggers, and Drop the log and, with tests, all the rest.
@@ -55,6 +61,8 @@ type Dialect interface {
 
 	// Entries passes on the log's entries that where picks, oldest first.
 	Entries(ctx context.Context, where string, each func(Entry) error) error
+	// Uncommitted returns a name for each piece of work that has written to the log after an entry, and is still open.
+	Uncommitted(ctx context.Context, after int64) ([]string, error)
 	// Rows reads the rows that the end of a SELECT picks.
 	Rows(ctx context.Context, t *Table, tail string, args []any) ([]Row, error)
 	// Equal returns a condition for the rows that equal one of rows in the table's Identity.
@@ -69,11 +77,17 @@ type Dialect interface {
 
 // Traits are the differences between dialects that need no code.
 type Traits struct {
-	// Now is SQL for the time in seconds since 1970, and ForUpdate the end of a SELECT that locks its rows.
+	// Now is SQL for the time in microseconds since 1970, and ForUpdate the end of a SELECT that locks its rows.
 	Now, ForUpdate string
 	// Exact says that the log has each change once, in an order that cannot be relied on. Otherwise its order holds,
 	// and it also has rows that were only about to change.
 	Exact bool
+	// Begin starts a transaction on Loaner's own tables.
+	Begin string
+	// Adapts says that the triggers need no change when their tables change.
+	Adapts bool
+	// Qualifier makes a table's SQL name differ from that of a WITH query.
+	Qualifier string
 	// Truncations is set where TRUNCATE fires no trigger. It selects a name, and how many the whole server has run.
 	Truncations string
 }
@@ -95,6 +109,25 @@ func (c Conn) Each(ctx context.Context, query string, args []any, row func(*sql.
 		err = row(rows)
 	}
 	return errors.Join(err, rows.Close(), rows.Err())
+}
+
+func (c Conn) Disconnect() { _ = c.SQL.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// Microseconds reads a stored time. Version 1 has seconds.
+func Microseconds(stored int64) int64 {
+	if stored < 1e12 {
+		return stored * 1e6
+	}
+	return stored
+}
+
+// ScanSome scans a row of the log, which in version 1 lacks the last columns.
+func ScanSome(rows *sql.Rows, into ...any) error {
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	return rows.Scan(into[:min(len(into), len(columns))]...)
 }
 
 // Strings returns the one column that a query selects.

@@ -200,8 +200,11 @@ func (r Row) ID() string {
 //
 // With neither row, it says that a trigger could not record a change.
 type Entry struct {
+	// Time is in microseconds since 1970.
 	Seq, Time int64
-	Table     string
+	// Conn numbers the connection that made the change, and Tx its transaction. Each is zero where it is not known.
+	Conn, Tx int64
+	Table    string
 	// Undoer is the id of the test whose undo made the change, if one did.
 	Undoer   string
 	Old, New Row

@@ -18,7 +18,7 @@ const createTables = `
 CREATE TABLE IF NOT EXISTS ` + schema.TestsTable + ` (
 	id TEXT PRIMARY KEY, version INTEGER NOT NULL, seen INTEGER NOT NULL, crowded INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS ` + schema.LogTable + ` (
-	seq INTEGER PRIMARY KEY, at INTEGER DEFAULT (strftime('%s', 'now')), undoer TEXT DEFAULT '', tbl TEXT,
+	seq INTEGER PRIMARY KEY, at INTEGER DEFAULT ` + now + `, undoer TEXT DEFAULT '', tbl TEXT,
 	old_width INTEGER, new_width INTEGER)`
 
 var events = []string{"BEFORE INSERT", "AFTER INSERT", "BEFORE UPDATE", "BEFORE DELETE"}

@@ -79,7 +79,7 @@ func (d *dialect) Close() {
 }
 
 func (*dialect) Traits() schema.Traits {
-	return schema.Traits{Now: "CAST(strftime('%s', 'now') AS INTEGER)"}
+	return schema.Traits{Now: now, Begin: "BEGIN IMMEDIATE", Qualifier: "main."}
 }
 
 func quote(name string) string { return schema.Enclose(`"`, name) }
@@ -174,17 +174,6 @@ func toRow(cells []any) (row schema.Row) {
 		row = append(row, toValue(cell))
 	}
 	return row
-}
-
-func (d *dialect) Entries(ctx context.Context, where string, each func(schema.Entry) error) error {
-	return d.scan(ctx, "SELECT * FROM "+schema.LogTable+" WHERE "+where+" ORDER BY seq", nil, func(cells []any) error {
-		e := schema.Entry{
-			Seq: cells[0].(int64), Time: cells[1].(int64), Undoer: cells[2].(string), Table: cells[3].(string),
-		}
-		oldWidth, newWidth, values := cells[4].(int64), cells[5].(int64), cells[logHead:]
-		e.Old, e.New = toRow(values[:oldWidth]), toRow(values[oldWidth:oldWidth+newWidth])
-		return each(e)
-	})
 }
 
 func (d *dialect) Rows(ctx context.Context, t *schema.Table, tail string, args []any) (rows []schema.Row, err error) {

@@ -42,8 +42,8 @@ func Run(args []string) int {
 	started := false // any error before that is cobra's, about the command line
 	for _, command := range []*cobra.Command{
 		demoCommand(c), pairCommand(c), initCommand(c), learnCommand(c), teachCommand(c), probeCommand(c),
-		execCommand(c),
-		reportCommand(c), recoverCommand(c), statusCommand(c), doctorCommand(c), workerCommand(c),
+		execCommand(c), reportCommand(c), recoverCommand(c), redoCommand(c), statusCommand(c), doctorCommand(c),
+		workerCommand(c),
 	} {
 		run := command.RunE
 		command.RunE = func(command *cobra.Command, args []string) error {

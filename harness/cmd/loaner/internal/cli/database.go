@@ -62,6 +62,9 @@ func databaseAdvice(d *scaffold.Database) (advice [][]string) {
 	if len(d.Keep) > 0 {
 		advice = append(advice, []string{"", "what a test writes to a kept table stays; take out any that tests edit"})
 	}
+	for _, table := range slices.Sorted(maps.Keys(d.Jobs)) {
+		advice = append(advice, []string{"jobs", table + ": an undo waits for the jobs that its test has queued here"})
+	}
 	if len(d.Changed) > 0 {
 		changed := strings.Join(d.Changed, ", ") + ": changed while init looked, but may hold test data"
 		advice = append(advice, []string{"not kept", changed})
@@ -105,6 +108,14 @@ func printDatabase(ctx context.Context, c *console.Console) {
 	c.Out.Table(table)
 }
 
+// tidyDatabase removes the triggers that the last test has left for the next.
+func tidyDatabase(ctx context.Context, box *guard.Sandbox) error {
+	if box.Database == nil {
+		return nil
+	}
+	return box.Database.Tidy(ctx)
+}
+
 // recoveryBrowser borrows a browser at its first request. The rows of a database come back without one.
 type recoveryBrowser struct {
 	lender  *loan.Lender
@@ -119,7 +130,14 @@ func (b recoveryBrowser) RoundTrip(r *http.Request) (*http.Response, error) {
 	return browser.Transport(b.lender.App).RoundTrip(r)
 }
 
-func recoverRows(ctx context.Context, lender *loan.Lender, j guard.PendingJournal) (restored bool, err error) {
+func recoverRows(
+	ctx context.Context, c *console.Console, lender *loan.Lender, j guard.PendingJournal,
+) (restored bool, err error) {
 	evidence, err := lender.Sandbox.Recover(ctx, j.ID, recoveryBrowser{lender, j})
+	if evidence != nil {
+		for _, notice := range evidence.Notices {
+			c.Out.Linef("%s: %s", j.Test, notice)
+		}
+	}
 	return err == nil && evidence.Recovery.State == sandbox.RecoveryRestored, err
 }

@@ -126,6 +126,7 @@ func lendTo(ctx context.Context, c *console.Console, config loan.Config, args, e
 	}
 	done := c.Progress("Rolling back")
 	evidence, err := l.End(failed, false)
+	_ = tidyDatabase(context.WithoutCancel(ctx), l.Sandbox) // otherwise the helper process does it
 	done()
 	tell(c, evidence, err)
 	<-exited

@@ -49,8 +49,11 @@ It exits with 4 if any data is not restored.`,
 			ctx := command.Context()
 			done := c.Progress("Reading the journals")
 			journals, err := pending(ctx, ids)
+			box, unread := nearestApp()
+			if err == nil && !list && !preview && !slices.ContainsFunc(journals, databaseIsUnread) {
+				err = tidyDatabase(ctx, box)
+			}
 			done()
-			_, unread := nearestApp()
 			switch {
 			case unread != nil && len(journals) == 0:
 				return exitError{exitUnrestored, unread}
@@ -194,7 +197,7 @@ func recoverJournals(ctx context.Context, c *console.Console, journals []guard.P
 			continue
 		}
 		done := c.Progress("Rolling back " + j.Test)
-		restored, err := recoverJournal(ctx, lender, j)
+		restored, err := recoverJournal(ctx, c, lender, j)
 		done()
 		if err != nil {
 			failed++
@@ -216,7 +219,9 @@ func otherApp(j guard.PendingJournal) error {
 	return fmt.Errorf("it is for %s; run this where that application's policy is", j.App)
 }
 
-func recoverJournal(ctx context.Context, lender *loan.Lender, j guard.PendingJournal) (restored bool, err error) {
+func recoverJournal(
+	ctx context.Context, c *console.Console, lender *loan.Lender, j guard.PendingJournal,
+) (restored bool, err error) {
 	if j.Problem != "" {
 		return false, errors.New(j.Problem)
 	}
@@ -224,7 +229,7 @@ func recoverJournal(ctx context.Context, lender *loan.Lender, j guard.PendingJou
 		return false, otherApp(j)
 	}
 	if strings.HasPrefix(j.ID, rows.IDPrefix) {
-		return recoverRows(ctx, lender, j)
+		return recoverRows(ctx, c, lender, j)
 	}
 	lender.Sandbox = lender.Sandbox.Recovering(j.ID)
 	browser, _, err := lender.Browser(ctx, j.Account)

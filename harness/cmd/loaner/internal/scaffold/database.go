@@ -26,6 +26,8 @@ type Database struct {
 	Problem error
 	// Keep has the reason for each table that is proposed for keep.
 	Keep map[string]string
+	// Jobs has SQL for the unfinished jobs of each queue that was recognised.
+	Jobs map[string]string
 	// Changed lists the other tables whose rows changed while init looked. That is no reason to keep one: a first
 	// visit or login also writes to tables of test data, and a login that is older than a test outlasts its undo.
 	Changed []string
@@ -87,13 +89,15 @@ func (d *Database) Examine(ctx context.Context, explore func() error) error {
 	if err != nil {
 		return err
 	}
-	d.Keep = map[string]string{}
+	d.Keep, d.Jobs = map[string]string{}, status.Jobs
 	for _, table := range status.Tables {
 		switch {
 		case sessionTable.MatchString(table):
 			d.Keep[table] = "putting back a session logs the person out"
 		case migrationTable.MatchString(table):
 			d.Keep[table] = "migrations"
+		case slices.Contains(status.Workers, table):
+			d.Keep[table] = "the queue's workers keep their own affairs here"
 		case slices.Contains(status.Uncapturable, table):
 			d.Keep[table] = "cannot be captured; take this line out, and `loaner doctor` says why"
 		}
@@ -150,6 +154,12 @@ func (d *Database) YAML() string {
 		lines = append(lines,
 			"  # Changed while init looked, and not kept, since tests may edit them too: "+list(d.Changed),
 			"  # If an undo ends the login, the test fails and names the tables to choose from.")
+	}
+	if len(d.Jobs) > 0 {
+		lines = append(lines, "  jobs: # SQL for a queue's unfinished jobs; an undo waits for those that its test has queued")
+	}
+	for _, table := range slices.Sorted(maps.Keys(d.Jobs)) {
+		lines = append(lines, "    "+quote(table)+": "+quote(d.Jobs[table]))
 	}
 	if !d.Private {
 		return "# " + strings.Join(lines, "\n# ")

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -17,19 +16,21 @@ import (
 )
 
 // version is the format of the records, the log and the triggers that this build writes, and the newest it reads.
-const version = 1
+const version = 2
 
 type phase string
 
 const (
-	starting phase = "starting" // the triggers may be incomplete, and the test has sent nothing
+	waiting  phase = "starting" // the test has sent nothing
 	running  phase = "running"
-	ended    phase = "ended" // the log has nothing more for it
+	deferred phase = "deferred" // it stands for entries that ended tests could not take back under running ones
+	ended    phase = "ended"    // the log has nothing more for it
 )
 
 // record is one test's line in the database. It has all that an undo needs, so the state folder plays no part.
 type record struct {
 	id      string
+	version int
 	seen    int64 // when the test was last known to be alive
 	crowded bool  // whether another test ran beside it
 
@@ -42,8 +43,18 @@ type record struct {
 	From int64 `json:"from"`
 	// Shapes holds the columns of each captured table when the test began.
 	Shapes map[string][]schema.Column `json:"shapes,omitempty"`
-	// Witnesses is nil where TRUNCATE fires a trigger.
-	Witnesses *witnesses `json:"witnesses,omitempty"`
+	// Samples is nil where TRUNCATE fires a trigger.
+	Samples *samples `json:"witnesses,omitempty"`
+	// Arrived is when the test asked for its turn, if others were running.
+	Arrived int64 `json:"arrived,omitempty"`
+	// Writes is stored as each leaves where tests write at once, and otherwise with each sign of life.
+	Writes []*write `json:"writes,omitempty"`
+
+	// Seen and Assumed are a deferred record's entries, by how sure it is that they are a test's.
+	// They go back at the latest when the last of Heirs ends.
+	Seen    ranges   `json:"seen,omitempty"`
+	Assumed ranges   `json:"assumed,omitempty"`
+	Heirs   []string `json:"heirs,omitempty"`
 
 	// Kept says that the test asked for its rows to stay. Reopened says that only Left is to be undone.
 	Kept     bool `json:"kept,omitempty"`
@@ -71,7 +82,7 @@ type loss struct {
 func newRecord(config rows.Config, test rows.Test) *record {
 	host, _ := os.Hostname() // it only helps a person find the test
 	id := rows.IDPrefix + strings.ToLower(rand.Text()[:12])
-	return &record{id: id, Test: test, Config: config, Host: host, Started: time.Now(), Phase: starting}
+	return &record{id: id, version: version, Test: test, Config: config, Host: host, Started: time.Now(), Phase: waiting}
 }
 
 func (r *record) clean() bool { return len(r.Left)+len(r.Lost) == 0 }
@@ -82,7 +93,7 @@ func (r *record) lose(table, reason string, old ...schema.Row) {
 	}
 }
 
-// records reads the books, oldest first.
+// records reads the tests' records, oldest first.
 func (l *link) records(ctx context.Context) (records []*record, err error) {
 	installed, err := l.Installed(ctx)
 	if err != nil || !slices.Contains(installed, schema.TestsTable) {
@@ -91,16 +102,21 @@ func (l *link) records(ctx context.Context) (records []*record, err error) {
 	query := "SELECT id, version, seen, crowded, body FROM " + l.Own(schema.TestsTable)
 	err = l.Each(ctx, query, nil, func(row *sql.Rows) error {
 		r := new(record)
-		var stored int
 		var body []byte
-		if err := row.Scan(&r.id, &stored, &r.seen, &r.crowded, &body); err != nil {
+		if err := row.Scan(&r.id, &r.version, &r.seen, &r.crowded, &body); err != nil {
 			return err
-		} else if stored > version {
+		} else if r.version > version {
 			return fmt.Errorf("it has a capture of version %d, and this Loaner reads up to %d; upgrade it",
-				stored, version)
+				r.version, version)
+		} else if r.id == installationID {
+			return nil
 		}
-		records = append(records, r)
-		return json.Unmarshal(body, r)
+		records, r.seen = append(records, r), schema.Microseconds(r.seen)
+		err := json.Unmarshal(body, r)
+		if r.version == 1 { // which kept no account of requests
+			r.Writes = []*write{{From: r.From, To: forever}}
+		}
+		return err
 	})
 	slices.SortFunc(records, func(a, b *record) int { return a.Started.Compare(b.Started) })
 	return records, err
@@ -116,36 +132,44 @@ func (l *link) statement(ctx context.Context, query string, values ...any) error
 	return l.Exec(ctx, strings.Join(parts, ""), args...)
 }
 
-// enter adds a record, and marks it and all others as crowded if there are running ones.
-func (l *link) enter(ctx context.Context, r *record, crowded bool) error {
-	body, err := json.Marshal(r)
+// put stores a line of the table of records, in place of any with that id. It is called in a transaction, or for a
+// line that a kill may lose.
+func (l *link) put(ctx context.Context, id string, crowded bool, content any) error {
+	body, err := json.Marshal(content)
+	if err == nil {
+		err = l.remove(ctx, id)
+	}
 	if err != nil {
 		return err
 	}
-	return l.retryIfLocked(ctx, func() error {
-		if crowded {
-			if err := l.statement(ctx, "UPDATE tests SET crowded = 1"); err != nil {
-				return err
-			}
-		}
-		return l.statement(ctx, fmt.Sprintf("INSERT INTO tests VALUES (?, %d, %s, %d, ?)",
-			version, l.Traits().Now, map[bool]int{true: 1}[crowded]), r.id, string(body))
-	})
+	return l.statement(ctx, fmt.Sprintf("INSERT INTO tests VALUES (?, %d, %s, %d, ?)",
+		version, l.Traits().Now, map[bool]int{true: 1}[crowded]), id, string(body))
 }
 
+func (l *link) remove(ctx context.Context, id string) error {
+	return l.statement(ctx, "DELETE FROM tests WHERE id = ?", id)
+}
+
+// save brings a stored record up to date.
 func (l *link) save(ctx context.Context, r *record) error {
 	body, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	return l.statement(ctx, "UPDATE tests SET seen = "+l.Traits().Now+", body = ? WHERE id = ?", string(body), r.id)
+	update := fmt.Sprintf("UPDATE tests SET version = %d, seen = %s, body = ? WHERE id = ?", version, l.Traits().Now)
+	return l.statement(ctx, update, string(body), r.id)
 }
 
-// alive reports whether a record's test is still running. It is called with the books locked.
-func (l *link) alive(ctx context.Context, r *record) (bool, error) {
-	// A dying process may let go of its locks one by one.
-	if r.Phase == ended || l.held[turnLock(r.Config, r.Test)] {
-		return false, nil
+// alive reports whether a record's test is still running. A deferred record lives as long as one of its heirs has
+// something to finish. It is called with the records locked.
+func (l *link) alive(ctx context.Context, r *record, all []*record) (bool, error) {
+	switch {
+	case r.Phase == deferred:
+		return slices.ContainsFunc(all, func(o *record) bool { return o.Phase != ended && r.heir(o) }), nil
+	case l.held[r.id]:
+		return true, nil
+	case r.Phase == ended || r.Phase == running && l.held[turnLock(r.Config, r.Test)]:
+		return false, nil // a dying process may let go of its locks one by one
 	}
 	free, err := l.TryLock(ctx, r.id)
 	if err != nil || !free {
@@ -154,38 +178,18 @@ func (l *link) alive(ctx context.Context, r *record) (bool, error) {
 	return false, l.Unlock(ctx, r.id)
 }
 
-// needed reports whether a test other than r still needs the triggers, and whether it has a record at all.
-func (l *link) needed(ctx context.Context, r *record) (triggers, books bool, err error) {
-	records, err := l.records(ctx)
-	for _, other := range records {
-		if r == nil || other.id != r.id {
-			triggers, books = triggers || other.Phase != ended, true
-		}
-	}
-	return triggers, books, err
-}
+func (r *record) heir(other *record) bool { return slices.Contains(r.Heirs, other.id) }
 
-// tidy takes r, which may be nil, off the books if nothing is left of it, and removes all that no test needs.
-// The record goes last, so that there is something to recover for as long as anything is installed.
-func (l *link) tidy(ctx context.Context, r *record, released bool) error {
-	return l.retryIfLocked(ctx, func() error {
-		triggers, books, err := l.needed(ctx, r)
-		if err == nil && !triggers && !released {
-			err = l.Release(ctx)
-		}
-		installed, errInstalled := l.Installed(ctx)
-		if err != nil || errInstalled != nil || len(installed) == 0 {
-			return cmp.Or(err, errInstalled)
-		}
-		gone := r == nil || r.clean()
-		if !triggers {
-			if err := l.Drop(ctx, gone && !books); err != nil || gone && !books {
-				return err
-			}
-		}
-		if r == nil || !gone {
-			return nil
-		}
-		return l.statement(ctx, "DELETE FROM tests WHERE id = ?", r.id)
-	})
+func (r *record) unfinished() bool { return r.Phase != ended }
+
+func (r *record) writing() bool { return r.Phase == running && r.Test.Writes && !r.Reopened }
+
+// concurrent reports whether other tests may write while this one does.
+func (r *record) concurrent() bool { return r.Config.Parallel || r.Config.Owned != nil }
+
+func find(records []*record, id string) *record {
+	if i := slices.IndexFunc(records, func(r *record) bool { return r.id == id }); i >= 0 {
+		return records[i]
+	}
+	return nil
 }
