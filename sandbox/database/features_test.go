@@ -91,3 +91,16 @@ func TestKeepIsNoRemedyForAUserWithoutItsProfile(t *testing.T) {
 	a.AsAdmin("GRANT loaner TO " + a.Column("SELECT current_user")[0])
 	a.undoes("INSERT INTO auth.users VALUES (2); DELETE FROM auth.users WHERE id = 1")
 }
+
+func TestAnotherRolesTableIsCapturedWithTheRightsThatSupabaseGrants(t *testing.T) {
+	a := supabase(t)
+	a.AsAdmin(`ALTER TABLE auth.users ADD email text UNIQUE; UPDATE auth.users SET email = 'a'; GRANT ALL ON auth.users TO PUBLIC`)
+	for _, edit := range []string{
+		"INSERT INTO auth.users VALUES (2, 'b')", "UPDATE auth.users SET email = 'b'", "DELETE FROM auth.users",
+		"DELETE FROM auth.users; INSERT INTO auth.users VALUES (2, 'a')",
+	} {
+		a.undoes(edit)
+	}
+	a.AsAdmin("CREATE TRIGGER same BEFORE UPDATE ON auth.users FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+	require.ErrorContains(t, a.refusal(), "connect as its owner")
+}

@@ -21,6 +21,24 @@ func (d *dialect) Begin(ctx context.Context, undoer string) error {
 const maxGentle = 4
 
 func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) error {
+	if d.applied++; d.applied > 1 {
+		return d.pastHooks(ctx, changes, history)
+	}
+	for _, part := range ahead(changes) {
+		err := d.Exec(ctx, "SAVEPOINT ahead")
+		if err == nil {
+			err = d.pastHooks(ctx, part, nil)
+		}
+		if !breaksConstraint(err) {
+			return err
+		} else if err := d.Exec(ctx, "ROLLBACK TO ahead"); err != nil {
+			return err
+		}
+	}
+	return d.pastHooks(ctx, changes, history)
+}
+
+func (d *dialect) pastHooks(ctx context.Context, changes, history []schema.Change) error {
 	// Nobody else sees the application's triggers and rules off, since that is part of the transaction.
 	off, on := "", "SET CONSTRAINTS ALL IMMEDIATE;"
 	var tables []string
@@ -38,7 +56,6 @@ func (d *dialect) Apply(ctx context.Context, changes, history []schema.Change) e
 	if err := d.Exec(ctx, off+"SET CONSTRAINTS ALL DEFERRED"); err != nil {
 		return err
 	}
-	d.applied++
 	work := func() error { return d.pastChecks(ctx, tables, changes, history) }
 	if err := d.notify(ctx, schema.Sort(changes, false), work); err != nil {
 		return err
@@ -90,7 +107,8 @@ func (d *dialect) pastKeys(ctx context.Context, tables []string, changes, histor
 // keysOf ends a query for the foreign keys from and to some tables.
 const keysOf = `FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND EXISTS (
 	SELECT FROM unnest($1::text[]::regclass[]) t WHERE coalesce(pg_partition_root(t), t) IN (conrelid, confrelid)
-		OR t IN (conrelid, confrelid))`
+		OR t IN (conrelid, confrelid))
+	AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = conrelid), 'USAGE')`
 
 const dropQuery = `SELECT format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname),
 	format('ALTER TABLE %1$s ADD CONSTRAINT %2$I %3$s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L;',

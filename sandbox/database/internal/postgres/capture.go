@@ -110,9 +110,15 @@ func (d *dialect) byTable(ctx context.Context, tables, scripts []string) (busy e
 }
 
 func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) error {
+	if err := d.prepareUnowned(ctx, captured); err != nil {
+		return err
+	}
 	var tables, scripts []string
 	for _, t := range captured {
 		if t.Captured {
+			continue
+		} else if t.Unowned {
+			tables, scripts = append(tables, t.SQL), append(scripts, d.captureUnowned(t))
 			continue
 		}
 		call := " EXECUTE FUNCTION " + d.Own(function) + "()"
@@ -132,7 +138,8 @@ func (d *dialect) Capture(ctx context.Context, _, captured []*schema.Table) erro
 
 const releaseQuery = `
 SELECT tgrelid::regclass::text, string_agg(format('DROP TRIGGER IF EXISTS %I ON %s', tgname, tgrelid::regclass), ';')
-FROM pg_trigger WHERE starts_with(tgname, '!` + schema.TriggerPrefix + `') GROUP BY tgrelid`
+FROM pg_trigger WHERE starts_with(tgname, '!` + schema.TriggerPrefix + `')
+	AND tgfoid NOT IN (SELECT oid FROM pg_proc WHERE proname = '` + unownedFunction + `') GROUP BY tgrelid`
 
 func (d *dialect) Release(ctx context.Context) error {
 	var tables, scripts []string
@@ -142,7 +149,7 @@ func (d *dialect) Release(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return d.byTable(ctx, tables, scripts)
+	return errors.Join(d.byTable(ctx, tables, scripts), d.releaseUnowned(ctx))
 }
 
 func (d *dialect) Drop(ctx context.Context, tests bool) error {

@@ -10,16 +10,21 @@ import (
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
 )
 
+const hasRights = `(SELECT bool_and(has_table_privilege(c.oid, needed))
+	FROM unnest('{SELECT, INSERT, UPDATE, DELETE, TRIGGER}'::text[]) needed)`
+
 // The tables of an extension that the role does not own are not the application's.
 const tablesQuery = `
-SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname,
+SELECT c.oid, n.nspname, c.relname, rn.nspname, r.relname, NOT pg_has_role(c.relowner, 'USAGE'),
 	CASE WHEN c.relkind = 'f' THEN 'it is a foreign table, whose rows live elsewhere'
-	WHEN NOT pg_has_role(c.relowner, 'USAGE') OR NOT has_schema_privilege(n.oid, 'USAGE')
+	WHEN NOT has_schema_privilege(n.oid, 'USAGE') OR NOT pg_has_role(c.relowner, 'USAGE') AND (NOT ` + hasRights + `
+		-- Only its owner can turn off what would change or refuse a row, or lift a check.
+		OR c.relhasrules OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND NOT convalidated)
+		OR EXISTS (SELECT FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgrelid = c.oid AND tgenabled <> 'D'
+			AND NOT starts_with(tgname, '!` + schema.TriggerPrefix + `') AND (tgtype & 2 = 2 OR prosrc ~* '\mRAISE\M')))
 		THEN 'the role does not own it; connect as its owner, ' || pg_get_userbyid(c.relowner) ||
 			', or as a role that has the rights of all owners'
-	WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
-		AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE')
-		AND has_table_privilege(c.oid, 'TRIGGER'))
+	WHEN NOT ` + hasRights + `
 		THEN 'the role lacks a right on it; grant SELECT, INSERT, UPDATE, DELETE and TRIGGER'
 	WHEN row_security_active(c.oid)
 		THEN 'row-level security hides rows from the role; connect as a role with BYPASSRLS'
@@ -95,7 +100,7 @@ func (d *dialect) Tables(ctx context.Context) ([]*schema.Table, error) {
 		var id uint32
 		var space, name, rootSpace, root string
 		t := new(schema.Table)
-		err := rows.Scan(&id, &space, &name, &rootSpace, &root, &t.Refusal)
+		err := rows.Scan(&id, &space, &name, &rootSpace, &root, &t.Unowned, &t.Refusal)
 		t.Name = strings.TrimPrefix(space+"."+name, "public.")
 		t.Root = strings.TrimPrefix(rootSpace+"."+root, "public.")
 		t.SQL = d.Quote(space) + "." + d.Quote(name)
@@ -196,7 +201,9 @@ func (c *catalog) addTrigger(rows *sql.Rows) error {
 		}
 		t.Captured = c.intact[id] == 2
 	case enabling[state] != "":
-		t.Hooks, t.TriggerCode = append(t.Hooks, enabling[state]+"TRIGGER "+c.Quote(name)), t.TriggerCode+code+"\n"
+		if t.TriggerCode += code + "\n"; !t.Unowned {
+			t.Hooks = append(t.Hooks, enabling[state]+"TRIGGER "+c.Quote(name))
+		}
 	}
 	return nil
 }

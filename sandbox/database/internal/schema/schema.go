@@ -25,7 +25,9 @@ type Table struct {
 	Foreign []ForeignKey
 	// Hooks are the application's own triggers, in the dialect's terms.
 	Hooks []string
-	// TriggerCode is the source of the application's triggers, at least where the table has a Refusal.
+	// Unowned says that the role may write to the table and not alter it, so its triggers are not among the Hooks.
+	Unowned bool
+	// TriggerCode is the source of the application's triggers, at least where they cannot be turned off.
 	TriggerCode string
 	// Computed holds the generated columns whose values no trigger can read.
 	// Where Columns has such a column, its value is always NULL.
