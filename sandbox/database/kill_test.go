@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -185,4 +186,29 @@ func TestWhatVersion1LeftIsRecovered(t *testing.T) {
 	a := newApp(t, sqlite, string(script))
 	a.is(rows.Restored, a.recover(a.status().Tests[0].ID))
 	require.Equal(t, newApp(t, sqlite, notes).Dump(), a.Dump())
+}
+
+// Version 1's log had seconds and no connection, and its record no requests.
+func TestWhatVersion1LeftInAServerIsRecovered(t *testing.T) {
+	for kind, drop := range map[string]string{postgres: "DROP conn, DROP tx", mariadb: "DROP conn"} {
+		a := newApp(t, kind, notes)
+		before := a.Dump()
+		a.config.Owned = owned
+		written, kill := a.victim("VICTIM_STAYS=1")
+		written()
+		kill()
+		if kind == mariadb {
+			triggers := a.Column(`SELECT CONCAT_WS(' ', 'DROP TRIGGER', trigger_name, '; CREATE TRIGGER', trigger_name, action_timing,
+				event_manipulation, 'ON', event_object_table, 'FOR EACH ROW', action_statement)
+				FROM information_schema.triggers WHERE event_object_schema = DATABASE()`)
+			for _, trigger := range triggers {
+				a.Run(strings.NewReplacer("conn, ", "", "CONNECTION_ID(), ", "").Replace(trigger))
+			}
+		}
+		a.Run("ALTER TABLE loaner_capture_log "+drop, "UPDATE loaner_capture_log SET at = at / 1000000",
+			"DELETE FROM loaner_capture_tests WHERE id = 'capture'",
+			`UPDATE loaner_capture_tests SET version = 1, seen = seen / 1000000, body = REPLACE(body, '"writes":[', '"none":[')`)
+		a.is(rows.Restored, a.test(atOnce, "DELETE FROM notes WHERE id = 2")) // the next test finishes it first
+		require.Equal(t, before, a.Dump())
+	}
 }
