@@ -32,6 +32,9 @@ type Budget = evidence.Budget
 // WriteEvidence is one planned write.
 type WriteEvidence = evidence.WriteEvidence
 
+// UndoEvidence is a request that was sent to take a write back, and its answer.
+type UndoEvidence = evidence.Undo
+
 // RowEvidence is a row of the policy's database that changed during a test.
 type RowEvidence = evidence.Row
 

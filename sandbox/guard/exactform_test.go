@@ -109,7 +109,7 @@ func TestMultipartKeepsItsOrder(t *testing.T) {
 
 func TestEditSummaryAndAnOddlyNamedTokenFailNoTest(t *testing.T) {
 	endings(t, func(t *testing.T, restore func(*run)) {
-		s := newSite(t, "records: {wiki: {match: POST /wiki}}")
+		s := newSite(t, "records: {wiki: {match: POST /wiki, ignore: [why]}}")
 		content, issued, valid := "old", 0, map[string]bool{}
 		s.HandleFunc("GET /wiki", func(w http.ResponseWriter, _ *http.Request) {
 			issued++

@@ -122,3 +122,9 @@ func (g *Guard) Rehearse() <-chan *sandbox.Proposal { return g.pipeline.desk.Reh
 func (g *Guard) Approve(p *sandbox.Proposal, approved bool) <-chan struct{} {
 	return g.pipeline.desk.Answer(p, approved)
 }
+
+// ApprovalUsed reports whether the write that was approved last has been sent.
+func (g *Guard) ApprovalUsed() bool {
+	answers := g.pipeline.desk.Answers()
+	return len(answers) > 0 && answers[len(answers)-1].Used
+}

@@ -278,6 +278,7 @@ func (p *pipeline) release(ctx context.Context, w *place.Write, listeners []plac
 	}
 	listeners = append(listeners, p.observer.sending())
 	if w.Grant.Risky {
+		p.desk.Sending()
 		listeners = append(listeners, place.Listener{Answered: func(context.Context, *gate.Response) { p.desk.Close() }})
 	}
 	w.Sent.Listen(listeners)

@@ -54,17 +54,17 @@ func (l *Loan) Approve(ctx context.Context, reason string, action func() error) 
 		return cmp.Or(err, errors.New("the write was not approved, and was not sent"))
 	}
 	_, err = outcomeOf(l, action, sent)
-	select {
-	case <-sent:
-	default:
-		l.Guard.Approve(nil, false)
-		return cmp.Or(err,
-			errors.New("the action did not send the approved write when it was repeated; it must be repeatable"))
-	}
-	if l.failed() {
+	l.Guard.Approve(nil, false)
+	switch used := l.Guard.ApprovalUsed(); {
+	case used && l.failed():
+		return errors.New("the approved write was sent, and the test failed after that; " +
+			"the cause is at the end of its output")
+	case used:
+		return err
+	case l.failed():
 		return errors.New("the approved write was not sent; the cause is at the end of the test's output")
 	}
-	return err
+	return cmp.Or(err, errors.New("the action did not send the approved write when it was repeated; it must be repeatable"))
 }
 
 // outcomeOf runs action, and waits briefly for what the guard makes of its write.

@@ -92,6 +92,20 @@ type WriteEvidence struct {
 	// Changes has no old values where the object was not read first.
 	Changes  []Change `json:"changes,omitempty"`
 	Recovery string   `json:"recovery"`
+	// Undos are the requests that were sent to take it back.
+	Undos []Undo `json:"undos,omitempty"`
+}
+
+// Undo is a request of a rollback, and its answer.
+type Undo struct {
+	Method string `json:"method"`
+	URL    string `json:"url"`
+	// Fields has what its body sent, as the new values.
+	Fields []Change `json:"fields,omitempty"`
+	// Status is 0 when there was no answer, and Answer then says why. Of a page, Answer has the text.
+	Status   int    `json:"status,omitempty"`
+	Location string `json:"location,omitempty"`
+	Answer   string `json:"answer,omitempty"`
 }
 
 // Change is one field's value before and after a write.
@@ -166,7 +180,7 @@ type Recovery struct {
 	ReadBack []string `json:"read_back,omitempty"`
 	// Excuses are the differences in it that did not count.
 	Excuses []Excuse `json:"excuses,omitempty"`
-	// Unverified names the fields that were sent, and that their record does not serve, such as an edit summary.
+	// Unverified is set only in older evidence. It names fields that were sent, and that their record does not serve.
 	Unverified []string `json:"unverified,omitempty"`
 }
 

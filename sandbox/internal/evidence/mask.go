@@ -75,6 +75,12 @@ func Scrub(e *Evidence, m *secret.Masker) {
 	for i := range e.Writes {
 		texts(&e.Writes[i].URL)
 		changes(e.Writes[i].Changes)
+		for k := range e.Writes[i].Undos {
+			u := &e.Writes[i].Undos[k]
+			texts(&u.URL, &u.Location, &u.Answer)
+			changes(u.Fields)
+			u.Answer = show(m, "", u.Answer)
+		}
 	}
 	for i := range e.Approvals {
 		p := &e.Approvals[i].Proposal

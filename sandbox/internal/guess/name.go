@@ -48,6 +48,26 @@ func IsCSRF(name string) bool {
 		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
 }
 
+// MayBeData reports whether a name that IsCSRF is also one that data may have, as "card_nonce" is.
+func MayBeData(name string) bool {
+	s := joinedWords(name)
+	return strings.HasSuffix(s, "nonce") && !containsAny(s, "csrf", "xsrf") && !strings.HasPrefix(name, "_")
+}
+
+// IsWithheld reports whether a form's blank field is likely to hide a value that it never serves, going by its name
+// and by what its label and its placeholder say.
+func IsWithheld(name, hint string) bool {
+	return IsSecret(name) && !IsCSRF(name) || Words("recovery backup").In(name) ||
+		containsAny(strings.ToLower(hint), "unchanged", "to keep", "not shown", "•••", "***")
+}
+
+// IsSubscription reports whether a box subscribes whoever saves its form, as "Watch this page" does.
+func IsSubscription(name, label string) bool {
+	s := joinedWords(Leaf(name))
+	return oneOf(s, "watch follow") || containsAny(s+" "+joinedWords(label), "watchthis", "followthis",
+		"subscribetothis", "subscribemeto", "watchpage", "notifymeofreplies", "notifymeofchanges")
+}
+
 // IsLock reports whether a field is a version or a timestamp that guards against lost updates.
 func IsLock(name string) bool {
 	return oneOf(joinedWords(Leaf(name)),

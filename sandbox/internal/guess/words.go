@@ -117,6 +117,9 @@ const (
 	// Confirmations are news on a page that do not mean a rejection.
 	Confirmations Words = "ok saved updated success successful successfully done thank thanks changed created " +
 		"added applied"
+	// Subscribing name a control that has a person told of an object's changes, and Unsubscribing its opposite.
+	Subscribing   Words = "watch subscribe follow"
+	Unsubscribing Words = "unwatch unsubscribe unfollow stop"
 	// Commands name a field whose value is a command.
 	Commands Words = "action _action bulk_action op cmd task do intent submit commit __eventtarget __eventargument"
 )
@@ -127,6 +130,10 @@ const (
 	AccountNames Words = "name username firstname lastname fullname displayname nickname nick login handle email"
 	// NewPasswords mark a secret field that sets a password, and does not ask for one.
 	NewPasswords Words = "new confirm confirmation password1 password2"
+	// Remarks name a text that goes with an edit, and is no part of the object.
+	Remarks Words = "note notes comment summary message reason log remark reply"
+	// Tenants name what a session may have a current one of.
+	Tenants Words = "workspace tenant org organization organisation account project team site company shop store space"
 	// SecretFlags name a member that says that its neighbour is secret.
 	SecretFlags Words = "secret sensitive masked secure"
 	// Tokens name a token in an answer about anti-forgery.
@@ -153,6 +160,10 @@ const (
 	Failures Words = "error fail failed failure invalid"
 	// Lists name the member that holds a collection.
 	Lists Words = "items results data records rows content value entries"
+	// NextPage name the link to more of a collection.
+	NextPage Words = "next"
+	// Creation name the time at which an object was made.
+	Creation Words = "created creation inserted"
 	// Totals name the size of a collection, in one word.
 	Totals Words = "total count totalcount totalitems totalelements"
 	// AboutLists name the other members of a collection.

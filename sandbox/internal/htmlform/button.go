@@ -38,3 +38,16 @@ func Clicking(page []byte, at *url.URL, css string) *Form {
 	}
 	return form
 }
+
+// label returns the text that a page gives a control.
+func (p *pageParser) label(n *html.Node) string {
+	switch label := p.labels[attr(n, "id")]; {
+	case label != nil:
+		return text(label)
+	case n.Parent.Data == "label" && n.Data == "input":
+		return text(n.Parent)
+	case attr(n, "type") == "checkbox" && n.NextSibling != nil && n.NextSibling.Type == html.TextNode:
+		return n.NextSibling.Data
+	}
+	return ""
+}

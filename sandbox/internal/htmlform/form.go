@@ -52,6 +52,8 @@ type Control struct {
 	Hidden []string
 	// Options counts a select's options.
 	Options int
+	// Hint has its label and its placeholder.
+	Hint string
 
 	last int // its last slot
 }
@@ -100,12 +102,14 @@ func Parse(page []byte, at *url.URL) []*Form {
 	if err != nil {
 		return nil
 	}
-	p := &pageParser{at: at, base: at, byID: map[string]*Form{}, byNode: map[*html.Node]*Form{}}
+	p := &pageParser{at: at, base: at, byID: map[string]*Form{}, byNode: map[*html.Node]*Form{}, labels: map[string]*html.Node{}}
 	for n := range root.Descendants() {
 		if n.Type == html.ElementNode && n.Data == "base" && attr(n, "href") != "" {
 			p.base = p.resolve(attr(n, "href"))
 		} else if n.Type == html.ElementNode && n.Data == "form" {
 			p.addForm(n)
+		} else if n.Type == html.ElementNode && n.Data == "label" && attr(n, "for") != "" {
+			p.labels[attr(n, "for")] = n
 		}
 	}
 	loose := &Form{Action: at, Method: "POST", byName: map[string]*Control{}}
@@ -137,6 +141,7 @@ type pageParser struct {
 	forms    []*Form
 	byID     map[string]*Form
 	byNode   map[*html.Node]*Form
+	labels   map[string]*html.Node // by the id of their control
 }
 
 func (p *pageParser) resolve(ref string) *url.URL {
@@ -241,6 +246,8 @@ func (p *pageParser) addControl(f *Form, n *html.Node, disabled bool) {
 	c.last, f.slots = len(f.slots), append(f.slots, slot{c, len(values)})
 	if kind == "hidden" {
 		c.Hidden = append(c.Hidden, value)
+	} else if c.Hint == "" {
+		c.Hint = strings.TrimSpace(p.label(n) + " " + attr(n, "placeholder"))
 	}
 	for d := range n.Descendants() {
 		if d.Type == html.ElementNode && d.Data == "option" {

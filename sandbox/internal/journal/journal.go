@@ -20,6 +20,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/undo/form"
 	"github.com/loaner/loaner/sandbox/internal/undo/gorecord"
 	"github.com/loaner/loaner/sandbox/internal/undo/rule"
+	"github.com/loaner/loaner/sandbox/internal/undo/subscription"
 )
 
 // Entry is a write, news of write N, or the mark that the data is kept.
@@ -64,11 +65,12 @@ type storedStep struct {
 }
 
 var undoers = map[undo.Kind]func() undo.Undoer{
-	undo.Form:     func() undo.Undoer { return new(form.Undoer) },
-	undo.Document: func() undo.Undoer { return new(document.Undoer) },
-	undo.Create:   func() undo.Undoer { return new(create.Undoer) },
-	undo.ByRule:   func() undo.Undoer { return new(rule.Undoer) },
-	undo.InGo:     func() undo.Undoer { return new(gorecord.Undoer) },
+	undo.Form:         func() undo.Undoer { return new(form.Undoer) },
+	undo.Document:     func() undo.Undoer { return new(document.Undoer) },
+	undo.Create:       func() undo.Undoer { return new(create.Undoer) },
+	undo.ByRule:       func() undo.Undoer { return new(rule.Undoer) },
+	undo.Subscription: func() undo.Undoer { return new(subscription.Undoer) },
+	undo.InGo:         func() undo.Undoer { return new(gorecord.Undoer) },
 }
 
 // document returns the entry as a JSON object.

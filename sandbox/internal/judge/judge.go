@@ -119,6 +119,9 @@ func (h *history) excuse(d jsondoc.Change, t trail) Grounds {
 
 // isNotData never excuses a value that has gone back to what was found: that is a replica which lags.
 func (h *history) isNotData(d jsondoc.Change, t trail) bool {
+	if t.keepsChanging() {
+		return true
+	}
 	if !slices.ContainsFunc(t.quiet, move.moved) || t.last.Equal(t.found) || !t.last.Present || !t.before.Present {
 		return false
 	}

@@ -4,7 +4,9 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
@@ -93,4 +95,20 @@ func (t trail) mayBeStamp() bool {
 	was, written, undone := t.before.Value, t.undos[0].from.Value, t.undos[0].to.Value
 	return t.undos[0].moved() && !jsondoc.Equal(was, written) && MovesOn(written, undone) && !IsTime(undone) &&
 		!runsDown(was, written, undone)
+}
+
+// keepsChanging reports whether a code became a new one twice with no write between, as one salted with a clock does.
+func (t trail) keepsChanging() bool {
+	moves := slices.DeleteFunc(slices.Clone(t.quiet), func(m move) bool { return !m.moved() })
+	return len(moves) > 1 && !slices.ContainsFunc(moves, func(m move) bool {
+		return !AreCodes(m.from.Value, m.to.Value) || m.to.Equal(t.before) || m.to.Equal(t.found) || IsTime(m.to.Value)
+	})
+}
+
+// AreCodes reports whether two values could be tokens of one kind: long words of about one length.
+func AreCodes(a, b any) bool {
+	x, _ := a.(string)
+	y, _ := b.(string)
+	return min(len(x), len(y)) >= 2*shortestCode && max(len(x), len(y))-min(len(x), len(y)) <= 2 &&
+		!strings.ContainsFunc(x+y, unicode.IsSpace)
 }

@@ -62,6 +62,13 @@ func (d *Desk) close() {
 	d.rehearsal, d.granted, d.closed = nil, nil, nil
 }
 
+// Sending notes that the approved write leaves.
+func (d *Desk) Sending() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.answers[len(d.answers)-1].Used = true
+}
+
 // IsOpen reports whether a risky write is expected.
 func (d *Desk) IsOpen() bool {
 	d.mu.Lock()
@@ -93,7 +100,6 @@ func (d *Desk) Present(p *evidence.Proposal) (send bool, err error) {
 	case granted == nil:
 		return false, ErrNotApproved
 	case *granted == digest:
-		d.answers[len(d.answers)-1].Used = true
 		return true, nil
 	case granted.Request == digest.Request:
 		why = "the object has changed since the person saw it"

@@ -10,6 +10,7 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"github.com/andybalholm/cascadia"
 	"github.com/tidwall/gjson"
+	"golang.org/x/net/html"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 )
@@ -70,8 +71,16 @@ func (p Probe) Pick(body []byte) (r Reading, err error) {
 	default:
 		r.Values = []string{string(body)}
 	}
-	if err != nil || p.Regex == "" {
+	if err != nil {
 		return r, err
+	}
+	return p.narrow(r)
+}
+
+// narrow runs the probe's regex on what it has found.
+func (p Probe) narrow(r Reading) (Reading, error) {
+	if p.Regex == "" {
+		return r, nil
 	}
 	expr, err := regexp.Compile(p.Regex)
 	if err != nil {
@@ -120,26 +129,30 @@ func (p Probe) pickCSS(body []byte) (Reading, error) {
 		return Reading{}, err
 	}
 	var r Reading
-	for _, element := range doc.FindMatcher(selector).EachIter() {
-		r.Found = true
-		switch {
-		case p.Attr != "":
-			if value, ok := element.Attr(p.Attr); ok || p.Attr == "value" {
-				r.Values = append(r.Values, value)
-			}
-		case element.Is("input[type=checkbox], input[type=radio]"):
-			r.Values = append(r.Values, element.AttrOr("value", "on")) // as a browser sends it
-		case element.Is("input"):
-			r.Values = append(r.Values, element.AttrOr("value", ""))
-		case element.Is("textarea"):
-			r.Values = append(r.Values, element.Text())
-		case element.Is("select"):
-			for _, option := range element.Find("option[selected]").EachIter() {
-				r.Values = append(r.Values, option.AttrOr("value", option.Text()))
-			}
-		default:
-			r.Values = append(r.Values, strings.TrimSpace(element.Text()))
-		}
+	for _, match := range doc.FindMatcher(selector).Nodes {
+		r.Values, r.Found = append(r.Values, p.valuesOf(match).Values...), true
 	}
 	return r, nil
+}
+
+func (p Probe) valuesOf(match *html.Node) (r Reading) {
+	switch element := goquery.NewDocumentFromNode(match).Selection; {
+	case p.Attr != "":
+		if value, ok := element.Attr(p.Attr); ok || p.Attr == "value" {
+			r.Values = append(r.Values, value)
+		}
+	case element.Is("input[type=checkbox], input[type=radio]"):
+		r.Values = append(r.Values, element.AttrOr("value", "on")) // as a browser sends it
+	case element.Is("input"):
+		r.Values = append(r.Values, element.AttrOr("value", ""))
+	case element.Is("textarea"):
+		r.Values = append(r.Values, element.Text())
+	case element.Is("select"):
+		for _, option := range element.Find("option[selected]").EachIter() {
+			r.Values = append(r.Values, option.AttrOr("value", option.Text()))
+		}
+	default:
+		r.Values = append(r.Values, strings.TrimSpace(element.Text()))
+	}
+	return r
 }

@@ -42,7 +42,9 @@ type Objects struct {
 // snapshot would take a dead test's values for the real ones.
 func (t Taker) Objects(clean func(context.Context, payload.ObjectID) error) *Objects {
 	holder := Holder{Test: t.Test, Owner: rand.Text()}
-	return &Objects{taker: t, holder: holder, clean: clean, locks: map[payload.ObjectID][]Lock{}}
+	o := &Objects{taker: t, holder: holder, clean: clean, locks: map[payload.ObjectID][]Lock{}}
+	sessions.add(o)
+	return o
 }
 
 // Try takes an object without waiting. It reports false when Wait may yet get it.
@@ -77,11 +79,12 @@ func isPassing(err error) bool {
 
 // take shares the URL of a keyed object with the holders of its other keys, which keeps out whoever wants all of it.
 func (o *Objects) take(ctx context.Context, id payload.ObjectID, wait bool) (err error) {
+	name, err := sessions.lockName(o, id)
 	o.mu.Lock()
 	held := o.locks[id] != nil
 	o.mu.Unlock()
-	if held {
-		return nil
+	if err != nil || held {
+		return err
 	}
 	var locks []Lock
 	defer func() {
@@ -89,8 +92,8 @@ func (o *Objects) take(ctx context.Context, id payload.ObjectID, wait bool) (err
 			release(locks)
 		}
 	}()
-	for _, each := range slices.Compact([]payload.ObjectID{id.Keyed(""), id}) {
-		lock, err := o.acquire(ctx, each, each == id, wait)
+	for _, each := range slices.Compact([]payload.ObjectID{name.Keyed(""), name}) {
+		lock, err := o.acquire(ctx, each, each == name, wait)
 		if err != nil {
 			return err
 		}
@@ -136,6 +139,7 @@ func (o *Objects) Check(ctx context.Context, ids ...payload.ObjectID) error {
 
 // Release frees all objects, and takes no more.
 func (o *Objects) Release() {
+	sessions.remove(o)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.released = true

@@ -14,8 +14,6 @@ type Finished struct {
 	// ReadBack names what was read and found as it was. Excuses has the differences that did not count.
 	ReadBack []string `json:"-"`
 	Excuses  []Excuse `json:"-"`
-	// Unverified has the fields that the write sent, and that its record does not serve.
-	Unverified []string `json:"-"`
 }
 
 // Awaited is something that may yet happen.

@@ -52,6 +52,8 @@ type Held struct {
 	// UTF-8.
 	FormPage   *Answer
 	FormInUTF8 bool
+	// Subscription is the step for the account's subscription to the form's object, if a page shows that.
+	Subscription *Step
 }
 
 // Decoded returns a request in UTF-8. A browser submits a form in the charset

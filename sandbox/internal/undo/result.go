@@ -29,9 +29,13 @@ type Result struct {
 	ID string `json:"id,omitempty"`
 	// Echoed says that the answer held what was written: the new object, or the form filled in.
 	Echoed bool `json:"echoed,omitempty"`
-	// Existed is what the collection had under ID before a create, and Grew says that its total rose.
-	Existed any  `json:"existed,omitempty"`
-	Grew    bool `json:"grew,omitempty"`
+	// Existed is what the collection had under ID before a create.
+	Existed any `json:"existed,omitempty"`
+	// Gained has the ids of the objects like the one sent that the collection had gained by the time of the answer.
+	// Grew says that its total had risen, or that the object was made just then, and Older that it looks older.
+	Gained []string `json:"gained,omitempty"`
+	Grew   bool     `json:"grew,omitempty"`
+	Older  bool     `json:"older,omitempty"`
 	// Edited and Deleted say what the test went on to do to the object that this
 	// write made, and Made is that object's place.
 	Edited  bool   `json:"edited,omitempty"`

@@ -48,8 +48,34 @@ func (j *Job) Sending(ctx context.Context, q Request, back []jsondoc.Change) (*P
 	q.Header.Set("Referer", referer.String())
 	q.Header.Set("Origin", pattern.OriginOf(referer))
 	return &Plan{Back: back, Send: func(ctx context.Context) (*Answer, error) {
-		return j.send(ctx, q.Method, q.URL, q.Header, q.Body)
+		answer, err := j.send(ctx, q.Method, q.URL, q.Header, q.Body)
+		j.Write.Undos = append(j.Write.Undos, exchangeOf(q, answer, err))
+		return answer, err
 	}}, nil
+}
+
+// Exchange is an undo that was sent, and its answer. Nothing in it is masked yet.
+type Exchange struct {
+	Method, URL, Location string
+	Fields                []payload.Field
+	Status                int
+	// Said is the answer's JSON, the text of its page, or why there was none.
+	Said any
+}
+
+func exchangeOf(q Request, a *Answer, err error) Exchange {
+	e := Exchange{Method: q.Method, URL: q.URL.String(), Fields: q.Body.Flat()}
+	if a == nil {
+		e.Said = err.Error()
+		return e
+	}
+	e.Status, e.Location = a.Status, a.Header.Get("Location")
+	if doc, isJSON := a.JSON(); isJSON {
+		e.Said = doc
+	} else {
+		e.Said = strings.Join(texts(a.Body), "; ")
+	}
+	return e
 }
 
 // ReasonSealed says why a secret that a journal could not keep, or cannot open, is not put back.

@@ -74,6 +74,8 @@ const (
 	Create   Kind = "create"
 	ByRule   Kind = "rule"
 	InGo     Kind = "go"
+	// Subscription is a side effect of a form, and never a write's only step.
+	Subscription Kind = "subscription"
 )
 
 // Declared reports whether a record, rather than Loaner, says how such a step is read and undone.

@@ -54,6 +54,8 @@ type Write struct {
 	Result *Result `json:"-"`
 	// Undoing says that a rollback has seen the write take effect, and may have sent an undo.
 	Undoing bool `json:"-"`
+	// Undos are those that this process has sent.
+	Undos []Exchange `json:"-"`
 	// Finished is set once a rollback has judged the write.
 	Finished *Finished `json:"-"`
 }

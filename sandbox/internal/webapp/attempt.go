@@ -23,9 +23,8 @@ type attempt struct {
 
 	traced bool // a read showed that the write took effect
 	// doubts are the things that the write may have done, and no read shows.
-	doubts     []undo.Leftover
-	unverified []undo.Unseen
-	awaits     undo.Awaited
+	doubts []undo.Leftover
+	awaits undo.Awaited
 }
 
 func newAttempt(b *Rollback, w *undo.Write) *attempt {
@@ -117,13 +116,6 @@ func (a *attempt) finished() *undo.Finished {
 		}
 	}
 	f.Leftovers = append(f.Leftovers, a.doubts...)
-	for _, u := range a.unverified {
-		if len(f.Leftovers) > 0 {
-			f.Leftovers = append(f.Leftovers, leftoverOf(u, reasonUnseen))
-		} else {
-			f.Unverified = append(f.Unverified, u.Field)
-		}
-	}
 	if len(a.steps) == 0 {
 		f.Leftovers = a.write.Leftovers(cmp.Or(a.write.Blind, "its journal does not say how to undo it"))
 	}

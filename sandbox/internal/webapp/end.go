@@ -84,6 +84,7 @@ func (p *Place) tell(writes []*write, r *reversal, all evidence.Recovery) eviden
 		if w.sent.Recovery = state; !u.Restored() || len(u.Finished.Excuses) > 0 {
 			p.Masker.Learn(u.Values)
 		}
+		w.sent.Undos = undosOf(u, p.Masker)
 	}
 	return all
 }

@@ -145,7 +145,7 @@ func journaled(w *undo.Write, secrets *secret.Masker) evidence.WriteEvidence {
 	secrets.Learn(w.Values)
 	e := evidence.WriteEvidence{
 		Time: w.Time, Verb: w.Verb, URL: printable.Text(secrets.Text(w.URL)), Records: w.Records, Sent: true,
-		Changes: evidence.Changes(secrets, w.Changes()), Recovery: stateOf(w),
+		Changes: evidence.Changes(secrets, w.Changes()), Recovery: stateOf(w), Undos: undosOf(w, secrets),
 	}
 	if w.Result != nil {
 		e.Status = w.Result.Status

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/loaner/loaner/sandbox/gate"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/journal"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/permit"
@@ -162,15 +163,23 @@ func (p *Place) enter(ctx context.Context, w *place.Write, held *write) (_ place
 	p.count++
 	p.writes = append(p.writes, held)
 	p.Renaming.Add(u.Aliases)
-	return place.Listener{
-		Answered: func(ctx context.Context, resp *gate.Response) { p.answered(ctx, held, req.Navigates, deletes, resp) },
-		Withdrawn: func(ctx context.Context) error {
-			if p.writes = p.writes[:len(p.writes)-1]; held.irreversible != "" {
-				return nil
-			}
-			return p.append(ctx, journal.Entry{N: u.N, Finished: &undo.Finished{}})
-		},
-	}, nil
+	withdraw := func(ctx context.Context) error {
+		if p.writes = p.writes[:len(p.writes)-1]; held.irreversible != "" {
+			return nil
+		}
+		return p.append(ctx, journal.Entry{N: u.N, Finished: &undo.Finished{}})
+	}
+	return place.Listener{Withdrawn: withdraw, Answered: func(ctx context.Context, resp *gate.Response) {
+		if resp == nil || resp.Status != 0 {
+			p.answered(ctx, held, req.Navigates, deletes, resp)
+			return
+		}
+		// The browser did not send it.
+		held.sent.Sent, held.sent.Recovery = false, evidence.RecoveryNone
+		if err := withdraw(ctx); err != nil {
+			p.Log.Note(err.Error())
+		}
+	}}, nil
 }
 
 func (p *Place) answered(ctx context.Context, w *write, navigates, deletes bool, resp *gate.Response) {

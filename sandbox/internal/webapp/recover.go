@@ -153,10 +153,17 @@ func (p *Place) recoverAll(ctx context.Context, pending []store.Meta) error {
 		switch {
 		case err == nil:
 			p.Log.Note(fmt.Sprintf("finished the rollback of %s first (journal %s)", meta.Test, meta.ID))
+		case !reported && e != nil && onlyAwaited(e.Recovery.Leftovers):
+			p.Log.Notice(fmt.Sprintf("%s was killed with a write on its way, which has not shown up; "+
+				"later tests undo it if it does (journal %s):%s", meta.Test, meta.ID, evidence.Lines(e.Recovery.Leftovers)))
 		case !reported && !errors.Is(err, store.ErrGone):
 			errs = append(errs, fmt.Errorf("an earlier test, %s, left a rollback for %s: %w",
 				meta.Test, meta.Account, err))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func onlyAwaited(left []evidence.Leftover) bool {
+	return len(left) > 0 && !slices.ContainsFunc(left, func(l evidence.Leftover) bool { return l.Reason != reasonMayLand })
 }

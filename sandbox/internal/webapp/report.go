@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/judge"
+	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/secret"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -13,6 +16,8 @@ const (
 	reasonConflict = "someone else has changed it since, so it was left alone"
 	reasonUnseen   = "the application accepted the write, but nothing readable changed, " +
 		"so it cannot be shown to be undone"
+	reasonUnserved = "it was sent and is never served, so its old value is not known and it cannot be shown to be undone " +
+		"(if it is not data, as an edit summary is not, list it under the record's ignore)"
 	reasonMayLand = "the application gave no final answer to the write and it has not shown up, but it may still"
 	reasonGaps    = "the write set several things that its form does not show, and the watches saw only some"
 	reasonIgnored = "it did not come back after the undo"
@@ -86,4 +91,20 @@ func (t *stepUndo) explain(l *undo.Leftover, d judge.Difference) {
 		}
 	}
 	l.Reason = cmp.Or(l.Reason, reason)
+}
+
+// undosOf returns what may be shown of a write's undos.
+func undosOf(w *undo.Write, m *secret.Masker) (undos []evidence.Undo) {
+	for _, e := range w.Undos {
+		sent := make([]payload.Change, len(e.Fields))
+		for i, f := range e.Fields {
+			sent[i] = payload.Change{Field: f.Name, New: f.Value}
+		}
+		m.Learn(w.Values)
+		undos = append(undos, evidence.Undo{
+			Method: e.Method, URL: e.URL, Fields: evidence.Changes(m, sent), Status: e.Status, Location: e.Location,
+			Answer: jsondoc.Text(m.Value("", e.Said)),
+		})
+	}
+	return undos
 }

@@ -147,7 +147,6 @@ func (r *reversal) summary(pending map[*undo.Write]error) evidence.Recovery {
 			})
 		}
 		recovery.ReadBack = append(recovery.ReadBack, unseen(f.ReadBack)...)
-		recovery.Unverified = append(recovery.Unverified, unseen(f.Unverified)...)
 	}
 	return recovery
 }

@@ -16,7 +16,7 @@ func Unsighted(w *undo.Write, quiet bool) []*undo.Step {
 	}
 	return slices.DeleteFunc(slices.Clone(w.Steps), func(s *undo.Step) bool {
 		reader, ok := s.Undoer.(undo.Quiet)
-		return s.Shown != nil || s.Kind() == undo.Create || s.Kind() == undo.InGo ||
+		return s.Shown != nil || s.Kind() == undo.Create || s.Kind() == undo.InGo || s.Kind() == undo.Subscription ||
 			quiet && (!ok || !reader.ReadsQuietly())
 	})
 }

@@ -67,6 +67,9 @@ func Snapshot(
 			w.Steps = slices.Insert(w.Steps, 0, step)
 		}
 	}
+	if h.Subscription != nil && w.Step(undo.Form) != nil {
+		w.Steps = append(w.Steps, h.Subscription) // last, since the form's undo subscribes again
+	}
 	if w.Step(undo.Form, undo.Document, undo.Create) == nil {
 		w.Asked = sentAndWatched(w, records)
 	}
@@ -162,7 +165,7 @@ func atItsURL(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 	isList := create.AddsTo(req, read)
 	step, err := document.Take(h, read, answer, isList)
 	if err != nil && isList && !h.Ruled {
-		return create.InList(ctx, h, read, answer)
+		return create.InList(ctx, h, answer)
 	}
 	return step, err
 }

@@ -19,7 +19,7 @@ import (
 const (
 	maxRounds     = 5 // of undos for one step
 	maxWays       = 5 // of sending one undo
-	maxQuietReads = 3
+	maxQuietReads = 4 // of which the last two wait for a clock
 )
 
 // stepUndo is one step on its way to a verdict.
@@ -189,12 +189,14 @@ func (t *stepUndo) wasBeforeOlder(d jsondoc.Change) bool {
 func (t *stepUndo) worthAnotherRead() bool {
 	return t.quiet < maxQuietReads && slices.ContainsFunc(t.verdict.Left, func(d judge.Difference) bool {
 		asFound := t.tried[d.Place()] != nil && jsondoc.Equal(t.tried[d.Place()].from.New, d.New)
-		return d.Kind == jsondoc.Replaced && !asFound && (t.quiet == 0 || judge.MovesOn(d.Old, d.New))
+		movesOn := judge.MovesOn(d.Old, d.New) || judge.AreCodes(d.Old, d.New)
+		ticked := t.quiet < maxQuietReads-1 || len(unmoved(t.reads[len(t.reads)-2].State, d.Change)) == 0
+		return d.Kind == jsondoc.Replaced && !asFound && (t.quiet == 0 || movesOn && ticked)
 	})
 }
 
 func (t *stepUndo) readQuietly(ctx context.Context) error {
-	if t.quiet == maxQuietReads-1 {
+	if t.quiet >= maxQuietReads-2 {
 		if err := t.Clock.Sleep(ctx, clock.Tick); err != nil { // for a clock
 			return err
 		}
@@ -218,7 +220,7 @@ func (t *stepUndo) takeBack(ctx context.Context, back []jsondoc.Change) error {
 	}
 	var earlier []undo.Sent
 	for {
-		if back = t.unmoved(back); len(back) == 0 && (len(earlier) > 0 || !t.resaved) || len(earlier) == maxWays {
+		if back = unmoved(t.now.State, back...); len(back) == 0 && (len(earlier) > 0 || !t.resaved) || len(earlier) == maxWays {
 			return nil
 		}
 		plan, err := t.job.Step.Plan(ctx, t.job, undo.Attempt{Now: t.now, Back: back, Earlier: earlier})
@@ -228,15 +230,29 @@ func (t *stepUndo) takeBack(ctx context.Context, back []jsondoc.Change) error {
 		} else if err != nil || plan == nil {
 			return cmp.Or(err, t.forbidden(earlier))
 		}
+		previous, first := t.now.State, !t.undone()
 		status, err := t.send(ctx, plan)
 		if err != nil || t.unreadable != nil {
 			return err
+		}
+		if first && t.lostRace(status, previous) {
+			return t.begin(ctx) // what has moved is someone else's, and not the undo's
 		}
 		for _, d := range plan.Back {
 			t.tried[d.Place()].status = status
 		}
 		earlier = append(earlier, undo.Sent{Way: plan.Way, Status: status})
 	}
+}
+
+// lostRace reports whether an undo was turned down because someone had saved since the read before it.
+func (t *stepUndo) lostRace(status int, previous any) bool {
+	if status != http.StatusPreconditionFailed && status != http.StatusConflict {
+		return false
+	}
+	return slices.ContainsFunc(jsondoc.Diff(previous, t.now.State), func(d jsondoc.Change) bool {
+		return !judge.AreCodes(d.Old, d.New) // or a token
+	})
 }
 
 // Laravel's answer to a stale anti-forgery token.
@@ -253,9 +269,9 @@ func (t *stepUndo) forbidden(undos []undo.Sent) error {
 	return nil
 }
 
-// unmoved returns the differences that are still as they were.
-func (t *stepUndo) unmoved(differences []jsondoc.Change) []jsondoc.Change {
-	now := &jsondoc.Doc{Root: t.now.State}
+// unmoved returns the differences whose new values a state has.
+func unmoved(state any, differences ...jsondoc.Change) []jsondoc.Change {
+	now := &jsondoc.Doc{Root: state}
 	return slices.DeleteFunc(slices.Clone(differences), func(d jsondoc.Change) bool {
 		at := now.At(d)
 		if list, _ := at.Value.([]any); d.Kind == jsondoc.Appended {
@@ -328,7 +344,7 @@ func (t *stepUndo) send(ctx context.Context, plan *undo.Plan) (status int, err e
 	}
 	took := func() bool {
 		return t.unreadable == nil && !jsondoc.Equal(previous, t.now.State) &&
-			(len(plan.Back) == 0 || len(t.unmoved(plan.Back)) < len(plan.Back))
+			(len(plan.Back) == 0 || len(unmoved(t.now.State, plan.Back...)) < len(plan.Back))
 	}
 	// On a server that lags, values may move for an older write, so only their old values end the wait.
 	for deadline, first := t.sentAt.Add(patience), true; ; first = false {

@@ -109,8 +109,9 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 	switch {
 	case slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Reason != "" }):
 		return 0, false
+	case w.Unsettled() && !a.overdue():
 	case w.Result == nil:
-		return clock.Grace, true // its process died, perhaps before it was sent
+		return clock.Grace, true // its process died before it was sent
 	case a.Mode == ByPerson || a.overdue():
 		hidden := slices.ContainsFunc(unseen, func(u undo.Unseen) bool { return u.Visibility >= undo.Hidden })
 		// A watch that never showed an accepted write may be reading the wrong place.
@@ -118,7 +119,6 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 			return t.job.Step.Kind().Declared() && !t.sawOutcome()
 		})
 		return clock.Grace, readable && !unproven || w.Unsettled() && !hidden
-	case w.Unsettled():
 	case (w.Result.Remarked || slices.ContainsFunc(a.steps, (*stepUndo).sawOutcome)) &&
 		(readable || w.Result.Remarked && w.Result.Echoed):
 		// Most likely it was turned down. A replica that is a moment behind would look the same.
@@ -140,9 +140,9 @@ func (a *attempt) weigh(unseen []undo.Unseen, harmless bool) {
 	for _, u := range unseen {
 		switch {
 		case !a.traced && harmless, a.traced && (u.Visibility == undo.Readable || w.Rejected()):
-		case a.traced && u.Visibility == undo.WriteOnly:
-			a.unverified = append(a.unverified, u)
-		case a.traced || u.Reason != "" || a.Mode == ByPerson || a.overdue():
+		case a.traced:
+			a.doubts = append(a.doubts, leftoverOf(u, reasonUnserved))
+		case u.Reason != "" || a.Mode == ByPerson && !w.Unsettled() || a.overdue():
 			a.doubts = append(a.doubts, leftoverOf(u, reasonUnseen))
 		case w.Unsettled():
 			a.doubts, a.awaits = append(a.doubts, leftoverOf(u, reasonMayLand)), undo.ATrace
@@ -189,7 +189,7 @@ func (t *stepUndo) sawOutcome() bool {
 // type. A server may then read as before because nothing has changed, or because its replica lags.
 func (t *stepUndo) mayLeaveNoTrace() bool {
 	step := t.job.Step
-	if step.Creates() || step.Kind() == undo.InGo || t.unreadable != nil {
+	if step.Creates() || step.Kind() == undo.InGo || step.Kind() == undo.Subscription || t.unreadable != nil {
 		return false
 	}
 	if len(step.Changes()) == 0 {

@@ -19,13 +19,9 @@ type Undoer struct {
 	Sent jsondoc.Object `json:"sent"`
 	// Body is the request's.
 	Body payload.Body `json:"body,omitzero"`
-	// Listed says that the collection can be read, and Known has the ids it held.
-	Listed bool     `json:"listed,omitempty"`
-	Known  []string `json:"known,omitempty"`
+	Baseline
 	// Summaries says that the list lacks fields which its objects have.
 	Summaries bool `json:"summaries,omitempty"`
-	// Total is the collection's size, where it was served a page at a time.
-	Total int `json:"total,omitempty"`
 	// Put says that the write's own URL is the new object.
 	Put bool `json:"put,omitempty"`
 	// Rivals are the fields of other objects that may lose their value to the new one.
@@ -58,19 +54,27 @@ func (u *Undoer) Changes() []payload.Change {
 // Rebuild returns a state without the new object.
 func (*Undoer) Rebuild(any) any { return []any{} }
 
-// Created returns the place of the object that the answer named, unless that existed.
-func (u *Undoer) Created(_ context.Context, j *undo.Job) string {
-	if address, id := u.named(j.Write); address != nil && u.existing(j.Write, id) == "" {
+// Created returns the place of the object that the answer named, unless that may have existed.
+func (u *Undoer) Created(ctx context.Context, j *undo.Job) string {
+	if address, id := u.named(j.Write); address != nil && u.existing(j.Write, id) == "" &&
+		(u.Put || u.IsNew(j.Write, id, List{}) || u.showsLate(ctx, j, id)) {
 		return payload.ObjectAt(address).Place()
 	}
 	return ""
+}
+
+func (u *Undoer) showsLate(ctx context.Context, j *undo.Job, id string) bool {
+	if !u.Listed {
+		return false
+	}
+	list, err := u.ReadList(ctx, j)
+	return err == nil && u.IsNew(j.Write, id, list)
 }
 
 // Echo notes what the answer says of the new object. It is no state.
 func (u *Undoer) Echo(ctx context.Context, j *undo.Job, a *undo.Answer) (any, bool) {
 	result, before := j.Write.Result, u.before
 	u.before = List{}
-	u.sightRivals(ctx, j, before)
 	if doc, isJSON := a.JSON(); isJSON && a.OK() {
 		shown, same := u.resembles(doc)
 		result.Echoed = shown && same
@@ -79,10 +83,8 @@ func (u *Undoer) Echo(ctx context.Context, j *undo.Job, a *undo.Answer) (any, bo
 	if existing := u.existing(j.Write, id); existing != "" {
 		result.Existed = before.Find(existing)
 	}
-	if u.Total > 0 && j.Write.Accepted() {
-		// Now, before other tests have removed what they added.
-		list, err := ReadList(ctx, j)
-		result.Grew = err == nil && list.Total > u.Total
+	if after, ok := u.Weigh(ctx, j, a, u.Sent, id); ok {
+		u.sightRivals(j, before, after)
 	}
 	if result.Echoed && id != "" {
 		u.Known = slices.DeleteFunc(slices.Clone(u.Known), func(known string) bool {
@@ -189,7 +191,7 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 		return nil, nil
 	case len(a.Back[0].Path) > 2 && len(a.Earlier) == 0 && a.Back[0].Path[0].ID == u.existing(j.Write, id):
 		return u.planUpdate(ctx, j, a)
-	case u.made == nil || !a.Back[0].Element() || a.Back[0].Kind != jsondoc.Added:
+	case u.made == nil || !a.Back[0].Element() || a.Back[0].Kind != jsondoc.Added || a.Back[0].Path[0].ID != u.made.id:
 		return nil, nil
 	}
 	w, address := j.Write, u.made.address

@@ -22,6 +22,7 @@ type candidate struct {
 	id      string
 	etag    string
 	listed  bool // the collection has shown it
+	served  bool // its own URL has
 }
 
 // finding has the state's entries for what the write made, or says why that cannot be found.
@@ -44,7 +45,7 @@ func (c *candidate) found(doubt string) finding {
 func (u *Undoer) Read(ctx context.Context, j *undo.Job) (_ undo.Reading, err error) {
 	var list List
 	if u.Listed {
-		if list, err = ReadList(ctx, j); err != nil {
+		if list, err = u.ReadList(ctx, j); err != nil {
 			return undo.Reading{}, err
 		}
 	}
@@ -60,6 +61,15 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (_ undo.Reading, err err
 		return undo.Reading{}, err
 	}
 	made, err := u.find(ctx, j, list)
+	if _, id := u.named(j.Write); id != "" {
+		if u.made != nil {
+			id = u.made.id
+		}
+		for _, twin := range Twins(j.Write, id, list) {
+			c := candidate{address: Member(j.Write.Target(), twin), id: twin}
+			made.entries = append(made.entries, c.found(ReasonTwin).entries...)
+		}
+	}
 	return undo.Reading{State: append(append(state, u.readRivals(list)...), made.entries...), Detail: made}, err
 }
 
@@ -110,9 +120,8 @@ func (u *Undoer) find(ctx context.Context, j *undo.Job, list List) (finding, err
 		return finding{}, nil
 	case foreign && (result.Deleted || j.Recovering && !result.Edited):
 		return c.found("it is not what the test created, so it was left alone"), nil
-	case u.Total > 0 && w.Accepted() && !result.Grew && list.Total <= u.Total:
-		// An application may answer a create with an object that it had on a later page.
-		return c.found("it may have existed before the test, as its collection has not grown"), nil
+	case !u.Put && !result.Edited && !u.IsNew(w, c.id, list):
+		return c.found(ReasonUnproven), nil
 	}
 	u.made = c
 	return c.found(""), nil
@@ -135,16 +144,17 @@ func (u *Undoer) look(ctx context.Context, j *undo.Job, list List, c *candidate)
 	shown, _ := u.resembles(doc)
 	item := list.Find(c.id)
 	c.listed, c.etag = c.listed || item != nil, a.Header.Get("Etag")
+	c.served = c.served || a.OK()
 	switch readable := a.OK() && isJSON; {
 	case item != nil:
 		return item, true, nil
-	case c.listed && list.Total == 0:
+	case c.listed && list.Total == 0 && !u.refused:
 		return nil, false, nil
 	case readable && (jsondoc.Empty(doc) || MarkedDeleted(doc)):
 		return nil, false, nil
 	case readable && (shown || undo.ObjectID(doc) == c.id || !u.Listed):
 		return doc, true, nil
-	case a.Gone() && (u.Listed || !u.refused), u.Listed && u.made == nil:
+	case a.Gone() && (!u.refused || c.served), u.Listed && u.made == nil:
 		return nil, false, nil
 	case !u.Listed && u.made == nil:
 		return nil, true, nil // it may have no GET, and still a DELETE
@@ -156,17 +166,12 @@ func (u *Undoer) look(ctx context.Context, j *undo.Job, list List, c *candidate)
 
 // search looks in the collection for an object that the answer did not name.
 func (u *Undoer) search(w *undo.Write, list List) finding {
-	known := make(map[string]bool, len(u.Known))
-	for _, id := range u.Known {
-		known[id] = true
-	}
+	known, anyNew := setOf(u.Known), false
 	var fitting []string
-	listed, anyNew := u.listedKeys(list), false
 	for _, item := range list.Items {
-		lacks := func(key string) bool { return undo.JSONFields(item)[key] == nil }
 		id := undo.ObjectID(item)
 		anyNew = anyNew || !known[id]
-		if !known[id] && guess.StoredJSON(u.Sent, item) && !slices.ContainsFunc(listed, lacks) {
+		if !known[id] && isAsSent(u.Sent, item, list) {
 			fitting = append(fitting, id)
 		}
 	}
@@ -174,7 +179,7 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		fitting = []string{w.Result.ID} // the server rewrote what was sent
 	}
 	switch {
-	case len(fitting) == 1 && !w.Rejected():
+	case len(fitting) == 1 && !w.Rejected() && (u.Whole && w.Unsettled() || u.IsNew(w, fitting[0], list)):
 		u.made = &candidate{address: Member(w.Target(), fitting[0]), id: fitting[0], listed: true}
 		return u.made.found("")
 	case len(fitting) > 0:
@@ -192,14 +197,6 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		return finding{lost: "the application did not say what it created, and it may be on a later page of the list"}
 	}
 	return finding{strangers: anyNew}
-}
-
-// listedKeys returns the keys that were sent with a value, and that the list shows of its items.
-func (u *Undoer) listedKeys(list List) []string {
-	return slices.DeleteFunc(jsondoc.Keys(u.Sent), func(key string) bool {
-		shows := func(item any) bool { return undo.JSONFields(item)[key] != nil }
-		return jsondoc.Empty(u.Sent[key]) || !slices.ContainsFunc(list.Items, shows)
-	})
 }
 
 func (u *Undoer) named(w *undo.Write) (*url.URL, string) {

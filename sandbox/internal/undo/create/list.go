@@ -1,8 +1,6 @@
 package create
 
 import (
-	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,7 +18,11 @@ type List struct {
 	Items []any
 	// Total is its size, where that is more than the items served.
 	Total int
+
+	whole bool // it says that there is no more
 }
+
+func (l List) size() int { return max(l.Total, len(l.Items)) }
 
 // Find returns the item with this id, or nil.
 func (l List) Find(id string) any {
@@ -30,22 +32,21 @@ func (l List) Find(id string) any {
 	return nil
 }
 
-// ReadList reads the collection that a write posted to. What is not a list is not an empty one.
-func ReadList(ctx context.Context, j *undo.Job) (List, error) {
-	doc, answer, err := j.ReadDocument(ctx, j.Write, j.Write.Target(), false)
-	if err != nil {
-		return List{}, err
-	}
+// listOf returns the collection in an answer, or reports that it has none.
+func listOf(a *undo.Answer) (List, bool) {
+	doc, _ := a.JSON()
 	items, ok := listIn(doc)
 	o, _ := doc.(jsondoc.Object)
-	failed := !jsondoc.Empty(o["errors"]) || !jsondoc.Empty(o["error"])
-	if !ok && !isNullList(o) || failed {
-		return List{}, &undo.Unreadable{
-			Reason: fmt.Sprintf("the list can no longer be read: GET %s answers %d and something else",
-				j.Write.URL, answer.Status),
-		}
+	if !a.OK() || !ok && !isNullList(o) || !jsondoc.Empty(o["errors"]) || !jsondoc.Empty(o["error"]) {
+		return List{}, false
 	}
-	return List{items, total(doc, answer)}, nil
+	list := List{Items: items}
+	if size, counts := total(doc, a); size > len(items) {
+		list.Total = size
+	} else {
+		list.whole = counts && nextLink(a) == nil || len(items) == 0
+	}
+	return list, true
 }
 
 // isNullList recognises a collection that spells "no items" as null, beside a total of none.
@@ -80,23 +81,20 @@ func listIn(doc any) (items []any, ok bool) {
 	return items, ok
 }
 
-// total returns the size that a collection gives itself, if that is more than the items served, or else 0.
-func total(doc any, a *undo.Answer) int {
-	n, _ := strconv.Atoi(a.Header.Get("X-Total-Count"))
-	items, _ := listIn(doc)
+// total returns the size that a collection gives itself, or 0. A mere "count" may be that of its page.
+func total(doc any, a *undo.Answer) (n int, ofAll bool) {
+	n, _ = strconv.Atoi(a.Header.Get("X-Total-Count"))
+	ofAll = n > 0
 	if o, ok := doc.(jsondoc.Object); ok {
 		jsondoc.Leaves("", o, func(name string, value any) {
 			leaf := strings.Join(guess.Split(guess.Leaf(name)), "")
 			if strings.Count(name, ".") < 2 && guess.Totals.Has(leaf) {
 				size, _ := strconv.Atoi(jsondoc.Text(value))
-				n = max(n, size)
+				n, ofAll = max(n, size), ofAll || size > 0 && leaf != "count"
 			}
 		})
 	}
-	if n <= len(items) {
-		return 0
-	}
-	return n
+	return n, ofAll
 }
 
 // AddsTo reports whether a request is a POST to a collection, rather than to a resource that has a list in it.

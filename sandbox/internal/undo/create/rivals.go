@@ -1,7 +1,6 @@
 package create
 
 import (
-	"context"
 	"slices"
 
 	"github.com/loaner/loaner/sandbox/internal/guess"
@@ -70,14 +69,7 @@ func (u *Undoer) readRivals(list List) (state []any) {
 
 // sightRivals notes which rivals have lost their value by the time of the write's answer.
 // Only so short a time tells that from a colleague's edit.
-func (u *Undoer) sightRivals(ctx context.Context, j *undo.Job, before List) {
-	if len(u.Rivals) == 0 || j.Write.Rejected() {
-		return
-	}
-	after, err := ReadList(ctx, j)
-	if err != nil {
-		return
-	}
+func (u *Undoer) sightRivals(j *undo.Job, before, after List) {
 	lost := slices.DeleteFunc(jsondoc.Diff(u.readRivals(before), u.readRivals(after)), func(d jsondoc.Change) bool {
 		return len(d.Path) < 2 // the object has only left the page
 	})

@@ -18,7 +18,7 @@ import (
 const maxAlike = 3
 
 // InList takes a POST to a collection that has been read.
-func InList(ctx context.Context, h *undo.Held, collection any, answer *undo.Answer) (*undo.Step, error) {
+func InList(ctx context.Context, h *undo.Held, answer *undo.Answer) (*undo.Step, error) {
 	body := h.Request.Body
 	sent := undo.JSONFields(body.Doc)
 	if body.IsForm() {
@@ -28,15 +28,17 @@ func InList(ctx context.Context, h *undo.Held, collection any, answer *undo.Answ
 	} else if sent == nil {
 		return nil, &undo.Unreadable{Reason: "it adds something other than one object to a list"}
 	}
-	items, _ := listIn(collection)
-	u := &Undoer{Sent: sent, Listed: true, Total: total(collection, answer), before: List{Items: items}}
+	u := &Undoer{Sent: sent}
+	if u.Baseline, u.before = NewBaseline(ctx, &undo.Job{Client: h.Client, Write: h.Write}, answer); !u.Listed {
+		return nil, &undo.Unreadable{Reason: "GET " + h.Write.URL + " answers with an error beside its list"}
+	}
+	items := u.before.Items
 	for _, item := range items {
 		if undo.ObjectID(item) == "" {
 			return nil, &undo.Unreadable{
 				Reason: "the items at " + h.Write.URL + " have no ids, so a new one could not be deleted",
 			}
 		}
-		u.Known = append(u.Known, undo.ObjectID(item))
 	}
 	if err := u.check(ctx, h); err != nil {
 		return nil, err

@@ -43,7 +43,11 @@ func conditionOf(header http.Header, read *undo.Answer, state any) Condition {
 func bare(tag string) string { return strings.Trim(strings.TrimPrefix(tag, "W/"), `"`) }
 
 // apply makes an undo depend on the version that was just read, spelled as the page spelled it.
-func (c Condition) apply(header http.Header, now undo.Reading) {
+func (u *Undoer) apply(header http.Header, a undo.Attempt) {
+	c, now := u.Condition, a.Now
+	if !c.IfMatch && !c.IfUnmodified {
+		u.precondition.Apply(header, now.Answer, a.Earlier)
+	}
 	resource, _ := now.State.(jsondoc.Object)
 	switch etag, tag := now.Answer.Header.Get("Etag"), jsondoc.Text(resource[c.Tag]); {
 	case c.Tag != "" && c.Quoted && bare(etag) != bare(tag):

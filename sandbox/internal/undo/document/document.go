@@ -34,6 +34,8 @@ type Undoer struct {
 	// out, adds empty or gives another type, which the server may or may not act on.
 	Asked      []jsondoc.Change `json:"changes,omitempty"`
 	Incidental []jsondoc.Change `json:"incidental,omitempty"`
+
+	precondition undo.Precondition
 }
 
 // Kind is undo.Document.
@@ -83,7 +85,7 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 				answer.URL, answer.Status),
 		}
 	}
-	return undo.Reading{State: state, Answer: answer}, nil
+	return undo.Reading{State: state, Answer: answer}, undo.CheckSame(j, undo.Identity(w, j.Step.Before), state, w.URL)
 }
 
 func (u *Undoer) state(read any) (any, bool) {

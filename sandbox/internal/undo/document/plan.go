@@ -44,7 +44,7 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 		resource, _ := state.(jsondoc.Object)
 		q.Given = append(q.Given, jsondoc.Keys(resource)...)
 	}
-	u.apply(q.Header, a.Now)
+	u.apply(q.Header, a)
 	plan, err := j.Sending(ctx, q, back)
 	if err == nil {
 		plan.Way = way
@@ -70,6 +70,8 @@ func (u *Undoer) nextWay(w *undo.Write, a undo.Attempt) string {
 		return len(c.Path) == 1 && c.Kind == jsondoc.Removed
 	})
 	switch {
+	case u.precondition.Failed(a.Earlier):
+		return last.Way
 	case (stale || invalid) && len(u.Counted) > 0 && tried[counted] == 0:
 		return counted
 	case stale && tried[last.Way] < 3:

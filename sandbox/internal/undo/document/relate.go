@@ -153,8 +153,6 @@ func (u *Undoer) Unseen(_ context.Context, j *undo.Job, now undo.Reading) (unsee
 		}
 		visibility := undo.Readable
 		switch {
-		case a.Kind == jsondoc.Added && a.New == false: // many servers leave out what is false
-			visibility = undo.WriteOnly
 		case a.Kind == jsondoc.Added, a.Kind == jsondoc.Appended, jsondoc.Empty(a.Old) && guess.IsSecret(name):
 			visibility = undo.Hidden
 		case j.Write.Verb == http.MethodPost && len(u.Asked) == 1:

@@ -51,6 +51,8 @@ type comparison struct {
 	*undo.Held
 	undoer *Undoer
 	list   bool
+	// hasID tells a record from a document that is stored as it is sent.
+	hasID bool
 }
 
 func (c *comparison) differs(format string, args ...any) error {
@@ -77,6 +79,7 @@ func (c *comparison) compare(read, sent any) error {
 	if resource == nil {
 		return c.differs("it is not an object")
 	}
+	c.hasID = undo.OwnID(resource) != ""
 	envelope, fields := jsondoc.Object{}, maps.Clone(fields)
 	for key, value := range whole {
 		_, inResource := resource[key]
@@ -121,7 +124,10 @@ func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 		if !top || c.Request.Verb != http.MethodPatch {
 			u.Incidental = append(u.Incidental, d)
 		}
-	case added && jsondoc.Empty(d.New) && d.New != false, replaced && (retyped(d) || c.isStale(d)):
+	case added && jsondoc.Empty(d.New) && !listed && (top || (!sendsAll || c.hasID) && !inElement(d.Path)):
+		return c.differs("it has no %s, so the value that this would empty cannot be known (if that is left out only "+
+			"while empty, list it under the record's fields; if it is not data, under its ignore)", name)
+	case added && jsondoc.Empty(d.New) && (d.New != false || listed), replaced && (retyped(d) || c.isStale(d)):
 		u.Incidental = append(u.Incidental, d)
 	case added && (guess.IsSecret(key) || top && !sendsAll) && !listed:
 		return c.differs("it has no %s (if that is left out only while empty, list it under the record's fields; "+
@@ -134,6 +140,10 @@ func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 		u.Asked = append(u.Asked, d)
 	}
 	return nil
+}
+
+func inElement(p jsondoc.Path) bool {
+	return slices.ContainsFunc(p, func(s jsondoc.Step) bool { return s.ID != "" })
 }
 
 // retyped reports whether a change is like that from 5 to "5", or from a time to what JavaScript's Date makes of it.

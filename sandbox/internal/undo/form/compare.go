@@ -27,11 +27,12 @@ type comparison struct {
 	// partial says that a script sent some of the controls only.
 	partial bool
 
-	again  *found // a second read, to tell tokens from data
-	waited bool   // that read came a second after the first
-	blind  string // the first thing that cannot be read back
-	unread []payload.Change
-	shape  bool
+	again    *found // a second read, to tell tokens from data
+	waited   bool   // that read came a second after the first
+	blind    string // the first thing that cannot be read back
+	unread   []payload.Change
+	shape    bool
+	scripted []any // what the page's scripts have read, once that is needed
 }
 
 // cannot notes a field whose effect no read of the form shows. The name is format's first argument.
@@ -73,6 +74,12 @@ func (c *comparison) compare(ctx context.Context) error {
 			if err := c.compareHidden(ctx, control, values); err != nil {
 				return err
 			}
+		case undo.Blank(old) && !undo.Blank(values) && !control.Choice():
+			c.compareBlank(ctx, control, values)
+		case control.Type == "checkbox" && !undo.Blank(undo.Minus(old, control.Hidden)) && c.Subscription == nil &&
+			guess.IsSubscription(control.Name, control.Hint) && !guess.FieldIn(c.Fields, control.Name):
+			c.cannot("%s is served ticked, which may be a default, so saving may subscribe the account where no read "+
+				"shows it (if the box shows what is stored, list it under the record's fields)", control.Name)
 		case !sameValues(control, old, values):
 			byBrowser := slices.EqualFunc(old, values, sameLines) || tidied(control, old, values)
 			c.changed(control, old, values, !wasSent && c.partial || byBrowser)

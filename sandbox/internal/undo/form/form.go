@@ -46,6 +46,8 @@ type Edit struct {
 	// Incidental marks what the test did not ask for: line ends that the browser
 	// rewrote, or a field that a script left out. It is put back if it did change.
 	Incidental bool `json:"incidental,omitempty"`
+	// Filled says that script gave a blank control the value that the server holds.
+	Filled bool `json:"filled,omitempty"`
 	// Type is the control's.
 	Type string `json:"type,omitempty"`
 

@@ -11,6 +11,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/htmlform"
+	"github.com/loaner/loaner/sandbox/internal/judge"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
@@ -23,7 +24,11 @@ func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Contro
 		(guess.IsID(name) || guess.IsReference(name) && slices.Contains(urlValues(c.form.page.URL), served))
 	isList := len(slices.Compact(slices.Clone(control.Values))) > 1 // which no token is, though a form may repeat one
 	switch {
-	case !isList && !payload.IsData(name, sent) && !guess.FieldIn(c.Fields, name):
+	case !isList && !payload.IsData(name, sent) && !guess.FieldIn(c.Fields, name) &&
+		(!guess.MayBeData(name) || served == "" || values == nil):
+		if guess.IsCSRF(name) && values != nil && sent != served {
+			c.changed(control, control.Values, values, true) // so that it is put back if it is stored
+		}
 	case slices.EqualFunc(control.Values, values, guess.SameText):
 		c.identify(control, identifies)
 	case values == nil && (served == "" || identifies || c.rows[prefix].Name == name && c.partial):
@@ -35,6 +40,8 @@ func (c *comparison) compareHidden(ctx context.Context, control *htmlform.Contro
 		c.cannot("%s is missing, and submitting the form again would not bring its row back", name)
 	case values == nil && c.partial, c.wasVisited(sent), c.countsRows(name, sent):
 		c.changed(control, control.Values, values, true)
+	case served == "":
+		c.compareBlank(ctx, control, values)
 	default:
 		token, err := c.differsAgain(ctx, control)
 		if !token && err == nil {
@@ -63,15 +70,14 @@ func (c *comparison) identify(control *htmlform.Control, identifies bool) {
 // differsAgain reports whether a value differs between two reads with no write between: a token or a clock.
 func (c *comparison) differsAgain(ctx context.Context, control *htmlform.Control) (_ bool, err error) {
 	served := undo.List(control.Values)
-	if served == "" {
-		return false, nil
-	}
 	differs := func() bool { return c.again != nil && undo.List(valuesOf(c.again.Form, control.Name)) != served }
 	q := query{action: c.Request.URL, sent: c.sent}
 	if c.again == nil {
 		c.again, err = q.read(ctx, c.Client, c.Write, c.undoer.Source)
 	}
-	if err == nil && !differs() && !c.waited && guess.IsNow(served) && guess.IsNow(undo.List(c.sent[control.Name])) {
+	sent := undo.List(c.sent[control.Name])
+	clocked := guess.IsNow(served) && guess.IsNow(sent) || judge.AreCodes(served, sent) || guess.IsCSRF(control.Name)
+	if err == nil && !differs() && !c.waited && clocked {
 		if c.waited, err = true, c.Clock.Sleep(ctx, clock.Tick); err == nil {
 			c.again, err = q.read(ctx, c.Client, c.Write, c.undoer.Source)
 		}

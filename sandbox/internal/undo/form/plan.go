@@ -38,15 +38,20 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	if len(back) == 0 && len(a.Back) > 0 {
 		return nil, nil
 	}
-	// What script fills in is never served. A blank in its place would wipe it.
+	// What is never served may be stored all the same, and a blank in its place would wipe it.
 	for _, e := range u.Edits {
 		control := form.controls()[keyOf(e.Name, e.Row)]
-		if control != nil && scriptFills(control) && undo.Blank(e.Old) {
+		if control != nil && !set.Has(control.Name) && e.mayBeWithheld(control) {
 			set[control.Name] = e.New
 		}
 	}
 	q := j.Write.AsHeld(u.target(j.Write, form), u.body(form.Form, set))
 	q.Page, q.Given = form.page, slices.Collect(maps.Keys(set))
+	for _, control := range form.Controls {
+		if guess.MayBeData(control.Name) && undo.Blank(control.Values) && u.edit(control.Name) == nil {
+			q.Given = append(q.Given, control.Name) // the write sent no token there either
+		}
+	}
 	return j.Sending(ctx, q, back)
 }
 

@@ -31,7 +31,11 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 	case !fits():
 		return undo.Reading{}, &undo.Unreadable{Reason: "its form can no longer be read at " + u.Source.URL}
 	}
-	return undo.Reading{State: u.state(form), Answer: form.page, Detail: form}, nil
+	state, identity := u.state(form), undo.Identity(w, j.Step.Before)
+	maps.DeleteFunc(identity, func(name string, _ any) bool {
+		return form.Control(name) == nil || form.Control(name).Type != "hidden" && !undo.IsName(name)
+	})
+	return undo.Reading{State: state, Answer: form.page, Detail: form}, undo.CheckSame(j, identity, state, u.Source.URL)
 }
 
 func (u *Undoer) state(form *found) jsondoc.Object {

@@ -9,6 +9,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/undo/subscription"
 )
 
 // Take finds the form that a held request came from, and compares the two.
@@ -26,6 +27,7 @@ func Take(ctx context.Context, h *undo.Held) (*undo.Step, error) {
 		u.Order = append(u.Order, f.Name)
 	}
 	c := &comparison{Held: h, undoer: u, form: form, body: body, sent: valuesSent(body), rows: rowIDs(form.Form)}
+	h.Subscription = subscription.Take(ctx, h, form.page)
 	if err := c.compare(ctx); err != nil {
 		return nil, err
 	}

@@ -25,12 +25,12 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	related := slices.ContainsFunc(u.Relate(j, a.Now.State, a.Back), func(c undo.Relation) bool {
 		return c != undo.Unasked
 	})
-	if provesOnly || !related || len(a.Earlier) > 0 && !overrides {
+	if provesOnly || !related || len(a.Earlier) > 0 && !overrides && !u.precondition.Failed(a.Earlier) {
 		return nil, nil
 	}
 	vars := u.vars(j.Write)
 	u.addWatched(vars, a.Now.State, a.Back)
-	if err := u.checkOwner(j, a.Now, vars); err != nil {
+	if err := u.checkOwner(ctx, j, a.Now, vars); err != nil {
 		return nil, err
 	}
 	if err := u.lookUp(ctx, j, vars); err != nil {
@@ -43,6 +43,10 @@ func (u *Undoer) Plan(ctx context.Context, j *undo.Job, a undo.Attempt) (*undo.P
 	if overrides {
 		q.Method, q.Body.Encoding = http.MethodPost, payload.Form
 		setField(&q.Body, "_method", http.MethodDelete)
+	}
+	if finds, _ := a.Now.Detail.([]find); len(finds) > 0 && finds[0].page.URL.String() == q.URL.String() &&
+		u.SetsFields() && q.Body.Encoding == payload.JSON {
+		u.precondition.Apply(q.Header, finds[0].page, a.Earlier)
 	}
 	plan, err := j.Sending(ctx, q, a.Back)
 	return plan.Noting(&u.refused), err

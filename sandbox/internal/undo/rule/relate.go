@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/undo/create"
 )
 
 // Relation holds a value that the request sets against what it sent. Of other values, it relations all that it has no
@@ -27,10 +28,14 @@ func (u *Undoer) Relate(j *undo.Job, state any, differences []jsondoc.Change) []
 		}
 		relation := undo.Likely
 		switch {
+		case w == nil && d.Path[0].Key == twinKey:
+			relation = undo.Other
 		case w == nil:
 			relation = undo.Own
 		case w.Field != "":
 			relation = w.compare(w.textsIn(state))
+		case d.Kind == jsondoc.Added && j.Step.Shown == nil && u.isTwin(j, w, jsondoc.Text(valueIn(d.New)), mine[w]):
+			relation = undo.Other
 		case u.fetchesToken(w), u.wasSpared(j, w),
 			d.Kind == jsondoc.Added && !slices.Contains(mine[w], jsondoc.Text(valueIn(d.New))):
 			relation = undo.Unasked
@@ -93,7 +98,10 @@ func (u *Undoer) appeared(j *undo.Job, w *Watch, now []string) []string {
 		}
 	}
 	// The answer names the test's value or, failing that, the page after it or the request.
-	for _, texts := range [][]string{answered(j.Write), shown, sent} {
+	showing := slices.DeleteFunc(slices.Clone(mine), func(value string) bool {
+		return !u.removes(w, value) || !w.Text.showsAll(u.Body, w.rows[value])
+	})
+	for _, texts := range [][]string{answered(j.Write), shown, sent, showing} {
 		named := slices.DeleteFunc(slices.Clone(mine), func(value string) bool { return !names(texts, value) })
 		if len(named) > 0 {
 			mine = named
@@ -125,16 +133,21 @@ func (u *Undoer) isAnother(j *undo.Job, w *Watch, value string) bool {
 }
 
 // Describe gives all of a watch's values.
-func (u *Undoer) Describe(_ *undo.Job, state any, d jsondoc.Change) undo.Leftover {
+func (u *Undoer) Describe(j *undo.Job, state any, d jsondoc.Change) undo.Leftover {
 	if len(d.Path) == 0 {
 		return undo.Leftover{}
 	}
 	w := u.watch(d.Path[0].Key)
-	if w == nil {
+	if d.Path[0].Key == twinKey && w == nil {
+		return undo.Leftover{Now: "the object " + jsondoc.Text(d.New), Reason: create.ReasonTwin}
+	} else if w == nil {
 		return undo.Leftover{Now: "the new object " + jsondoc.Text(d.New), Reason: undo.ReasonRemains}
 	}
 	left := undo.Leftover{Field: w.Name, Old: undo.List(w.Old.Values), Now: undo.List(w.textsIn(state))}
-	if left.Old == left.Now && w.Field != "" {
+	own := u.appeared(j, w, append(w.textsIn(state), sighted(j.Step, w)...))
+	if d.Kind == jsondoc.Added && u.isTwin(j, w, jsondoc.Text(valueIn(d.New)), own) {
+		left.Reason = create.ReasonTwin
+	} else if left.Old == left.Now && w.Field != "" {
 		left.Old, left.Now = undo.ByPath(d).Old, undo.ByPath(d).Now
 	}
 	return left
@@ -190,9 +203,11 @@ func (u *Undoer) Created(ctx context.Context, j *undo.Job) string {
 		if own == nil {
 			return ""
 		}
-		if u.addWatched(vars, now.State, own); u.checkOwner(j, now, vars) != nil {
+		if u.addWatched(vars, now.State, own); u.checkOwner(ctx, j, now, vars) != nil {
 			return ""
 		}
+	} else if u.checkOwner(ctx, j, undo.Reading{}, vars) != nil {
+		return ""
 	}
 	if address, err := u.target(j.Client, vars); err == nil {
 		u.made = payload.ObjectAt(address).Place()

@@ -40,11 +40,7 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars record.Vars) (q 
 			return q, cannotMake(err)
 		}
 	}
-	given := jsondoc.Keys(set)
-	if _, query, ok := strings.Cut(u.Rule.URL, "?"); ok {
-		inQuery, _ := url.ParseQuery(query) // what it cannot parse is sent as it is
-		given = slices.AppendSeq(given, maps.Keys(inQuery))
-	}
+	given := u.given(write, set, vars)
 	address, err := u.target(j.Client, vars)
 	switch {
 	case err != nil:
@@ -54,7 +50,7 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars record.Vars) (q 
 			return q, cannotMake(err)
 		}
 		q, err = u.submit(ctx, j, address, button.CSS, set)
-	case u.Rule.Verb == write.Verb && pattern.Path(address) == pattern.Path(write.Target()) && set["query"] == nil:
+	case u.Rule.Verb == write.Verb && isSameURL(address, write.Target()) && set["query"] == nil:
 		q = u.replay(write, address, set)
 		q.Repeats = false
 	default:
@@ -62,6 +58,35 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars record.Vars) (q 
 	}
 	q.Given = given
 	return q, err
+}
+
+// given returns the fields that the rule gives a value. A token's that it spells out is a placeholder for a fresh one.
+func (u *Undoer) given(write *undo.Write, set jsondoc.Object, vars record.Vars) []string {
+	templates := jsondoc.Object{}
+	for name := range set {
+		templates[name] = u.Rule.Set[name]
+	}
+	_, query, _ := strings.Cut(u.Rule.URL, "?")
+	inQuery, _ := url.ParseQuery(query) // what it cannot parse is sent as it is
+	for name := range inQuery {
+		templates[name] = inQuery.Get(name)
+	}
+	return slices.DeleteFunc(jsondoc.Keys(templates), func(name string) bool {
+		filled := slices.ContainsFunc(record.Names(jsondoc.Text(templates[name])), func(v string) bool {
+			return vars[v] != nil
+		})
+		return !filled && guess.IsCSRF(name) && (write.CSRF.Probe != nil || !guess.MayBeData(name))
+	})
+}
+
+// isSameURL reports whether two URLs differ at most in their tokens.
+func isSameURL(a, b *url.URL) bool {
+	data := func(u *url.URL) string {
+		query := u.Query()
+		maps.DeleteFunc(query, func(name string, _ []string) bool { return guess.IsCSRF(name) })
+		return pattern.Path(u) + "?" + query.Encode()
+	}
+	return data(a) == data(b)
 }
 
 // send builds a request to another URL or with another verb, in the manner of the held one.

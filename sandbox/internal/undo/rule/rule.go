@@ -12,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/record"
 	"github.com/loaner/loaner/sandbox/internal/undo"
+	"github.com/loaner/loaner/sandbox/internal/undo/create"
 )
 
 // Undoer's state has the values of each watch under its name. Without a watch, it has the object that the rule deletes.
@@ -23,10 +24,16 @@ type Undoer struct {
 	// Rule is nil when the held request is replayed.
 	Rule *record.Rule `json:"rule,omitempty"`
 	Body payload.Body `json:"body"`
+	// Baseline is set where the rule deletes what the write's answer names.
+	Baseline *create.Baseline `json:"baseline,omitempty"`
+	// Linked has the ids of the collection's objects that its page linked to then, where it has no JSON.
+	Linked []string `json:"linked,omitempty"`
 
 	made    string // the place of the object that the write created, once known
 	listed  bool   // its collection has shown that object
 	refused bool   // the undo was answered with an error
+
+	precondition undo.Precondition
 }
 
 // Watch is a probe, and what it found before the write.
@@ -41,6 +48,14 @@ type Watch struct {
 	// Field is the request's field that sets the watched value, and Sent its values.
 	Field string   `json:"field,omitempty"`
 	Sent  []string `json:"sent,omitempty"`
+	// Searches says that the probe finds only objects that have a text which the write sent. Bare says that its list
+	// can show no such text.
+	Searches bool `json:"searches,omitempty"`
+	Bare     bool `json:"bare,omitempty"`
+	// Object tells the document that has the value from another at its URL.
+	Object jsondoc.Object `json:"object,omitempty"`
+
+	rows map[string]string // by value, what the last read showed with it
 }
 
 // Kind is undo.ByRule.
@@ -72,9 +87,10 @@ func (u *Undoer) Changes() (changes []payload.Change) {
 	return changes
 }
 
-// ReadsQuietly reports whether all watches read JSON.
+// ReadsQuietly reports whether all watches read JSON, or whether only a read at once could tell the new object.
 func (u *Undoer) ReadsQuietly() bool {
-	return len(u.Watches) > 0 && !slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Probe.JSON == "" })
+	return len(u.Watches) > 0 && !slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Probe.JSON == "" }) ||
+		slices.ContainsFunc(u.Watches, func(w *Watch) bool { return w.Bare })
 }
 
 // Creates reports whether the rule deletes an object that the write creates.

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,8 @@ import (
 )
 
 // madeKey has, in the state of a rule without a watch, the URL of the new object while that is there.
-const madeKey = "new object"
+// twinKey has that of another that came with it.
+const madeKey, twinKey = "new object", "twin"
 
 // find is what a watch found, and where.
 type find struct {
@@ -66,6 +68,13 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (undo.Reading, error) {
 	state := jsondoc.Object{}
 	for i, w := range u.Watches {
 		u.put(state, w, finds[i].Reading)
+		if doc, _ := finds[i].page.JSON(); w.Object != nil {
+			if err := undo.CheckSame(j, w.Object, doc, w.Probe.From); err != nil {
+				return undo.Reading{}, err
+			}
+		} else if w.Field == "" && (u.uses("new", w) || u.Creates()) {
+			w.rows = w.Probe.Rows(finds[i].page.Body)
+		}
 	}
 	return undo.Reading{State: state, Detail: finds}, nil
 }
@@ -174,6 +183,13 @@ func (u *Undoer) readMade(ctx context.Context, j *undo.Job) (undo.Reading, error
 	if there {
 		state[madeKey] = address.String()
 	}
+	if err == nil && u.Baseline != nil && j.Write.Result != nil && len(j.Write.Result.Gained) > 1 {
+		var list create.List
+		list, err = u.Baseline.ReadList(ctx, j)
+		for _, twin := range create.Twins(j.Write, undo.LastSegment(address), list) {
+			state[twinKey] = create.Member(j.Write.Target(), twin).String()
+		}
+	}
 	return undo.Reading{State: state}, err
 }
 
@@ -198,9 +214,9 @@ func (u *Undoer) exists(ctx context.Context, j *undo.Job, address *url.URL) (boo
 		return !create.MarkedDeleted(doc) && !strings.HasPrefix(pattern.Path(address), pattern.Path(a.URL)+"/"), nil
 	}
 	if u.Body.Encoding == payload.JSON && w.Verb == http.MethodPost && !undo.IsAction(w.Target()) {
-		list, err := create.ReadList(ctx, j)
+		list, err := cmp.Or(u.Baseline, &create.Baseline{}).ReadList(ctx, j)
 		found := list.Find(undo.LastSegment(address)) != nil
-		if u.listed = u.listed || found; u.listed || err != nil && !undo.IsUnreadable(err) {
+		if u.listed = u.listed || found; u.listed && (found || !u.refused) || err != nil && !undo.IsUnreadable(err) {
 			return found, err
 		}
 	}

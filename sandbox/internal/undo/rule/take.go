@@ -59,15 +59,24 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		if w.Old = finds[i].Reading; len(w.Old.Values) == 0 {
 			w.Look = lookOf(finds[i].page)
 		}
-		if u.uses("new", w) && !u.searchesForSent(record.Watch[w.Name]) {
-			w.Text = textOf(finds[i].page, record.Request)
+		if u.tie(w, record.Request); w.Field != "" {
+			doc, _ := finds[i].page.JSON()
+			w.Object = undo.Identity(h.Write, doc)
+		} else if u.uses("new", w) || u.Creates() {
+			w.Searches, w.Text = u.searchesForSent(record.Watch[w.Name]), textOf(finds[i].page, record.Request)
+			w.Bare = !w.Searches && (w.Text == nil || isBare(w.Probe.Rows(finds[i].page.Body)))
 		}
-		if u.tie(w, record.Request); (u.Rule == nil && w.Field != "" || u.uses("old", w)) && w.misses(finds[i].page) {
+		if (u.Rule == nil && w.Field != "" || u.uses("old", w)) && w.misses(finds[i].page) {
 			return nil, &undo.Unreadable{
 				Shape: true,
 				Reason: fmt.Sprintf("watch %s finds nothing in %s, so there is no old value to put back",
 					w.Name, w.Probe.From),
 			}
+		}
+	}
+	if u.deletesLocation() {
+		if err := u.takeBaseline(ctx, h); err != nil {
+			return nil, err
 		}
 	}
 	return &undo.Step{Undoer: u, Before: u.Rebuild(nil)}, u.check(h)

@@ -1,15 +1,11 @@
 package rule
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/net/html"
 
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
@@ -19,8 +15,9 @@ import (
 )
 
 const (
-	minWord  = 3  // bytes of a word by which a sent text is recognised
-	maxWords = 20 // of one text
+	minWord    = 3  // bytes of a word by which a sent text is recognised
+	maxWords   = 20 // of one text
+	minExcerpt = 12 // bytes of a text that a list has cut short
 )
 
 // Text is enough of a list's words to tell whether a new member shows what a write sent. It holds no word itself,
@@ -28,8 +25,6 @@ const (
 type Text struct {
 	// Novel has, by field of the write, the index in wordsOf of a word that the list lacked.
 	Novel map[string]int `json:"novel"`
-	// Digest stands for all that the list had.
-	Digest string `json:"digest"`
 }
 
 // textOf returns nil if a write has no word that the page lacks.
@@ -45,29 +40,71 @@ func textOf(page *undo.Answer, req *payload.Request) *Text {
 	if len(novel) == 0 {
 		return nil
 	}
-	return &Text{Novel: novel, Digest: digestOf(page)}
+	return &Text{Novel: novel}
 }
 
-// showsSent reports whether a page has gained a word of the write. That tells nothing about a list of bare ids.
-func (t *Text) showsSent(body payload.Body, page *undo.Answer) (shown, telling bool) {
+// showsWord reports whether a row has a word of the write that the list lacked.
+func (t *Text) showsWord(body payload.Body, row string) bool {
+	return t.shows(body, func(text string, novel int) bool {
+		words := wordsOf(text)
+		return novel < len(words) && strings.Contains(strings.ToLower(row), words[novel])
+	})
+}
+
+// showsAll reports whether a row has a text of the write that the list lacked: all of it, or as much as was not cut.
+func (t *Text) showsAll(body payload.Body, row string) bool {
+	return t.shows(body, func(text string, _ int) bool {
+		sent := strings.Join(guess.Split(strings.ToLower(text)), " ")
+		for part := range strings.SplitSeq(row, record.PartSeparator) {
+			shown := strings.Join(guess.Split(strings.ToLower(part)), " ")
+			cut := strings.HasSuffix(part, "…") || strings.HasSuffix(part, "...")
+			rest, ends := strings.CutSuffix(" "+shown, " "+sent)
+			if ends && (!strings.ContainsFunc(rest, unicode.IsLetter) || strings.Contains(part, ":")) ||
+				cut && len(shown) >= minExcerpt && strings.HasPrefix(sent, shown) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func (t *Text) shows(body payload.Body, shown func(text string, novel int) bool) bool {
 	if t == nil {
-		return false, false
+		return false
 	}
-	source, sent := sourceOf(page), payload.Group(body.Flat())
-	for name, i := range t.Novel {
-		if words := wordsOf(sent.Get(name)); i < len(words) && strings.Contains(source, words[i]) {
-			return true, true
+	sent := payload.Group(body.Flat())
+	for name, novel := range t.Novel {
+		if shown(sent.Get(name), novel) {
+			return true
 		}
 	}
-	return false, digestOf(page) != t.Digest
+	return false
+}
+
+// hasOwnWords reports whether a value's row has a word that no other row has.
+func hasOwnWords(rows map[string]string, value string) bool {
+	own := wordsOf(rows[value])
+	for other, row := range rows {
+		if other != value {
+			own = slices.DeleteFunc(own, func(word string) bool { return strings.Contains(strings.ToLower(row), word) })
+		}
+	}
+	return slices.ContainsFunc(own, func(word string) bool { return !strings.Contains(strings.ToLower(value), word) })
+}
+
+// isBare reports whether a list has a row that shows nothing of its object but the id.
+func isBare(rows map[string]string) bool {
+	return len(rows) > 0 && !hasOwnWords(rows, slices.Min(slices.Collect(maps.Keys(rows))))
 }
 
 // searchesForSent reports whether a probe finds only objects that have a text which the write sent.
 func (u *Undoer) searchesForSent(p record.Probe) bool {
-	return slices.ContainsFunc(p.Names(), func(name string) bool {
-		return strings.HasPrefix(name, "sent.") && !guess.IsReference(name) &&
-			len(wordsOf(jsondoc.Text(u.Vars[name]))) > 0
-	})
+	return slices.ContainsFunc(p.Names(), u.isSentText)
+}
+
+func (u *Undoer) isSentText(name string) bool {
+	return strings.HasPrefix(name, "sent.") && !guess.IsReference(name) &&
+		strings.ContainsFunc(jsondoc.Text(u.Vars[name]), unicode.IsLetter)
 }
 
 // wordsOf returns the parts of a text that a list may show as they were sent, the longest first.
@@ -85,23 +122,4 @@ func sourceOf(page *undo.Answer) string {
 		return strings.ToLower(jsondoc.Text(doc))
 	}
 	return strings.ToLower(string(page.Body))
-}
-
-// digestOf hashes the set of words that a page shows.
-func digestOf(page *undo.Answer) string {
-	var words []string
-	add := func(text string) {
-		words = append(words, strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })...)
-	}
-	if doc, isJSON := page.JSON(); isJSON {
-		jsondoc.Leaves("", doc, func(_ string, value any) { add(jsondoc.Text(value)) })
-	} else if root, err := html.Parse(bytes.NewReader(page.Body)); err == nil {
-		for n := range root.Descendants() {
-			if n.Type == html.TextNode && !undo.IsOneOf(n.Parent.Data, "script style") {
-				add(n.Data)
-			}
-		}
-	}
-	sum := sha256.Sum256([]byte(strings.Join(distinct(words), " ")))
-	return hex.EncodeToString(sum[:8])
 }
