@@ -10,6 +10,7 @@ const { checkEarlierAttempts, putCauseFirst, report } = require("./report.js");
 
 // The runner loads the tests before it starts its workers, so they all inherit one name for `loaner report`.
 process.env.LOANER_RUN ||= `playwright-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${process.pid}`;
+process.env.LOANER_RUN_BEGAN ||= String(Date.now());
 
 /**
  * Names an attempt of a test, for leases and evidence.
@@ -75,7 +76,8 @@ const fixtures = {
     async ({ _lender: lender, _causeFirst, loaner: options, storageState }, use, info) => {
       checkStorageState(storageState, info);
       checkEarlierAttempts(info);
-      const { url, account } = await lender.start({ ...nameOf(info), options });
+      const began = Number(process.env.LOANER_RUN_BEGAN);
+      const { url, account } = await lender.start({ ...nameOf(info), options, began });
       try {
         await lender.connect(url);
         await use({ account, drafts: () => lender.drafts() });

@@ -48,7 +48,7 @@ class Lender {
 
   /**
    * Waits for an account, and starts a loan. Call `end` after it.
-   * @param {{file: string, test: string, options: unknown}} test
+   * @param {{file: string, test: string, options: unknown, began: number}} test
    * @returns {Promise<{url: string, account: string}>}
    */
   start(test) {

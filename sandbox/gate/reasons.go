@@ -18,6 +18,8 @@ type Unreadable struct {
 	Shape bool
 	// Absent says that there was no form or document at all.
 	Absent bool
+	// Unserved names a field that is sent and never served, where that is the reason.
+	Unserved string
 }
 
 func (e *Unreadable) Error() string { return e.Reason }

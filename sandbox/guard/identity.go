@@ -39,8 +39,10 @@ func (s *Sandbox) identify(ctx context.Context, b Browser) (string, error) {
 
 // probeName reads the identity probe.
 func (s *Sandbox) probeName(ctx context.Context, b Browser) (string, error) {
-	found, status, err := s.reader(b).Probe(ctx, record.Probe(s.Policy.Identity))
-	from := s.URL(s.Policy.Identity.From)
+	probe := record.Probe(s.Policy.Identity)
+	found, status, err := s.reader(b).Probe(ctx, probe)
+	from, _ := probe.Target()
+	from = s.URL(from)
 	unreadable := new(gate.Unreadable)
 	switch {
 	case status == http.StatusForbidden || status == http.StatusNotFound:

@@ -53,6 +53,7 @@ type version struct {
 // world is a generated server, and the browser that is logged in to it. It runs on the test's clock, in its goroutine.
 type world struct {
 	habits
+	traps
 	rand    *rand.Rand
 	style   string // form, PATCH, PUT, watch or create
 	columns []column
@@ -67,9 +68,12 @@ type world struct {
 	rollingBack, undoing bool
 	// inVain says that a write of the test changed nothing, which no read can tell from one that is late.
 	inVain bool
-	// meanwhile is called before each request.
-	meanwhile func()
-	log       []string
+	// meanwhile is called before each request, and beforeUndo once, as the first undo arrives.
+	meanwhile, beforeUndo func()
+	// phone is never served, watching is the account's subscription, and current the object at the edited one's URL.
+	phone, current string
+	watching       bool
+	log            []string
 }
 
 func (w *world) logf(format string, args ...any) {
@@ -220,8 +224,22 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (w *world) serve(out http.ResponseWriter, r *http.Request) {
 	id := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/things"), "/")
-	if r.Method == http.MethodGet {
-		w.show(out, id)
+	if w.current != "" {
+		id = w.current
+	}
+	if before := w.beforeUndo; before != nil && r.Method != http.MethodGet {
+		w.beforeUndo = nil
+		before()
+	}
+	switch tag := r.Header.Get("If-Match"); {
+	case r.Method == http.MethodGet:
+		w.show(out, r, id)
+		return
+	case r.URL.Path == "/unwatch":
+		w.watching = false
+		return
+	case tag != "" && tag != w.etag():
+		out.WriteHeader(http.StatusPreconditionFailed)
 		return
 	}
 	var answer object
@@ -262,13 +280,26 @@ func (w *world) writer(r *http.Request, id string, answer *object) func() {
 	}
 	isUndo := w.rollingBack
 	return func() {
+		if w.watching = w.subscribes; w.unserved && w.style == "form" {
+			w.phone = r.PostFormValue("phone")
+		} else if phone, sent := values["phone"].(string); sent {
+			w.phone = phone
+		}
 		w.undoing = isUndo
 		defer func() { w.undoing = false }()
 		switch {
 		case r.Method == http.MethodDelete:
 			w.put(id, nil)
 			return
+		case id == "" && w.existing(values) != "":
+			*answer = w.objects[w.existing(values)]
+			return
 		case id == "":
+			if w.twins {
+				w.serial++
+				w.put(fmt.Sprint(w.serial), object{"id": float64(w.serial)})
+				w.save(fmt.Sprint(w.serial), values)
+			}
 			w.serial++
 			id = fmt.Sprint(w.serial)
 			w.objects = maps.Clone(w.objects)
@@ -285,19 +316,22 @@ func (w *world) writer(r *http.Request, id string, answer *object) func() {
 	}
 }
 
-func (w *world) show(out http.ResponseWriter, id string) {
+func (w *world) show(out http.ResponseWriter, r *http.Request, id string) {
 	objects := w.replica()
+	if w.etags && w.lag == 0 {
+		out.Header().Set("ETag", w.etag())
+	}
 	switch o := objects[id]; {
 	case id == "":
 		list := []object{}
-		for _, id := range slices.Sorted(maps.Keys(objects)) {
+		for _, id := range w.listed(r) {
 			list = append(list, w.served(objects[id]))
 		}
 		reply(out, http.StatusOK, list)
-	case o == nil:
+	case o == nil, w.searches:
 		reply(out, http.StatusNotFound, object{"message": "no such thing"})
 	case w.style == "form":
-		page(out, "<h1>Thing</h1><form method=post>%s</form>", w.controls(w.served(o)))
+		page(out, "<h1>Thing</h1><form method=post>%s%s</form>", w.controls(w.served(o)), w.trapControls())
 	default:
 		reply(out, http.StatusOK, w.served(o))
 	}

@@ -31,16 +31,18 @@ var (
 )
 
 // TestRestoredIsTrue generates servers and edits, and holds that a passing test means equal data, that an undo
-// never makes a third value, that a colleague's value survives, and that a server without faults fails no test.
+// never makes a third value, that no object or value which the test did not write is lost,
+// and that a server without faults fails no test.
 func TestRestoredIsTrue(t *testing.T) {
 	onTheTestsClock(t, func(t *testing.T) {
 		outcomes, broken := map[string]int{}, 0
 		for seed := *firstCase; seed < *firstCase+*cases && broken < 5; seed++ {
 			c := newCase(t, seed)
+			c.setTraps(seed)
 			outcomes[c.play(c.world)]++
 			if problem := c.problem(); problem != "" {
 				broken++
-				t.Errorf("-first-case %d -cases 1: %s\n%s %+v %v\n%s", seed, problem, c.style, c.habits, c.columns, c.story())
+				t.Errorf("-first-case %d -cases 1: %s\n%s %+v %+v %v\n%s", seed, problem, c.style, c.habits, c.traps, c.columns, c.story())
 			}
 		}
 		t.Log(outcomes)
@@ -118,6 +120,7 @@ type generated struct {
 	box    *guard.Sandbox
 	guard  *guard.Guard
 	killed bool
+	last   bool // the edit at hand is the test's last
 
 	// want has the newest values that are not the test's, and theirs the fields that a colleague wrote last.
 	want         map[string]object
@@ -177,6 +180,7 @@ func newCase(t *testing.T, seed uint64) *generated {
 	box, err := guard.New(policy)
 	require.NoError(t, err)
 	want := map[string]object{"1": maps.Clone(first)}
+	w.phone = unservedValue
 	return &generated{world: w, t: t, box: box, killed: oneIn(5), want: want, mine: map[string]bool{}, theirs: map[string]bool{}}
 }
 
@@ -187,7 +191,8 @@ func (c *generated) play(b guard.Browser) string {
 	require.NoError(c.t, err)
 	c.guard, err = c.box.Begin(ctx, lease.Mortal(), b, scope)
 	require.NoError(c.t, err)
-	for range 1 + c.rand.IntN(3) {
+	for left := 1 + c.rand.IntN(3); left > 0; left-- {
+		c.last = left == 1
 		if c.edit(); c.rand.IntN(5) == 0 {
 			c.colleague(c.data()[c.rand.IntN(len(c.data()))])
 		}
@@ -201,6 +206,7 @@ func (c *generated) play(b guard.Browser) string {
 			}
 		}
 	}
+	c.spring()
 	c.logf("-- the test ends")
 	c.rollingBack = true
 	var e *sandbox.Evidence
@@ -251,6 +257,15 @@ func (c *generated) send(method, path, contentType, content string) (answer []by
 	}
 	out := httptest.NewRequest(method, u.String(), bytes.NewReader(req.Body))
 	out.Header = req.Header
+	switch last := c.last && method != http.MethodGet; {
+	case last && c.offline:
+		verdict.Done(&gate.Response{})
+		return nil, false
+	case last && c.dies && c.late == 0:
+		var ignored object
+		c.waiting, c.due = append(c.waiting, c.writer(out, strings.TrimPrefix(strings.TrimPrefix(path, "/things"), "/"), &ignored)), append(c.due, time.Now().Add(20*time.Second))
+		return nil, false
+	}
 	var response *gate.Response
 	if resp, err := c.RoundTrip(out); err == nil {
 		answer, _ = io.ReadAll(resp.Body)
@@ -284,13 +299,23 @@ func (c *generated) edit() {
 		changes[f.name], c.mine[f.name] = value, true
 	}
 	maps.Copy(shown, changes)
+	salt := c.salt()
 	time.Sleep(time.Duration(c.rand.IntN(700)) * time.Millisecond)
 	before := c.objects["1"]
+	if c.unserved && c.style != "form" {
+		shown["phone"], changes["phone"] = "", ""
+	}
 	switch c.style {
 	case "form":
 		form := url.Values{}
 		for _, f := range c.columns {
 			form[f.name] = formValues(shown[f.name])
+		}
+		if c.unserved {
+			form.Set("phone", c.phone)
+		}
+		if c.salted {
+			form.Set("sig", salt)
 		}
 		c.send(http.MethodPost, "/things/1", "application/x-www-form-urlencoded", form.Encode())
 	case "PUT":
@@ -301,6 +326,10 @@ func (c *generated) edit() {
 		c.send(http.MethodPost, "/things/save", "application/json", text(changes))
 	case "create":
 		changes[c.data()[0].name] = c.value(c.data()[0], false, "mine")
+		if ids := c.ids(c.want); c.getsOrCreates && c.rand.IntN(2) == 0 {
+			changes = maps.Clone(c.want[ids[len(ids)-1]])
+			maps.DeleteFunc(changes, func(name string, _ any) bool { return name != c.data()[0].name })
+		}
 		c.send(http.MethodPost, "/things", "application/json", text(changes))
 	}
 	for name := range c.theirs {
@@ -339,6 +368,9 @@ func (c *generated) write(f column) {
 
 // problem returns the property that the case broke, or "".
 func (c *generated) problem() string {
+	if problem := c.trapProblem(); problem != "" {
+		return problem
+	}
 	for id, want := range c.want {
 		if c.objects[id] == nil {
 			return "someone else's object " + id + " is gone"
@@ -358,6 +390,7 @@ func (c *generated) problem() string {
 		}
 	}
 	faultless := c.lag == 0 && c.late == 0 && c.ignoresUndo == 0 && c.downFor == 0 && !c.wipes && !c.contested && !c.inVain &&
+		!c.excuses() &&
 		!slices.ContainsFunc(c.data(), func(f column) bool { return f.name == "nonce" }) // it may be taken for a token
 	switch {
 	case c.err == nil && len(c.objects) != len(c.want):

@@ -13,6 +13,7 @@ import (
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/policy"
+	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
 // visitor is a Browser that can open pages. It asks done first, and then whenever a page has come to rest.
@@ -41,7 +42,7 @@ func (s *Sandbox) shownName(ctx context.Context, b Browser) (name string, err er
 // waysIn returns the pages at which the application may begin a login.
 func (s *Sandbox) waysIn() []string {
 	pages := []string{s.URL("")}
-	if s.Policy.Identity.JSON == "" {
+	if _, posts := record.Probe(s.Policy.Identity).Target(); s.Policy.Identity.JSON == "" && !posts {
 		pages = append(pages, s.URL(s.Policy.Identity.From))
 	}
 	if login := s.Login; login != nil && s.Rules.Origins[0].Match(pattern.OriginOf(login)) {

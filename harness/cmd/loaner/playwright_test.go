@@ -97,6 +97,11 @@ func TestPlaywrightTest(t *testing.T) {
 		assert.Contains(t, attempts[0].Error.Message, `display_name was "Alice Tester"`)
 		assert.Contains(t, attempts[1].Error.Message, "this test is not retried")
 		assert.Equal(t, "A colleague's", p.displayName(t))
+
+		rename("Alice Tester")
+		const killed = "leaves data as its first worker dies"
+		attempts = p.playwright(t, 1, "--grep", killed, "--retries", "1")[killed].Results
+		assert.Contains(t, attempts[1].Error.Message, "this test is not retried")
 	})
 
 	t.Run("the wait for an account is not the test's time", func(t *testing.T) {

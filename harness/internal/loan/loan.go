@@ -36,6 +36,9 @@ const (
 // TeachVariable is how `loaner teach` names its record to a command's tests. Those that ask for it teach it.
 const TeachVariable = "LOANER_TEACH_RECORD"
 
+// YieldVariable names a file by which a command's tests have the command's own loan give up its account.
+const YieldVariable = "LOANER_YIELD"
+
 // Config describes a loan. The zero value is a read-only loan under the nearest policy.
 type Config struct {
 	// Policy defaults to LOANER_CONFIG or the nearest loaner.yaml, and Provider to [provider.Default].
@@ -65,6 +68,8 @@ type Config struct {
 	ArtifactDir string
 	// SaveTrace is called once, before the clients are cut off. The path is empty if the loan has not failed.
 	SaveTrace func(path string) error
+	// YieldFile, once it exists, ends a loan. See [YieldVariable].
+	YieldFile string
 	// BeforeCut is called once, before the clients are cut off, for one that has its own things to save.
 	BeforeCut func()
 }
@@ -98,6 +103,9 @@ func Start(ctx context.Context, config Config) (*Loan, error) {
 		return nil, err
 	}
 	config.Scope.Run = cmp.Or(config.Scope.Run, runID())
+	if path := os.Getenv(YieldVariable); path != "" {
+		_ = os.WriteFile(path, nil, 0o600) // at worst it waits for the account, and says who has it
+	}
 	if record := os.Getenv(TeachVariable); slices.Contains(config.Scope.Records, record) {
 		config.Scope.Teach = record
 	}

@@ -20,6 +20,7 @@ const (
 	// return its own result; one that waits for something that will now never happen is then cut short.
 	grace             = time.Second
 	screenshotTimeout = 3 * time.Second
+	yieldPoll         = 100 * time.Millisecond
 )
 
 // watch cuts the clients off after a failure, and reaps an idle loan.
@@ -30,10 +31,19 @@ func (l *Loan) watch() {
 		defer ticker.Stop()
 		idle = ticker.C
 	}
+	var look <-chan time.Time
+	if l.config.YieldFile != "" {
+		look = time.Tick(yieldPoll)
+	}
 	for {
 		select {
 		case <-l.ending:
 			return
+		case <-look:
+			if _, err := os.Stat(l.config.YieldFile); err == nil {
+				l.takeDown(false)
+				return
+			}
 		case <-idle:
 			if l.session.Idle() > l.config.IdleLimit {
 				reason := fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit)

@@ -12,6 +12,20 @@ var idLike = regexp.MustCompile(`^(?:\d+|[0-9a-fA-F-]{16,})$`)
 func LooksLikeID(text string) bool { return idLike.MatchString(text) }
 
 var (
+	prefixed = regexp.MustCompile(`^[A-Za-z]{1,10}_?\d{5,}$|^[a-z]{2,8}_[A-Za-z0-9]*\d[A-Za-z0-9]*\d[A-Za-z0-9]{4,}$`)
+	oneCase  = regexp.MustCompile(`^(?:[a-z0-9]{15,40}|[A-Z0-9]{15,40})$`)
+	mixed    = regexp.MustCompile(`^[\w-]{11,40}$`)
+	digitRun = regexp.MustCompile(`\d+`)
+)
+
+// MayBeID is LooksLikeID, and also true of ids that could be names, such as "post00000000001" and "k3j2h4g5f6d7s8a".
+func MayBeID(text string) bool {
+	runs := len(digitRun.FindAllString(text, -1))
+	return LooksLikeID(text) || prefixed.MatchString(text) || runs > 0 && oneCase.MatchString(text) ||
+		runs > 1 && mixed.MatchString(text) && text != strings.ToLower(text) && text != strings.ToUpper(text)
+}
+
+var (
 	// Dispatcher matches the end of a path at which one script serves many operations.
 	Dispatcher = regexp.MustCompile(`(?i)\.(?:php|aspx?|ashx|cgi|pl|do|jsp)$|^(?:/|ajax|rpc|api|dispatch)$`)
 	// Selectors name an operation wherever they stand. DispatcherSelectors could be an object's fields anywhere else.

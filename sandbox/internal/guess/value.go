@@ -108,7 +108,7 @@ func parseTime(text string) (time.Time, bool) {
 func IsNow(text string) bool {
 	t, ok := parseTime(text)
 	if n, err := strconv.ParseFloat(text, 64); err == nil {
-		if n > 1e12 {
+		for n > 1e12 && n < 1e19 {
 			n /= 1000
 		}
 		t, ok = time.Unix(int64(n), 0), true

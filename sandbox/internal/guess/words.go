@@ -43,6 +43,11 @@ const (
 		"toggle activate deactivate enable disable rollback revert duplicate lock unlock"
 	// Fetching mark a script's GET as a read, although a click caused it.
 	Fetching Words = "get list fetch load find search query view show preview read check status"
+	// Switches end the URL of a mark that an account has set on an object, which a DELETE only takes off.
+	Switches Words = "star starred watch watchers follow following like favorite favourite subscription pin lock vote " +
+		"bookmark reaction"
+	// Generic are names of an operation that any form may have.
+	Generic Words = "submit save post"
 	// Toggling name a write that its own replay takes back.
 	Toggling Words = "toggle"
 	// Flipping say that a write turns a switch.

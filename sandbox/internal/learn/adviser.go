@@ -63,13 +63,12 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 	if s, ok := a.withoutRecord(m); ok {
 		return s, nil
 	}
-	var names []string
-	if page, ok := a.Trail.Page(req.Page); ok && a.Learning {
-		for _, d := range a.read(ctx, m, []Source{page}) {
-			names = d.Names(req.URL)
-		}
+	var documents []*Document
+	page, _ := a.Trail.Page(req.Page)
+	if a.Learning {
+		documents = a.read(ctx, m, m.Sources)
 	}
-	match, vars := policy.PatternFor(req, a.Rules.App, names...)
+	match, vars := patternFor(req, a.Rules.App, page, documents)
 	d := &draft{Draft: policy.Draft{Match: []string{match}, Only: map[string][]string{}}}
 	for name, value := range vars {
 		d.Only[name] = []string{value}
@@ -78,12 +77,17 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 	if err == nil {
 		preview, err = m.Try(ctx)
 	}
+	if a.Learning {
+		preview, err = a.ignoreUnserved(ctx, m, d, vars, preview, err)
+	}
 	if err == nil {
 		err = preview.Doubt(req)
 	}
 	if err == nil {
-		d.limit(preview)
-		return undoable("it can be undone as it is: " + preview.Plan), d
+		if d.limit(preview); !preview.Creates {
+			d.limitObjects(req, vars)
+		}
+		return undoable("it can be undone as it is: " + preview.Plan + ignoring(d.Ignore)), d
 	}
 	if req.IsFinal() || guess.Running.In(req.Purpose()) {
 		match, _ = policy.PatternFor(req, a.Rules.App)
@@ -91,6 +95,7 @@ func (a *adviser) consider(ctx context.Context, m Missed) (evidence.Suggestion, 
 	}
 	why, watchErr := a.watch(ctx, m, d, vars)
 	if watchErr == nil {
+		d.limitObjects(req, vars)
 		return undoable(why), d
 	} else if !errors.Is(watchErr, errNoObject) || req.Operation != nil {
 		err = watchErr

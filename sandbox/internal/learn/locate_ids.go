@@ -37,7 +37,7 @@ func IDsOf(req *payload.Request, vars map[string]string) (ids IDs) {
 	arguments := req.Arguments()
 	for _, f := range arguments {
 		name := req.Plain(f.Name)
-		if len(req.Lookup(name)) != 1 || !simple.MatchString(f.Value) {
+		if len(req.Lookup(name)) != 1 || !simple.MatchString(f.Value) || guess.IsNow(f.Value) && !guess.IsID(name) {
 			continue
 		}
 		opaque := guess.LooksLikeID(f.Value) ||
@@ -54,7 +54,7 @@ func IDsOf(req *payload.Request, vars map[string]string) (ids IDs) {
 		return strings.LastIndex(req.URL.RequestURI(), vars[b]) - strings.LastIndex(req.URL.RequestURI(), vars[a])
 	})
 	for i, name := range names {
-		ids = append(ids, ID{Name: name, Value: vars[name], Own: i == 0 && guess.LooksLikeID(vars[name])})
+		ids = append(ids, ID{Name: name, Value: vars[name], Own: i == 0 && guess.MayBeID(vars[name])})
 	}
 	own := slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return !id.Own })
 	return append(own, slices.DeleteFunc(ids, func(id ID) bool { return id.Own })...)

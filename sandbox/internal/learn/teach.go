@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policy"
@@ -97,18 +99,56 @@ func (d *Demonstration) Sent() int { return d.sent }
 // PutBack reports whether Suggestions has seen an edit and its undo, or no edit at all.
 func (d *Demonstration) PutBack() bool { return d.putBack }
 
-// Removes reports whether a request is about an object that an earlier write of the demonstration was answered with.
+// Removes reports whether a request is about an object that the demonstration's first write has made: all the ids that
+// it may pick its object by have appeared in a list since.
 func (d *Demonstration) Removes(req *payload.Request) bool {
-	_, vars := policy.PatternFor(req, d.App)
-	ids := IDsOf(req, vars)
-	if len(ids) == 0 || len(d.steps) == 0 {
+	if d.sent == 0 {
 		return false
 	}
 	before, now := d.steps[0].before, d.steps[len(d.steps)-1].before
-	return slices.ContainsFunc(compare(now, before, "", nil), func(diff difference) bool {
-		_, ok := diff.newly(ids[0].Value)
-		return ok
-	})
+	differences := compare(now, before, "", nil)
+	isNew := func(id string) bool {
+		return slices.ContainsFunc(differences, func(diff difference) bool {
+			p, ok := diff.newly(id)
+			if !ok || diff.edited.Kind == Text && guess.LooksLikeID(id) && len(diff.edited.Values) == 1 { // a count
+				return false
+			}
+			// One that takes the last place, as another goes, may have come from the next page.
+			old, listed := diff.restored.Read(p, nil), diff.edited.Read(p, nil)
+			return len(minus(old, listed)) == 0 || len(old) > 1 && listed[len(listed)-1] != id
+		})
+	}
+	ids := d.picks(req)
+	return len(ids) > 0 && !slices.ContainsFunc(ids, func(id string) bool { return !isNew(id) })
+}
+
+// picks returns the ids of the objects that a request acts on. Those of the edit are of a parent, unless it has no other.
+func (d *Demonstration) picks(req *payload.Request) []string {
+	_, vars := policy.PatternFor(req, d.App)
+	var chosen []string
+	for name, values := range payload.Group(req.Arguments()) {
+		if len(values) > 1 && !slices.ContainsFunc(values, func(v string) bool { return !guess.MayBeID(v) }) ||
+			guess.MayBeID(values[0]) && (strings.HasSuffix(name, "[]") || strings.Contains(name, "selected")) {
+			chosen = append(chosen, values...)
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen
+	}
+	edit := d.steps[0].Request
+	_, editVars := policy.PatternFor(edit, d.App)
+	ids, parents := IDsOf(req, vars), IDsOf(edit, editVars)
+	for _, id := range ids {
+		if _, isParent := parents.Find(id.Value); !isParent {
+			return []string{id.Value}
+		}
+	}
+	if len(ids) > 0 && ids[0].Field != "" {
+		return []string{ids[0].Value}
+	}
+	object, _, _ := strings.Cut(payload.ObjectAt(req.URL).Place(), "?")
+	name, _ := url.PathUnescape(path.Base(object))
+	return []string{name}
 }
 
 func (d *Demonstration) observe(ctx context.Context) state {

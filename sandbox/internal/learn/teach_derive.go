@@ -45,11 +45,7 @@ func derive(l *Demonstration, edit, undo *Step, end state) (_ policy.Draft, why 
 		}
 	}
 	page, _ := l.Trail.Page(edit.Request.Page)
-	var names []string
-	if document := find(edit.before.second, page); document != nil {
-		names = document.Names(edit.Request.URL)
-	}
-	match, vars := policy.PatternFor(edit.Request, l.App, names...)
+	match, vars := patternFor(edit.Request, l.App, page, edit.before.second)
 	d := &derivation{
 		demonstration: l, edit: edit.Request, undo: undo.Request.Unbatched(), edited: undo.before, restored: end,
 		page: page.Path, ids: IDsOf(edit.Request, vars), lookups: map[record.Probe]string{},
@@ -109,7 +105,7 @@ func (d *derivation) fail(format string, args ...any) {
 	}
 }
 
-// samePlace reports whether an undo that is sent starts from the edit's own request.
+// samePlace reports whether the undo has the edit's verb and path.
 func (d *derivation) samePlace() bool {
 	return d.edit.Verb == d.undo.Verb && pattern.Path(d.edit.URL) == pattern.Path(d.undo.URL)
 }

@@ -121,7 +121,10 @@ func (d *derivation) replay() (why string) {
 		if slices.Equal(was, is) {
 			continue
 		}
-		set[name] = d.values(name, is)
+		if set[name] = d.values(name, is); set[name] == "{sent."+name+"}" { // the client's time
+			delete(set, name)
+			continue
+		}
 		if text := jsondoc.Text(set[name]); text != "{old."+name+"}" {
 			constant = true
 			// An undo that is the same every time is right for this one value only.
@@ -158,7 +161,7 @@ func (d *derivation) replay() (why string) {
 
 // send writes the undo as a request of its own.
 func (d *derivation) send() {
-	set := jsondoc.Object{}
+	set, inherits := jsondoc.Object{}, d.samePlace() && payload.SameURL(d.edit.URL, d.undo.URL)
 	switch doc := d.undo.Body.Doc.(type) {
 	case nil:
 		if d.undo.Body.Encoding == payload.Opaque || slices.ContainsFunc(d.undo.Body.Fields, isUpload) {
@@ -166,7 +169,7 @@ func (d *derivation) send() {
 		}
 		sent := payload.Group(d.undo.Body.Fields)
 		for _, name := range slices.Sorted(maps.Keys(sent)) {
-			same := d.samePlace() && slices.Equal(sent[name], d.edit.Exact(name))
+			same := inherits && slices.Equal(sent[name], d.edit.Exact(name))
 			if !same && name != "_method" && !payload.IsToken(name) {
 				set[d.key(name)] = d.values(name, sent[name])
 			}
@@ -174,7 +177,7 @@ func (d *derivation) send() {
 	case jsondoc.Object:
 		edit, _ := d.edit.Body.Doc.(jsondoc.Object)
 		for _, key := range jsondoc.Keys(doc) {
-			same := d.samePlace() && jsondoc.Equal(doc[key], edit[key]) && !d.undo.Speaks(payload.GraphQL)
+			same := inherits && jsondoc.Equal(doc[key], edit[key]) && !d.undo.Speaks(payload.GraphQL)
 			if !same && !payload.IsToken(key) && (key != "id" || !d.undo.Speaks(payload.JSONRPC)) {
 				set[key] = d.tree(key, doc[key])
 			}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
@@ -77,7 +78,15 @@ func (d *derivation) typed(name, text string) (constant any) {
 // name is its field's, or "" for a segment of a path.
 func (d *derivation) value(name, value string) string {
 	sent := d.edit.Lookup(name)
-	picks := name == "" || isPlace(name) || guess.LooksLikeID(value) || guess.IsReference(name) ||
+	if name != "" && !guess.IsReference(name) && isClientTime(value) {
+		if template, ok := d.old(name, []string{value}); ok {
+			return template
+		} else if len(sent) == 1 {
+			return "{sent." + d.edit.Plain(d.edit.Resolve(name)[0]) + "}"
+		}
+		return value
+	}
+	picks := name == "" || isPlace(name) || guess.MayBeID(value) || guess.IsReference(name) ||
 		guess.Identifying.In(name)
 	if id, ok := d.made.Find(value); ok && picks {
 		return id.Template()
@@ -131,6 +140,12 @@ func (d *derivation) value(name, value string) string {
 			"open a page that lists it before you put the edit back", value)
 	}
 	return value
+}
+
+// isClientTime reports whether a value is the present time, or today's date, as a page's script may send it.
+func isClientTime(value string) bool {
+	day, err := time.Parse(time.DateOnly, value)
+	return guess.IsNow(value) || err == nil && time.Since(day).Abs() < 48*time.Hour
 }
 
 // around returns the template for a value that wraps an id, as a serialised list of the selected rows does.
@@ -242,7 +257,7 @@ func (d *derivation) fresh(name, value string) (template string, ok bool) {
 	if !ok {
 		return "", false
 	}
-	if name == "" && !guess.LooksLikeID(value) {
+	if name == "" && !guess.MayBeID(value) {
 		name = "next"
 	} else if name != "field" {
 		name = "id"

@@ -29,10 +29,10 @@ func (a *adviser) widen(ctx context.Context, m Missed) (s evidence.Suggestion, d
 		switch {
 		case err != nil:
 			failed = err
-		case len(wider.Only)+len(wider.Fields)+len(wider.Watch) == 0:
+		case len(wider.Only)+len(wider.Fields)+len(wider.Watch)+len(wider.Ignore) == 0:
 			return evidence.Suggestion{}, nil
 		case d == nil:
-			s, d = undoable("the record exists, and does not allow this edit yet"), wider
+			s, d = undoable("the record exists, and does not allow this edit yet"+ignoring(wider.Ignore)), wider
 			s.Name = match.Name
 		}
 	}
@@ -69,6 +69,9 @@ func (a *adviser) lacking(ctx context.Context, m Missed, match record.Match) (*d
 	}
 	match.Record = &wider
 	preview, err := a.TryWith(ctx, m.Request, []record.Match{match})
+	if len(wider.Watch) == 0 && a.Learning {
+		preview, d.Ignore, err = a.unserved(ctx, match, preview, err)
+	}
 	if err == nil && len(wider.Watch) == 0 {
 		err = preview.Doubt(m.Request)
 	}

@@ -63,10 +63,13 @@ func AnyOrigin(origins []Origin, u *url.URL) bool {
 	return slices.ContainsFunc(origins, func(o Origin) bool { return o.Match(origin) })
 }
 
-// IsLogin is never true of an application that shows its login on its front page.
+// IsLogin is never true of an application that shows its login on its front page, or at a route such as /#/login.
 func (a *App) IsLogin(u *url.URL) bool {
 	if a.Login == nil || !strings.EqualFold(Path(u), Path(a.Login)) {
 		return false
+	}
+	if strings.HasPrefix(strings.TrimPrefix(a.Login.Fragment, "!"), "/") && a.Contains(u) {
+		return false // a script's route, which no request shows: every page has that path
 	}
 	wanted := a.Login.Query()
 	for _, name := range guess.ReturnParameters {

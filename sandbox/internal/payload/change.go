@@ -18,6 +18,8 @@ type Change struct {
 	Row string `json:"-"`
 	// Wrapper is the key that a JSON body has the resource under.
 	Wrapper string `json:"-"`
+	// Unserved says that the object, as it was read, has no such field.
+	Unserved bool `json:"-"`
 }
 
 // In reports whether any of listed means the changed field, with its wrapper or without.

@@ -1,8 +1,11 @@
 package payload
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/guess"
@@ -122,4 +125,26 @@ func ActionOf(u *url.URL) string {
 // Deletes reports whether a request deletes its object, going by its verb and its URL.
 func Deletes(verb string, u *url.URL) bool {
 	return verb == http.MethodDelete || guess.Deleting.Has(ActionOf(u))
+}
+
+// SameURL reports whether two URLs differ at most in their tokens.
+func SameURL(a, b *url.URL) bool {
+	data := func(u *url.URL) string {
+		query := u.Query()
+		maps.DeleteFunc(query, func(name string, _ []string) bool { return IsToken(name) })
+		return pattern.Path(u) + "?" + query.Encode()
+	}
+	return data(a) == data(b)
+}
+
+// RemovesObject reports whether a request, going by its words, deletes an object rather than a mark on one.
+func (r *Request) RemovesObject() bool {
+	if r.Verb == http.MethodDelete {
+		return !guess.Switches.In(path.Base("/" + r.URL.Path))
+	}
+	words := guess.Split(r.Purpose())
+	return slices.ContainsFunc(words, guess.Deleting.Has) && !slices.ContainsFunc(words, guess.Switches.Has) ||
+		slices.ContainsFunc(r.Fields(), func(f Field) bool {
+			return guess.Commands.Has(f.Name) && guess.Deleting.In(f.Value) || f.Value != "" && guess.Deleting.Has(f.Name)
+		})
 }

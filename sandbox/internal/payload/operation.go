@@ -154,7 +154,7 @@ func IsToken(name string) bool { return guess.IsCSRF(name) || name == "sectok" }
 func (r *Request) IsFinal() bool {
 	purpose := r.Purpose()
 	if r.Verb == http.MethodDelete {
-		ids := slices.DeleteFunc(pattern.Segments(r.URL), func(s string) bool { return !guess.LooksLikeID(s) })
+		ids := slices.DeleteFunc(pattern.Segments(r.URL), func(s string) bool { return !guess.MayBeID(s) })
 		return len(ids) == 1 && ids[0] == purpose
 	}
 	words := guess.Split(purpose)

@@ -86,12 +86,21 @@ func (t *Terms) Permit(f policy.Finding, h History) (Grant, error) {
 	return g, err
 }
 
-// checkDemonstrated lets a risky write through only if it deletes what the same demonstration made.
+// checkDemonstrated lets a risky write, or any delete, through only if it deletes what the same demonstration made.
 func checkDemonstrated(f policy.Finding, h History) error {
 	if len(f.Parts) > 1 {
 		return gate.Refusal{Rule: "it holds several operations, and teach learns one at a time"}
-	} else if f.Risky && (!h.Owns || !f.Parts[0].Request.IsFinal()) {
+	}
+	switch req := f.Parts[0].Request; {
+	case h.Owns && (req.RemovesObject() || req.IsFinal()):
+	case f.Risky:
 		return HighRisk(f.Rule)
+	case req.RemovesObject():
+		return gate.Refusal{
+			Rule: "it deletes an object that this run of teach was not seen to make, and nothing could bring that back",
+			Remedy: remedy.Say("make the object first, and open a page that lists it both before and after; " +
+				"then delete that one alone"),
+		}
 	}
 	return nil
 }
@@ -135,7 +144,7 @@ func (t *Terms) checkOnly(m record.Match, renames map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Only)) {
 		allowed, values := m.Only[name], m.Picks(name)
 		where := t.Source.Where("records." + m.Name + ".only." + name)
-		if len(values) == 0 {
+		if len(values) == 0 && !m.AddsTo(name) {
 			return gate.Refusal{
 				Rule: fmt.Sprintf("record %q is limited by %s (%s), which the request does not have",
 					m.Name, name, where),

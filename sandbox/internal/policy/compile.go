@@ -103,7 +103,11 @@ func (c *compiler) probe(a *pattern.App, path string, p Probe) record.Probe {
 	if p.Header != "" && !strings.HasSuffix(path, "csrf") {
 		c.fail(path+".header", "only a csrf probe has a header")
 	}
-	if u, err := a.Resolve(p.From); len(record.Names(p.From)) == 0 && (err != nil || !a.Contains(u)) {
+	from, posts := record.Probe(p).Target()
+	if posts && path != "identity" {
+		c.fail(path+".from", "only the identity may be read by a POST")
+	}
+	if u, err := a.Resolve(from); len(record.Names(p.From)) == 0 && (err != nil || !a.Contains(u)) {
 		c.fail(path+".from", "%q is not on base_url or one of origins", p.From)
 	}
 	return record.Probe(p)

@@ -1,13 +1,17 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/pquerna/otp/totp"
+
+	"github.com/loaner/loaner/sandbox/gate"
 )
 
 // Names returns the listed accounts that have a role, or with "" all.
@@ -75,7 +79,7 @@ func (a *Rules) loginValue(path, template string, index int) (string, error) {
 	if source != nil && source.Unset[path] != nil {
 		return "", source.Unset[path]
 	}
-	values := []string{"{account}", account.Name}
+	values := []string{"{account}", cmp.Or(account.Login, account.Name)}
 	for key, value := range map[string]string{"password": account.Password, "totp": account.TOTP} {
 		at := fmt.Sprintf("accounts.%d.%s", index, key)
 		switch {
@@ -94,4 +98,11 @@ func (a *Rules) loginValue(path, template string, index int) (string, error) {
 		values = append(values, "{"+key+"}", value)
 	}
 	return strings.NewReplacer(values...).Replace(template), nil
+}
+
+// MayPost reports whether a probe may be read from "POST URL". Only the identity's may, unless that is risky.
+func (a *Rules) MayPost(from string) bool {
+	u, err := a.Resolve(strings.TrimPrefix(from, "POST "))
+	return err == nil && from == a.Policy.Identity.From &&
+		!a.Classify(&gate.Request{Method: http.MethodPost, URL: u, Kind: gate.Script}, nil).Risky
 }

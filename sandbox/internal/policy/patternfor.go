@@ -22,7 +22,7 @@ func PatternFor(req *payload.Request, a *pattern.App, names ...string) (line str
 		kind := "id"
 		if slices.Contains(names, segment) {
 			kind = "name"
-		} else if !guess.LooksLikeID(segment) {
+		} else if !guess.MayBeID(segment) {
 			return segment
 		}
 		if count[kind]++; count[kind] > 1 {
@@ -100,7 +100,7 @@ func actionConditions(req *payload.Request) string {
 func RecordName(req *payload.Request) string {
 	name := ""
 	for _, segment := range pattern.Segments(req.URL) {
-		if !guess.LooksLikeID(segment) && !guess.NoRecordNames.In(segment) {
+		if !guess.MayBeID(segment) && !guess.NoRecordNames.In(segment) {
 			name = segment
 		}
 	}

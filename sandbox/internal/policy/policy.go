@@ -51,7 +51,10 @@ type Policy struct {
 
 // Account is an identity that tests may run as.
 type Account struct {
+	// Name is what the identity probe reads.
 	Name string `yaml:"name"`
+	// Login replaces {account} in the policy's Login, where the name that logs in is another.
+	Login string `yaml:"login"`
 	// Role lets a test ask for any account of a kind.
 	Role string `yaml:"role"`
 	// Password replaces {password} in Login.

@@ -26,6 +26,9 @@ type Probe struct {
 	Header string `json:"header,omitempty"`
 }
 
+// Target returns the probe's URL, and whether it is read by a POST that has no body.
+func (p Probe) Target() (from string, posts bool) { return strings.CutPrefix(p.From, "POST ") }
+
 // Check reports what is wrong with the probe.
 func (p Probe) Check() error {
 	switch {

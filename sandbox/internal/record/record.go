@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
@@ -69,4 +70,13 @@ func (m Match) Picks(name string) []string {
 		return []string{value}
 	}
 	return m.Request.Lookup(name)
+}
+
+// AddsTo reports whether the match is of a POST to the collection whose members another of the record's patterns picks
+// by this variable. A new object has no such value yet.
+func (m Match) AddsTo(name string) bool {
+	collection, posts := strings.CutPrefix(m.Pattern.String(), "POST ")
+	return posts && slices.ContainsFunc(m.Patterns, func(p *pattern.Pattern) bool {
+		return strings.Contains(p.String(), " "+strings.TrimSuffix(collection, "/")+"/{"+name+"}")
+	})
 }

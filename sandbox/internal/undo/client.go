@@ -36,6 +36,8 @@ type App interface {
 	IsLogin(u *url.URL) bool
 	// MayRead reports whether a GET of u is harmless.
 	MayRead(u *url.URL) bool
+	// MayPost reports whether a probe may be read from "POST URL".
+	MayPost(from string) bool
 }
 
 // Client reaches the application with the browser's login.
@@ -135,7 +137,12 @@ func repeats(status int) bool {
 func (c *Client) Probe(
 	ctx context.Context, p record.Probe, header func(*url.URL) http.Header,
 ) (record.Reading, *Answer, error) {
-	u, err := c.App.Resolve(p.From)
+	from, posts := p.Target()
+	if posts && !c.App.MayPost(p.From) {
+		return record.Reading{}, nil, &Unreadable{Reason: p.From + " is a write; only the policy's identity may post, " +
+			"and not to what is risky"}
+	}
+	u, err := c.App.Resolve(from)
 	if err != nil {
 		return record.Reading{}, nil, &Unreadable{Reason: err.Error()}
 	}
@@ -147,9 +154,12 @@ func (c *Client) Probe(
 		h.Set("Accept", acceptJSON)
 	}
 	var a *Answer
-	if p.Query == "" {
+	switch {
+	case p.Query == "" && posts:
+		a, err = c.send(ctx, http.MethodPost, u, h, payload.Body{})
+	case p.Query == "":
 		a, err = c.Get(ctx, u, h)
-	} else {
+	default:
 		body := payload.Body{Encoding: payload.JSON, Type: "application/json", Doc: jsondoc.Object{"query": p.Query}}
 		a, err = c.send(ctx, http.MethodPost, u, h, body)
 	}

@@ -37,6 +37,9 @@ type Write struct {
 	// Ignore has the fields that the policy declares to be no data.
 	Ignore []string `json:"ignore,omitempty"`
 
+	// Ignored has what the write sent for those.
+	Ignored []payload.Change `json:"ignored,omitempty"`
+
 	// Blind says why reading the form or the document does not show all that the write does.
 	Blind string `json:"blind,omitempty"`
 	// Unread has the fields of a form that the write sets and no read shows.

@@ -7,6 +7,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/judge"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 )
 
@@ -48,7 +49,7 @@ func (t *stepUndo) gather(fresh bool) {
 		if t.sent.Touches(d) && !fresh || relation != undo.Own && !fresh {
 			continue
 		}
-		if left, ok := stuck[d.Place()]; ok && jsondoc.Equal(left, d.New) {
+		if left, ok := stuck[d.Place()]; ok && jsondoc.Equal(left, d.New) || t.isStored(d) {
 			relation = undo.Own
 		} else if step.Shown != nil {
 			relation = weighed(relation, step.Shown.In, d, seen, isShown, same)
@@ -67,6 +68,15 @@ func (t *stepUndo) gather(fresh bool) {
 		}
 		t.sent.Add(d)
 	}
+}
+
+// isStored reports whether a field that the policy ignores holds just what the write sent. It is put back if it can be,
+// since what was taken for an edit summary may be data.
+func (t *stepUndo) isStored(d jsondoc.Change) bool {
+	return !t.job.Step.Kind().Declared() && len(d.Path) == 1 && !judge.IsTime(d.New) &&
+		slices.ContainsFunc(t.write.Ignored, func(c payload.Change) bool {
+			return guess.FieldIs(d.Path[0].Key, c.Field) && guess.SameText(c.New, jsondoc.Text(d.New))
+		})
 }
 
 func isWipe(d jsondoc.Change) bool {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
@@ -49,6 +50,9 @@ func Snapshot(
 		}
 	}
 
+	w.Ignored = slices.DeleteFunc(payload.SentChanges(req), func(c payload.Change) bool {
+		return !guess.FieldIn(w.Ignore, c.Field)
+	})
 	guessed, err := inferred(ctx, h, records)
 	switch {
 	case h.Ruled && undo.IsUnreadable(err):

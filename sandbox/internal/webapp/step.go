@@ -104,7 +104,10 @@ func (t *stepUndo) decide() {
 	t.verdict = judge.Decide(judge.Case{
 		Before: step.Before, Partial: t.rebuilt, Reads: t.reads, Sent: t.sent, Shown: t.shown,
 		Shared: step.Creates(), Doubts: len(t.doubts), Written: t.write.Time, Now: t.Clock.Now(),
-		Declared: func(p jsondoc.Path) bool { return guess.FieldIn(t.write.Ignore, p.String()) },
+		Declared: func(p jsondoc.Path) bool {
+			own := t.own[jsondoc.Change{Path: p}.Place()]
+			return guess.FieldIn(t.write.Ignore, p.String()) && (own == nil || !t.isStored(*own) || t.tried[own.Place()] != nil)
+		},
 	})
 	left := map[string]bool{}
 	for _, d := range t.verdict.Left {

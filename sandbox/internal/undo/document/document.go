@@ -53,7 +53,7 @@ func (u *Undoer) Changes() []payload.Change {
 	for i, c := range u.Asked {
 		changes[i] = payload.Change{
 			Field: c.Path.String(), Old: jsondoc.Text(c.Old), New: jsondoc.Text(c.New),
-			Values: undo.Texts(c.New), Wrapper: u.Wrapper,
+			Values: undo.Texts(c.New), Wrapper: u.Wrapper, Unserved: c.Kind == jsondoc.Added && len(c.Path) == 1 && !c.Element(),
 		}
 	}
 	return changes

@@ -55,7 +55,14 @@ type comparison struct {
 	hasID bool
 }
 
-func (c *comparison) differs(format string, args ...any) error {
+func (c *comparison) lacks(name string) error {
+	err := c.differs("it has no %s, whose old value would be lost (if that is left out only while empty, "+
+		"list it under the record's fields; if it is not data, under its ignore)", name)
+	err.Unserved = name
+	return err
+}
+
+func (c *comparison) differs(format string, args ...any) *undo.Unreadable {
 	return &undo.Unreadable{
 		Reason: "what is read from " + c.Write.URL + " has another shape than what is written: " +
 			fmt.Sprintf(format, args...),
@@ -125,13 +132,11 @@ func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 			u.Incidental = append(u.Incidental, d)
 		}
 	case added && jsondoc.Empty(d.New) && !listed && (top || (!sendsAll || c.hasID) && !inElement(d.Path)):
-		return c.differs("it has no %s, so the value that this would empty cannot be known (if that is left out only "+
-			"while empty, list it under the record's fields; if it is not data, under its ignore)", name)
+		return c.lacks(name)
 	case added && jsondoc.Empty(d.New) && (d.New != false || listed), replaced && (retyped(d) || c.isStale(d)):
 		u.Incidental = append(u.Incidental, d)
 	case added && (guess.IsSecret(key) || top && !sendsAll) && !listed:
-		return c.differs("it has no %s (if that is left out only while empty, list it under the record's fields; "+
-			"if it is not data, under its ignore)", name)
+		return c.lacks(name)
 	case replaced && !sameShape(d.Old, d.New):
 		return c.differs("%s is not the same kind of value in both", name)
 	case replaced && guess.IsSecret(key) && strings.Trim(jsondoc.Text(d.Old), "*•") == "" && !jsondoc.Empty(d.Old):

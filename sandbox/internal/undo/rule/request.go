@@ -50,7 +50,7 @@ func (u *Undoer) request(ctx context.Context, j *undo.Job, vars record.Vars) (q 
 			return q, cannotMake(err)
 		}
 		q, err = u.submit(ctx, j, address, button.CSS, set)
-	case u.Rule.Verb == write.Verb && isSameURL(address, write.Target()) && set["query"] == nil:
+	case u.Rule.Verb == write.Verb && payload.SameURL(address, write.Target()) && set["query"] == nil:
 		q = u.replay(write, address, set)
 		q.Repeats = false
 	default:
@@ -77,16 +77,6 @@ func (u *Undoer) given(write *undo.Write, set jsondoc.Object, vars record.Vars) 
 		})
 		return !filled && guess.IsCSRF(name) && (write.CSRF.Probe != nil || !guess.MayBeData(name))
 	})
-}
-
-// isSameURL reports whether two URLs differ at most in their tokens.
-func isSameURL(a, b *url.URL) bool {
-	data := func(u *url.URL) string {
-		query := u.Query()
-		maps.DeleteFunc(query, func(name string, _ []string) bool { return guess.IsCSRF(name) })
-		return pattern.Path(u) + "?" + query.Encode()
-	}
-	return data(a) == data(b)
 }
 
 // send builds a request to another URL or with another verb, in the manner of the held one.

@@ -26,7 +26,7 @@ In a Playwright Test project, it writes a first spec in place of the Go test.
 URL is a page that needs the login, and shows who is logged in. With no paired browser, it logs
 a managed one in with the password in QA_PASSWORD.
 Where it cannot get in, it writes the policy with the gaps marked.
-It replaces no file but such a policy, if that is unchanged.`,
+Repair its login, and init fills in the rest when it runs again.`,
 		Example: `  loaner init https://staging.example.com --account qa-alice
   loaner init http://localhost:8000 --account qa-alice --database file:db.sqlite3
   loaner init http://localhost:3000 --account qa@example.com --origin http://localhost:8080`,
@@ -43,6 +43,7 @@ It replaces no file but such a policy, if that is unchanged.`,
 		},
 	}
 	command.Flags().StringVar(&project.Account, "account", "", "the test account's `name`, as the application shows it")
+	command.Flags().StringVar(&project.LoginName, "login", "", "the `name` that logs it in, if that is another")
 	command.Flags().StringSliceVar(&project.Origins, "origin", nil,
 		"another `origin` of the application, such as its API")
 	command.Flags().StringSliceVar(&project.Assets, "asset", nil,

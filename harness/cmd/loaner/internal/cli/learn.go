@@ -17,8 +17,8 @@ import (
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
-// lesson is one run of learn.
-type lesson struct {
+// learning is one run of learn.
+type learning struct {
 	*console.Console
 	config                 loan.Config
 	path                   string // of the policy
@@ -26,7 +26,7 @@ type lesson struct {
 }
 
 func learnCommand(c *console.Console) *cobra.Command {
-	l := &lesson{Console: c}
+	l := &learning{Console: c}
 	command := &cobra.Command{
 		Use:   "learn [PAGE | --last | -- COMMAND [ARG...]]",
 		Short: "Work out the policy lines that an edit needs",
@@ -57,7 +57,7 @@ It changes loaner.yaml only when you say so, and keeps its comments.`,
 	return command
 }
 
-func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err error) {
+func (l *learning) run(ctx context.Context, args []string, isCommand bool) (err error) {
 	if l.config.Policy, l.path, err = nearestPolicy(); err != nil {
 		return err
 	}
@@ -103,16 +103,16 @@ func (l *lesson) run(ctx context.Context, args []string, isCommand bool) (err er
 		l.Err.Tonef(console.Muted,
 			"The command failed, as one may whose writes are only drafts. This is what it tried until then.")
 	}
-	return l.offer(ctx, suggestions)
+	return l.offer(ctx, policyfile.Fold(suggestions, l.config.Policy))
 }
 
 // watchCommand runs a command whose tests, and whose use of LOANER_CDP_URL, all leave their evidence in this run.
-func (l *lesson) watchCommand(ctx context.Context, args []string) error {
+func (l *learning) watchCommand(ctx context.Context, args []string) error {
 	env := []string{"LOANER_LEARN=1", "LOANER_RUN=" + l.config.Scope.Run}
 	return runWithBrowser(ctx, l.Console, l.config, args, env)
 }
 
-func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page string) error {
+func (l *learning) watchPerson(ctx context.Context, lender *loan.Lender, page string) error {
 	tab, err := openTab(ctx, l.Console, lender, l.config, page)
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (l *lesson) watchPerson(ctx context.Context, lender *loan.Lender, page stri
 }
 
 // offer prints the suggestions, and adds those that the flags or the person agree to.
-func (l *lesson) offer(ctx context.Context, suggestions []sandbox.Suggestion) error {
+func (l *learning) offer(ctx context.Context, suggestions []sandbox.Suggestion) error {
 	var accepted []sandbox.Suggestion
 	left := 0
 	for _, s := range suggestions {

@@ -110,6 +110,7 @@ func (t *teaching) round(
 	run := newRun("teach")
 	config.Scope = guard.Scope{
 		Test: "loaner teach", Run: run, Level: guard.ControlledWrite, Records: []string{t.record},
+		Teach: config.Scope.Teach,
 	}
 	var failure error
 	if t.command != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func newRun(command string) string {
 }
 
 // runWithBrowser lends a command a browser, unless it is a test runner, whose tests each borrow their own.
-// They would wait for the account of a loan that writes.
+// Where they turn up behind another command, such as make, its loan gives way to them.
 func runWithBrowser(ctx context.Context, c *console.Console, config loan.Config, args, env []string) error {
 	isRunner := func(arg string) bool {
 		name := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
@@ -30,7 +31,13 @@ func runWithBrowser(ctx context.Context, c *console.Console, config loan.Config,
 	if at := slices.IndexFunc(args, isRunner); at >= 0 && slices.Contains(args[at:], "test") {
 		return runChild(ctx, c, args, env)
 	}
-	return lendTo(ctx, c, config, args, env)
+	folder, err := os.MkdirTemp("", "loaner-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	config.YieldFile = filepath.Join(folder, "yield")
+	return lendTo(ctx, c, config, args, append(env, loan.YieldVariable+"="+config.YieldFile))
 }
 
 // tab is a loan that a person works in.

@@ -16,7 +16,7 @@ const byteOrderMark = "\ufeff"
 
 // Merge adds the entries of addition, a YAML document with one top-level key, to policy. An entry
 // that is already there is skipped, and a record whose name is taken gets a number after it.
-// A record without a match widens the one of its name.
+// A record without a match, or with a list of them, widens the one of its name.
 func Merge(policy, addition string) (string, error) {
 	text, hasMark := strings.CutPrefix(policy, byteOrderMark)
 	text = strings.ReplaceAll(text, "\r\n", "\n")
@@ -30,7 +30,7 @@ func Merge(policy, addition string) (string, error) {
 		size = 2
 	}
 	for content := range slices.Chunk(entries.Content, size) {
-		if size == 2 && content[1].Kind == yaml.MappingNode && keyIndex(content[1], "match") < 0 {
+		if size == 2 && content[1].Kind == yaml.MappingNode && widens(text, content[0].Value, content[1]) {
 			text, err = widen(text, []string{key, content[0].Value}, content[1])
 		} else {
 			text, err = mergeEntry(text, key, &yaml.Node{Kind: entries.Kind, Content: content})
@@ -46,6 +46,13 @@ func Merge(policy, addition string) (string, error) {
 		text = byteOrderMark + text
 	}
 	return text, nil
+}
+
+func widens(policy, name string, record *yaml.Node) bool {
+	var declared struct{ Records map[string]any }
+	_ = yaml.Unmarshal([]byte(policy), &declared) // mergeEntry reports a policy that does not parse
+	at := keyIndex(record, "match")
+	return at < 0 || record.Content[at+1].Kind == yaml.SequenceNode && declared.Records[name] != nil
 }
 
 func parse(text string) (*yaml.Node, error) {

@@ -3,6 +3,7 @@ package policyfile
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -37,7 +38,9 @@ func widenBy(text string, path []string, entry *yaml.Node) (string, error) {
 		if at+2 < len(existing.Content) {
 			end = existing.Content[at+2].Line - 1
 		}
-		key, existing = existing.Content[at], existing.Content[at+1]
+		if key, existing = existing.Content[at], existing.Content[at+1]; isShared(root, existing) {
+			return "", errors.New(strings.Join(path, ".") + " shares its value with another, which would be widened too")
+		}
 	}
 	first := entry.Content[0]
 	switch {
@@ -54,10 +57,15 @@ func widenBy(text string, path []string, entry *yaml.Node) (string, error) {
 		if err != nil || !found || written == "" {
 			return "", errors.New("its layout is unusual")
 		}
+		if existing.Style == 0 && strings.ContainsAny(written, "{}[],") {
+			written = strconv.Quote(written) // a list gives those a meaning
+		}
 		lines[existing.Line-1] = head + "[" + written + "]" + rest
 		return widenBy(strings.Join(lines, "\n"), path, entry)
-	case existing.Kind != entry.Kind || existing.Anchor != "":
-		return "", errors.New("its value is shared with another, or is not a plain list or mapping")
+	case existing.Kind != entry.Kind:
+		return "", errors.New("its value is not a plain list or mapping")
+	case entry.Kind == yaml.MappingNode && inherits(existing, first.Value):
+		return "", errors.New(strings.Join(path, ".") + " shares its " + first.Value + " with another")
 	case entry.Kind == yaml.SequenceNode && holds(existing, entry):
 		return text, nil
 	}
@@ -70,4 +78,16 @@ func widenBy(text string, path []string, entry *yaml.Node) (string, error) {
 		return "", errors.New("its layout is unusual")
 	}
 	return text, nil
+}
+
+// isShared reports whether a node is an alias, or the document has one for it.
+func isShared(within, node *yaml.Node) bool {
+	return node.Kind == yaml.AliasNode || within.Alias == node ||
+		slices.ContainsFunc(within.Content, func(child *yaml.Node) bool { return isShared(child, node) })
+}
+
+// inherits reports whether a mapping gets a key that it does not spell out from a merge.
+func inherits(mapping *yaml.Node, key string) bool {
+	var merged map[string]any
+	return mapping.Decode(&merged) == nil && merged[key] != nil
 }

@@ -1,7 +1,9 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +41,7 @@ func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
 	if p.Login, err = FindLogin(ctx, start); err != nil {
 		return err
 	}
-	if len(p.Login.Fill) == 0 {
+	if p.resume(Origin(start)); len(p.Login.Fill) == 0 {
 		stranger := *p
 		stranger.Login = sandbox.Login{} // so that its page may be visited
 		lender, err := stranger.lender()
@@ -66,7 +68,11 @@ func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
 // lender takes any page but the login page for a login, until the real probe is known.
 func (p *Project) lender() (*loan.Lender, error) {
 	anyPage := sandbox.Probe{From: p.Start, Regex: `(?i)<(html|head|body|div|script)`}
-	return loan.NewLender(loan.Config{Policy: p.policy(anyPage), Login: p.logIn})
+	config := loan.Config{Policy: p.policy(anyPage), Login: p.logIn}
+	if p.repaired != nil && (len(p.Login.Fill) != 2 || len(p.Login.Then) > 0) {
+		config.Policy.Login, config.Policy.Accounts, config.Login = p.Login, p.repaired.Accounts, nil
+	}
+	return loan.NewLender(config)
 }
 
 // logIn waits for the form to go, since that probe cannot tell when a script has logged in.
@@ -77,7 +83,7 @@ func (p *Project) logIn(page playwright.Page, account string) error {
 	}
 	user, password := page.Locator(p.Login.Fill[0].Selector).First(), page.Locator(p.Login.Fill[1].Selector).First()
 	// Playwright's call log would quote the password.
-	if user.Fill(account) != nil || password.Fill(os.Getenv(PasswordVariable)) != nil {
+	if user.Fill(cmp.Or(p.LoginName, account)) != nil || password.Fill(os.Getenv(PasswordVariable)) != nil {
 		return fmt.Errorf("the form on %s could not be filled in", p.Login.Page)
 	}
 	submit := func() error { return password.Press("Enter") }
@@ -159,10 +165,43 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	var documents []Document
 	for _, address := range append([]string{seen.landed}, seen.reads...) {
 		address, _, _ = strings.Cut(address, "#")
-		if body, err := read(ctx, transport, address); err == nil {
+		if body, err := read(ctx, transport, http.MethodGet, address, ""); err == nil {
 			documents = append(documents, Document{From: p.probeAddress(address), Body: body})
 		}
 	}
+	for _, q := range seen.queries {
+		query, _ := json.Marshal(map[string]string{"query": q.Query})
+		if body, err := read(ctx, transport, http.MethodPost, q.From, string(query)); err == nil {
+			documents = append(documents, Document{From: p.probeAddress(q.From), Query: q.Query, Body: body})
+		}
+	}
+	if p.tryProbes(ctx, transport, documents) {
+		return nil
+	}
+	// The page itself sends these whenever it loads.
+	for _, address := range seen.asks {
+		body, err := read(ctx, transport, http.MethodPost, address, "")
+		from := "POST " + p.probeAddress(address)
+		if err == nil && p.tryProbes(ctx, transport, []Document{{From: from, Body: body}}) {
+			line, _, _ := strings.Cut(from, "?")
+			isIt := func(pattern string) bool { return strings.HasPrefix(pattern+" ", line+" ") }
+			p.Pass = []string{line}
+			p.Drop, p.Undecided = slices.DeleteFunc(p.Drop, isIt), slices.DeleteFunc(p.Undecided, isIt)
+			return nil
+		}
+	}
+	problem := fmt.Sprintf("neither %s nor the data that it loads shows that %q is logged in; check who is, "+
+		"spell the name as the application does (with --login for the name that logs in), "+
+		"or give the address of a page that shows it", seen.landed, p.Account)
+	if len(seen.elsewhere) > 0 {
+		problem += ". It was kept from " + strings.Join(seen.elsewhere, ", ") +
+			"; name what it needs with --origin or --asset"
+	}
+	return errors.New(problem)
+}
+
+// tryProbes sets the identity to a probe that reads the account's name from one of the documents, if one does.
+func (p *Project) tryProbes(ctx context.Context, transport http.RoundTripper, documents []Document) bool {
 	probes := IdentityProbes(documents, p.Account)
 	for _, probe := range probes[:min(len(probes), maxProbes)] {
 		box, err := guard.New(p.policy(probe))
@@ -175,16 +214,10 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		// What a stranger sees too is only a mention.
 		if name, _ := box.Identify(ctx, http.DefaultTransport); name != p.Account {
 			p.Identity = probe
-			return nil
+			return true
 		}
 	}
-	problem := fmt.Sprintf("neither %s nor the data that it loads shows that %q is logged in; check who is, "+
-		"spell the name as the application does, or give the address of a page that shows it", seen.landed, p.Account)
-	if len(seen.elsewhere) > 0 {
-		problem += ". It was kept from " + strings.Join(seen.elsewhere, ", ") +
-			"; name what it needs with --origin or --asset"
-	}
-	return errors.New(problem)
+	return false
 }
 
 // probeAddress makes an address relative, and drops the parameter with which scripts get around caches.
@@ -201,10 +234,13 @@ func (p *Project) probeAddress(address string) string {
 	return address
 }
 
-func read(ctx context.Context, transport http.RoundTripper, address string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+func read(ctx context.Context, transport http.RoundTripper, method, address, body string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if body != "" {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

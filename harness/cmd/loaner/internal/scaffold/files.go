@@ -36,14 +36,16 @@ var templates = template.Must(template.New("").
 type Project struct {
 	BaseURL string
 	Start   string // the path of the page that the first test opens
-	Account string
+	// Account is the name that the application shows, and LoginName the one that logs in, if that is another.
+	Account, LoginName string
 	// Origins and Assets are the other origins that the user named.
 	Origins, Assets []string
 	Identity        sandbox.Probe
 	Login           sandbox.Login
 	// Drop holds patterns for the writes that the start page makes by itself.
 	// Those that a login may depend on are Undecided.
-	Drop, Undecided []string
+	// The one that says who is logged in is under Pass.
+	Drop, Undecided, Pass []string
 	// Elsewhere holds the other origins that the start page asks for.
 	Elsewhere []string
 	// Database is nil unless the user named one.
@@ -52,11 +54,13 @@ type Project struct {
 	Files []string
 	// Gap says why the identity is not known, and is nil if it is.
 	Gap error
+
+	repaired *sandbox.Policy // the unfinished policy that a person has worked on
 }
 
 // CheckFree reports a file of the user's in dir that Write would have to replace.
 func CheckFree(dir string) error {
-	if isUntouched(dir) {
+	if isUntouched(dir) || isRepaired(dir) {
 		return nil
 	}
 	for _, name := range []string{PolicyFile, FirstTest(dir)} {
@@ -68,10 +72,14 @@ func CheckFree(dir string) error {
 	return nil
 }
 
-// Write creates the policy and the first test in dir. It replaces nothing but its own policy with gaps.
+// Write creates the policy and the first test in dir. It replaces nothing but its own policy with gaps, and of one
+// that a person has worked on, only the gap.
 func (p Project) Write(dir string) error {
 	if err := CheckFree(dir); err != nil {
 		return err
+	}
+	if isRepaired(dir) {
+		return p.complete(dir)
 	}
 	names := []string{PolicyFile, FirstTest(dir)}
 	if isUntouched(dir) {

@@ -17,8 +17,9 @@ import (
 
 // Document is a page or a JSON answer, as the logged-in account gets it.
 type Document struct {
-	From string // its address, as a probe's "from" would have it
-	Body []byte
+	From  string // its address, as a probe's "from" would have it
+	Query string // set if it is the answer to a GraphQL query
+	Body  []byte
 }
 
 // candidate is a probe that yields the account's name, with a score for how likely it is to show
@@ -46,7 +47,7 @@ func IdentityProbes(documents []Document, account string) []sandbox.Probe {
 			}
 		}
 		for _, c := range found {
-			c.From = document.From
+			c.From, c.Query = document.From, document.Query
 			all = append(all, c)
 		}
 	}
@@ -168,7 +169,8 @@ func selector(document *goquery.Document, element *goquery.Selection, avoid stri
 func simpleSelectors(element *goquery.Selection, avoid string) []string {
 	tag := goquery.NodeName(element)
 	var all []string
-	if id := element.AttrOr("id", ""); stableName.MatchString(id) {
+	// An id that ends in a count is the next element's in another build.
+	if id := element.AttrOr("id", ""); stableName.MatchString(id) && !strings.ContainsAny(id, "0123456789") {
 		all = append(all, "#"+id)
 	}
 	for _, attribute := range []string{"data-testid", "name", "type"} {

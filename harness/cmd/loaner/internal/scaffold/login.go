@@ -9,6 +9,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,8 +48,14 @@ func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 	if err != nil {
 		return sandbox.Login{}, fmt.Errorf("the application does not answer; start it, or check the address: %w", err)
 	}
-	if login := loginOn(document, start); login.Page != "" {
-		return login, nil
+	lasting := func(document *goquery.Document) *goquery.Document {
+		if again, err := visit(ctx, client, document.Url); err == nil {
+			dropGenerated(document, again)
+		}
+		return document
+	}
+	if loginOn(document, start).Page != "" {
+		return loginOn(lasting(document), start), nil
 	}
 	for _, link := range document.Find("a[href]").EachIter() {
 		target, err := document.Url.Parse(link.AttrOr("href", ""))
@@ -59,10 +66,26 @@ func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 			continue
 		}
 		if linked, err := visit(ctx, client, target); err == nil {
-			return loginOn(linked, start), nil
+			return loginOn(lasting(linked), start), nil
 		}
 	}
 	return sandbox.Login{}, nil
+}
+
+// dropGenerated takes the ids and classes out of a page that another visit to it does not have.
+func dropGenerated(page, again *goquery.Document) {
+	for _, attribute := range []string{"id", "class"} {
+		lasting := map[string]bool{}
+		for _, element := range again.Find("[" + attribute + "]").EachIter() {
+			for word := range strings.FieldsSeq(element.AttrOr(attribute, "")) {
+				lasting[word] = true
+			}
+		}
+		for _, element := range page.Find("[" + attribute + "]").EachIter() {
+			words := strings.Fields(element.AttrOr(attribute, ""))
+			element.SetAttr(attribute, strings.Join(slices.DeleteFunc(words, func(w string) bool { return !lasting[w] }), " "))
+		}
+	}
 }
 
 // Origin returns the scheme, host and port of an address.
@@ -161,14 +184,25 @@ func drawnLogin(
 		if n == 0 && offer.First().Click(playwright.LocatorClickOptions{Timeout: patience}) == nil {
 			_ = password.First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})
 		}
-		content, _ := page.Content()
-		document, err := goquery.NewDocumentFromReader(strings.NewReader(content))
+		drawn := func() (*goquery.Document, error) {
+			content, _ := page.Content()
+			return goquery.NewDocumentFromReader(strings.NewReader(content))
+		}
+		document, err := drawn()
 		if err != nil {
 			return
 		}
-		if document.Url, err = url.Parse(page.URL()); err == nil && Origin(document.Url) == Origin(start) {
-			login = loginOn(document, start)
+		if document.Url, err = url.Parse(page.URL()); err != nil || Origin(document.Url) != Origin(start) {
+			return
 		}
+		if n, _ = password.Count(); n > 0 {
+			_, err = page.Reload()
+			if err == nil && password.First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience}) == nil {
+				again, _ := drawn()
+				dropGenerated(document, cmp.Or(again, document))
+			}
+		}
+		login = loginOn(document, start)
 	})
 	return login, err
 }

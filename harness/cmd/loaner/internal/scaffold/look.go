@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/mxschmitt/playwright-go"
+	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
@@ -27,10 +28,17 @@ const (
 // keepsLogin matches writes that a login may depend on, which are not for Loaner to drop unasked.
 var keepsLogin = regexp.MustCompile(`(?i)refresh|token|session|auth`)
 
+// asksWho matches the path of a POST that tells who is logged in.
+var asksWho = regexp.MustCompile(
+	`(?i)[/._-](me|whoami|viewer|(current|get)[_-]?user|user[_-]?info|session|get[_-]?session([_-]?info)?|auth[_-]?refresh)/?$`)
+
 // sight is what a page did while it loaded.
 type sight struct {
 	landed                            string
 	reads, drop, undecided, elsewhere []string
+	// asks has the POSTs that may only ask who is logged in, and queries the GraphQL queries.
+	asks    []string
+	queries []Document
 }
 
 // onlooker is a gate that lets reads of the application through, and notes everything.
@@ -115,6 +123,9 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 	case o.lender.App.Harmless(r):
 		if r.Kind == lending.Script && r.Method == http.MethodGet {
 			note(&o.reads, r.URL.String())
+		} else if query := gjson.GetBytes(r.Body, "query").Str; query != "" && !strings.Contains(query, "$") &&
+			len(o.queries) < maxSeen {
+			o.queries = append(o.queries, Document{From: r.URL.String(), Query: query})
 		}
 		return lending.Verdict{Action: lending.Send}
 	case r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions:
@@ -124,6 +135,10 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 			o.turnedAway = r.URL.Path
 		}
 	default:
+		if body := string(r.Body); r.Method == http.MethodPost && (body == "" || body == "{}") &&
+			asksWho.MatchString(address.Path) && slices.Contains(o.lender.App.Origins, origin) {
+			note(&o.asks, r.URL.String())
+		}
 		patterns := o.lender.DropPatterns(r)
 		if len(patterns) == 0 { // it goes to another origin
 			patterns = []string{r.Method + " " + path}

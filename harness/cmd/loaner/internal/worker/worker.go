@@ -44,6 +44,7 @@ type params struct {
 	Folder          string // where the search for the policy begins
 	File, Test      string
 	Options         json.RawMessage
+	Began           int64 // when the run did, in Unix milliseconds
 	Failed, Skipped bool
 }
 
@@ -128,6 +129,12 @@ func (s *server) start(p params) (any, error) {
 	config.BeforeCut = func() { s.ask("closePages") }
 	if s.loan, err = loan.Start(s.ctx, config); err != nil {
 		return nil, err
+	}
+	// By now, this loan has finished what it could of a killed attempt's rollback.
+	if err := checkEarlierAttempts(s.ctx, s.loan.Sandbox, p.Test, time.UnixMilli(p.Began)); err != nil && p.Began > 0 {
+		_, endErr := s.loan.End(true, false)
+		s.loan = nil
+		return nil, errors.Join(err, endErr)
 	}
 	return map[string]string{"url": s.loan.URL(), "account": s.loan.Account}, nil
 }

@@ -43,6 +43,13 @@ test.describe(() => {
     process.kill(process.pid, "SIGKILL");
   });
 
+  test("leaves data as its first worker dies", async ({ page, request }, { retry }) => {
+    if (retry > 0) return;
+    await rename(page);
+    await request.get("/colleague");
+    process.kill(process.pid, "SIGKILL");
+  });
+
   test("meets a colleague", async ({ page, request }) => {
     await rename(page);
     await request.get("/colleague"); // the Go test changes the name once more
