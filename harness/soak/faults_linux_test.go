@@ -82,10 +82,13 @@ func TestKilledAtEveryStep(t *testing.T) {
 			dirty++
 		}
 		context := fmt.Sprintf("run %d (%s), after %q", i, f, steps)
-		if byCLI {
+		// A write that has been journaled and has not arrived may yet do so, for all that a recovery can tell.
+		if awaited := f.timing != unanswered && len(r.journals(t)) > 0; byCLI && !awaited {
 			context += "\n" + r.loaner(t, "recover")
-		} else {
-			r.recoverByNextRun(t, context)
+		} else if r.recoverByNextRun(t, context); len(r.journals(t)) > 0 && awaited {
+			out := r.loanerExits(t, exitUnrestored, "recover")
+			require.Contains(t, out, "may still", context)
+			r.loaner(t, "recover", "--discard", strings.Fields(r.loaner(t, "recover", "--list"))[0])
 		}
 		r.requireRestored(t, context)
 		if done := i + 1; done%20 == 0 {

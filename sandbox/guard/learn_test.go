@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,10 +86,15 @@ func (b *board) learn(edit func(*run)) []sandbox.Suggestion {
 	return e.Suggestions
 }
 
+// anyObject returns a suggested record as --wide does.
+func anyObject(s sandbox.Suggestion) string {
+	return regexp.MustCompile(`    only: .*\n`).ReplaceAllString(s.YAML, "")
+}
+
 // requireUndoes makes an edit under a suggested record, in a new application.
 func requireUndoes(t *testing.T, s sandbox.Suggestion, action, body string) {
 	require.True(t, s.Undoable, s.Why)
-	b := newBoard(t, s.YAML)
+	b := newBoard(t, anyObject(s))
 	before, r := b.dump(), opened(b.begin(writes(s.Name)))
 	r.sent(r.ajax(action, body))
 	require.NotEqual(t, before, b.dump())
@@ -106,6 +112,7 @@ func TestLearnWritesTheWatch(t *testing.T) {
 			lines := newBoard(t, "").learn(func(r *run) { r.ajax(action, bodies[0]) })
 			require.Len(t, lines, 1)
 			require.Contains(t, lines[0].YAML, "match: POST /ajax.php action="+action+"\n")
+			require.Equal(t, action != "reorder", strings.Contains(lines[0].YAML, "only: {id: [7]}"), lines[0].YAML)
 			requireUndoes(t, lines[0], action, bodies[1])
 		})
 	}
@@ -130,7 +137,7 @@ func TestLearnWatchesABoxForATruthValue(t *testing.T) {
 	}
 	line := tasks("").learn(func(r *run) { r.do(r.open("/tasks").action("a1", "Done", `[1,true]`)) })[0]
 	for _, arguments := range []string{`[1,true]`, `[2,false]`} {
-		r := tasks(line.YAML).begin(writes(line.Name)).open("/tasks")
+		r := tasks(anyObject(line)).begin(writes(line.Name)).open("/tasks")
 		r.sent(r.do(r.action("a1", "Done", arguments)))
 		require.Equal(t, done[1], done[2])
 		r.restored()

@@ -193,7 +193,7 @@ func (c *generated) play(b guard.Browser) string {
 	require.NoError(c.t, err)
 	for left := 1 + c.rand.IntN(3); left > 0; left-- {
 		c.last = left == 1
-		if c.edit(); c.rand.IntN(5) == 0 {
+		if c.edit(); c.rand.IntN(5) == 0 && (!c.last || !c.dies) {
 			c.colleague(c.data()[c.rand.IntN(len(c.data()))])
 		}
 	}
@@ -263,7 +263,8 @@ func (c *generated) send(method, path, contentType, content string) (answer []by
 		return nil, false
 	case last && c.dies && c.late == 0:
 		var ignored object
-		c.waiting, c.due = append(c.waiting, c.writer(out, strings.TrimPrefix(strings.TrimPrefix(path, "/things"), "/"), &ignored)), append(c.due, time.Now().Add(20*time.Second))
+		apply := c.writer(out, strings.TrimPrefix(strings.TrimPrefix(path, "/things"), "/"), &ignored)
+		c.waiting, c.due = append(c.waiting, apply), append(c.due, time.Now().Add(20*time.Second))
 		return nil, false
 	}
 	var response *gate.Response

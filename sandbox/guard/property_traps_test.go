@@ -79,7 +79,7 @@ func (c *generated) spring() {
 		c.logf("a colleague deletes %s", ids[1])
 		c.put(ids[1], nil)
 		delete(c.want, ids[1])
-	case c.etags && c.late == 0 && c.lag == 0:
+	case c.etags && c.late == 0 && c.lag == 0 && !c.dies:
 		c.beforeUndo = func() { c.write(c.data()[c.rand.IntN(len(c.data()))]) }
 	}
 }

@@ -139,11 +139,13 @@ func (d *Demonstration) picks(req *payload.Request) []string {
 	_, editVars := policy.PatternFor(edit, d.App)
 	ids, parents := IDsOf(req, vars), IDsOf(edit, editVars)
 	for _, id := range ids {
-		if _, isParent := parents.Find(id.Value); !isParent {
-			return []string{id.Value}
+		if _, isParent := parents.Find(id.Value); !isParent && (id.Own || len(chosen) == 0) {
+			chosen = append(chosen, id.Value)
 		}
 	}
-	if len(ids) > 0 && ids[0].Field != "" {
+	if len(chosen) > 0 {
+		return chosen
+	} else if len(ids) > 0 && ids[0].Field != "" {
 		return []string{ids[0].Value}
 	}
 	object, _, _ := strings.Cut(payload.ObjectAt(req.URL).Place(), "?")

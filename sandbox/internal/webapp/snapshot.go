@@ -50,9 +50,11 @@ func Snapshot(
 		}
 	}
 
-	w.Ignored = slices.DeleteFunc(payload.SentChanges(req), func(c payload.Change) bool {
-		return !guess.FieldIn(w.Ignore, c.Field)
-	})
+	for _, c := range payload.SentChanges(req) {
+		if guess.FieldIn(w.Ignore, c.Field) {
+			w.Ignored = append(w.Ignored, c)
+		}
+	}
 	guessed, err := inferred(ctx, h, records)
 	switch {
 	case h.Ruled && undo.IsUnreadable(err):

@@ -59,7 +59,8 @@ func Fold(suggestions []sandbox.Suggestion, policy *sandbox.Policy) []sandbox.Su
 			}
 			next := limitsOf(*s)
 			takesAnyField := func(o sandbox.Suggestion) bool {
-				return o.Name == s.Name && o.Undoable && MatchOf(o) != "" && limitsOf(o).Fields == nil
+				return o.Name == s.Name && o.Undoable && MatchOf(o) != "" && limitsOf(o).Fields == nil &&
+					fits(limitsOf(o), next)
 			}
 			_, declared := policy.Records[s.Name]
 			if !declared && next.Watch == nil && slices.ContainsFunc(suggestions, takesAnyField) {
