@@ -158,7 +158,7 @@ func leftovers(w *undo.Write, f *undo.Finished) (left []evidence.Leftover) {
 			Old: l.Old, Now: l.Now, Reason: l.Reason, Conflict: l.Conflict,
 		})
 	}
-	return left
+	return slices.Compact(left) // two differences of one list may read alike
 }
 
 // stateOf returns the state of a write's data.

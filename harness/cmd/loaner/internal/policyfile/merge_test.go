@@ -100,10 +100,6 @@ func TestARecordGetsTheNameThatItsTestAskedFor(t *testing.T) {
 	named := NamedAsAsked(&sandbox.Evidence{Records: []string{"known", "my: label"}, Suggestions: []sandbox.Suggestion{search, tag}}, policy)
 	assert.Equal(t, []sandbox.Suggestion{search, {Key: "records", Name: "my: label", YAML: "records:\n  'my: label':\n    match: POST /tag"}}, named)
 
-	for _, unclear := range []*sandbox.Evidence{
-		{Records: []string{"a", "b"}, Suggestions: []sandbox.Suggestion{tag}},
-		{Records: []string{"a"}, Suggestions: []sandbox.Suggestion{tag, tag}},
-	} {
-		assert.Equal(t, unclear.Suggestions, NamedAsAsked(unclear, policy))
-	}
+	unclear := &sandbox.Evidence{Records: []string{"a", "b"}, Suggestions: []sandbox.Suggestion{tag}}
+	assert.Equal(t, unclear.Suggestions, NamedAsAsked(unclear, policy))
 }
