@@ -61,7 +61,7 @@ func Propose(f Facts, m *secret.Masker) *evidence.Proposal {
 		}
 	}
 	p.Changes = evidence.Changes(m, changes, req.Fields()...)
-	state := sha256.Sum256(fmt.Appendf(nil, "%q %q", f.State, changes))
+	state := sha256.Sum256(fmt.Appendf(nil, "%#v %#v", f.State, changes))
 	evidence.Pin(p, evidence.Digest{Request: requestDigest(req, f.Raw), Object: state})
 	return p
 }

@@ -32,6 +32,7 @@ func (*fixedApp) Resolve(ref string) (*url.URL, error) {
 func (*fixedApp) Contains(u *url.URL) bool { return u.Host == "app.test" }
 func (*fixedApp) IsLogin(*url.URL) bool    { return false }
 func (*fixedApp) MayRead(*url.URL) bool    { return true }
+func (*fixedApp) MayPost(string) bool      { return false }
 
 func (a *fixedApp) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodGet {
