@@ -20,12 +20,10 @@ alice, = %w[qa-alice real-bob].map do |login|
   User.create!(login: login, firstname: login[/\w+$/].capitalize, lastname: "Example", mail: "#{login}@example.test",
     password: "correct-horse-9", admin: true, language: "en") { |user| user.pref.no_self_notified = true }
 end
-# By default an issue's editor becomes its watcher. No form shows that, so it would stay: see docs/rules.md.
-alice.pref.auto_watch_on = []
-alice.pref.save!
 %w[notes plans].each do |name|
   project = Project.create!(name: name.capitalize, identifier: name, description: "Team #{name}")
   Issue.create!(project: project, tracker: Tracker.first, author: alice, subject: "Tidy the #{name}", description: "Soon")
+  Watcher.delete_all # creating an issue has made Alice one, and so will editing it
   Version.create!(project: project, name: "First", description: "A start")
   page = WikiPage.new(wiki: project.wiki, title: "Wiki")
   page.save_with_content(WikiContent.new(page: page, text: "Welcome to the #{name}", author: alice))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,17 +22,17 @@ func TestInit(t *testing.T) {
 	p = p.elsewhere(t)
 	assert.Contains(t, p.with("LOANER_PROVIDER=managed").run(t, 1, "init", start, "--account", "qa-alice").err, "Run `loaner pair "+p.site.URL+"` first")
 	assert.Contains(t, p.run(t, 1, "init", start, "--account", "qa-bob").err, `shows that "qa-bob" is logged in`)
-	gaps := p.read(t, "loaner.yaml")
+	gaps := strings.Replace(p.read(t, "loaner.yaml"), `name: "qa-bob"`, `name: "qa-alice"`, 1)
 	assert.Contains(t, gaps, "# TODO: init could not get in")
 	assert.Contains(t, gaps, `page: "/login"`, "what was found is kept")
 	p.run(t, 1, "probe")
 	p.write(t, "loaner.yaml", gaps+"# Mine.\n")
-	assert.Contains(t, p.run(t, 1, "init", start, "--account", "qa-alice").err, "exists already")
-	p.write(t, "loaner.yaml", gaps)
 
 	r := p.run(t, 0, "init", start, "--account", "qa-alice")
 	assert.Regexp(t, `identity +#whoami on /customers reads "qa-alice"\n +login page +/login\n +drop +POST /telemetry\n`, r.out)
 	assert.Empty(t, p.site.Requests(), "init only reads")
+	assert.Contains(t, p.read(t, "loaner.yaml"), "# Mine.", "a repair is kept")
+	assert.NotContains(t, p.read(t, "loaner.yaml"), "TODO")
 	assert.Regexp(t, `ok +identity +qa-alice\n`, p.run(t, 0, "doctor").out)
 
 	test := p.read(t, "loaner_test.go")

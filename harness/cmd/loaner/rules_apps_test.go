@@ -30,7 +30,13 @@ var (
 // RULES_EDITS names the edits to try, in place of all.
 func TestRulesWriteThemselves(t *testing.T) {
 	app := os.Getenv("APP")
-	start, known := map[string]string{"django": "/admin/", "gitea": "/", "nextjs": "/tasks", "redmine": "/my/page"}[app]
+	start, known := map[string]string{
+		"django": "/admin/", "gitea": "/", "nextjs": "/tasks", "redmine": "/my/page", "pocketbase": "/_/",
+	}[app]
+	account := "qa-alice"
+	if app == "pocketbase" {
+		account += "@example.test"
+	}
 	require.True(t, known, "start this test with `make rules`")
 	dump := func() string {
 		rows, err := exec.Command("../../../examples/apps/"+app+".sh", "dump", os.Getenv("APP_DIR")).Output()
@@ -52,7 +58,7 @@ func TestRulesWriteThemselves(t *testing.T) {
 		return r
 	}
 
-	p.run(t, 0, "init", os.Getenv("APP_URL")+start, "--account", "qa-alice")
+	p.run(t, 0, "init", os.Getenv("APP_URL")+start, "--account", account)
 	policy := func() *sandbox.Policy {
 		policy, err := sandbox.LoadPolicy(filepath.Join(p.dir, "loaner.yaml"))
 		require.NoError(t, err)
@@ -106,7 +112,8 @@ func TestRulesWriteThemselves(t *testing.T) {
 func lendPerson(t *testing.T, p project, policy *sandbox.Policy) {
 	person := harnesstest.NewPerson(t)
 	tab := person.Open(policy.BaseURL + policy.Login.Page)
-	tab.Fill(policy.Login.Fill[0].Selector, "qa-alice")
+	tab.Await(`!!document.querySelector("input[type=password]")`)
+	tab.Fill(policy.Login.Fill[0].Selector, policy.Accounts[0].Name)
 	tab.Fill(policy.Login.Fill[1].Selector, os.Getenv("QA_PASSWORD"))
 	tab.Click(policy.Login.Click)
 	tab.Await(`!document.querySelector("input[type=password]")`)
