@@ -154,6 +154,29 @@ func TestFilesGoBackToAMark(t *testing.T) {
 	})
 }
 
+func TestRedoGivesBackAFileThatNoWriteMade(t *testing.T) {
+	d := newDisk(t)
+	r := d.begin(writes("database"))
+	d.do(r, func() { d.must(os.Remove(d.at("deep/er/b.bin"))) })
+	time.Sleep(clock.FileTick) // the file system's clock may lag by so much
+	d.write("a.txt", "the developer's edit")
+	d.write("drafts/mine.txt", "the developer's draft")
+	d.write("changed again.txt", "first")
+	r.restored()
+	require.NotContains(t, d.stored(""), "the developer's")
+	d.write("changed again.txt", "second")
+
+	taken, err := d.sandbox.Taken()
+	require.NoError(t, err)
+	require.Len(t, taken, 1)
+	require.ErrorContains(t, d.sandbox.Redo(t.Context(), taken[0]), "changed again.txt: it has been changed since")
+	now := tree(t, d.root)
+	require.Equal(t, "-rw-r----- the developer's edit", now["/a.txt"])
+	require.Contains(t, now["/drafts/mine.txt"], "the developer's draft")
+	require.Contains(t, now["/changed again.txt"], "second")
+	require.Contains(t, now, "/deep/er/b.bin")
+}
+
 func TestKeptFilesWaitForRecover(t *testing.T) {
 	d := newDisk(t)
 	before, scope := tree(t, d.root), writes("database")

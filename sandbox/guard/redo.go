@@ -7,7 +7,8 @@ import (
 
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/internal/dbplace"
-	"github.com/loaner/loaner/sandbox/internal/policy"
+	"github.com/loaner/loaner/sandbox/internal/folder"
+	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
@@ -15,8 +16,9 @@ import (
 type Taken = store.Taken
 
 // redoers has, for each kind of Taken, the function that gives its data back. That returns what it could not, and why.
-var redoers = map[string]func(context.Context, *policy.Rules, []byte) (left []string, err error){
+var redoers = map[string]func(context.Context, *place.Loan, []byte) (left []string, err error){
 	dbplace.Kind: dbplace.Redo,
+	folder.Kind:  folder.Redo,
 }
 
 // Taken lists what the application's undos have taken in the last seven days, newest first.
@@ -31,21 +33,21 @@ func (s *Sandbox) Taken() ([]Taken, error) {
 // Redo gives back what an undo took, and reads it back. It overwrites no later change, and keeps the entry unless all
 // of it is back.
 func (s *Sandbox) Redo(ctx context.Context, t Taken) error {
-	home, err := sandbox.Home()
+	l, err := s.recoveryLoan(ctx, nil, nil)
 	if err != nil {
 		return err
 	}
-	folder, redo := store.TakenFolder{Home: home}, redoers[t.Kind]
-	data, err := folder.Open(t)
+	entries, redo := store.TakenFolder{Home: l.State.Home}, redoers[t.Kind]
+	data, err := entries.Open(t)
 	if err != nil {
 		return err
 	} else if redo == nil {
 		return fmt.Errorf("this Loaner cannot give back the kind %q; upgrade it", t.Kind)
 	}
-	if left, err := redo(ctx, s.Rules, data); err != nil {
+	if left, err := redo(ctx, l, data); err != nil {
 		return err
 	} else if len(left) > 0 {
 		return fmt.Errorf("all is back but %s", strings.Join(left, "; "))
 	}
-	return folder.Keep(t, nil)
+	return entries.Keep(t, nil)
 }

@@ -22,7 +22,7 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	}
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
-		add(writes+" were undone, and the data was read back, here and nowhere else", e.Recovery.ReadBack)
+		add(writes+" were undone, and the data was read back", e.Recovery.ReadBack)
 	case hasNotice(e, guard.NoRowChanged), hasNotice(e, guard.UndoneLater), hasNotice(e, guard.Deferred):
 		// The notice says it more exactly.
 	case e.Recovery.State == sandbox.RecoveryRestored,

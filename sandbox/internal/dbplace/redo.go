@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/sandbox/internal/evidence"
+	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/internal/store"
 	"github.com/loaner/loaner/sandbox/rows"
@@ -33,7 +34,8 @@ func Open(rules *policy.Rules, home func() (string, error)) (rows.Database, erro
 }
 
 // Redo gives rows back.
-func Redo(ctx context.Context, rules *policy.Rules, data []byte) (left []string, err error) {
+func Redo(ctx context.Context, l *place.Loan, data []byte) (left []string, err error) {
+	rules := l.Rules
 	if rules.Database == nil {
 		return nil, errors.New("the policy has no database; run this with the policy of the tests")
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"crypto/rand"
+
 	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/served"
@@ -16,6 +18,8 @@ import (
 
 // idPrefix begins the id of every loan of a folder, and of no journal.
 const idPrefix = "files-"
+
+func newID() string { return idPrefix + strings.ToLower(rand.Text()[:8]) }
 
 // Backlog is the old files that earlier tests have left in the copies of the policy's folders.
 type Backlog struct{}
@@ -101,7 +105,7 @@ func recoverLoan(ctx context.Context, l *place.Loan, c *Copy, id string) (*evide
 	if c.find(id) == c.open {
 		old = c.changedSince(0)
 	}
-	outcomes, err := c.restore(old)
+	outcomes, err := c.undo(l, ended.Test, old, nil)
 	if err != nil {
 		return nil, err
 	}

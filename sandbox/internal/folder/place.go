@@ -5,7 +5,6 @@ package folder
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -41,6 +40,7 @@ type Place struct {
 	mu sync.Mutex
 	// quietAt is when the writes so far are taken to have done all that they do.
 	quietAt time.Time
+	flights []flight
 }
 
 // New returns the place for one of the policy's folders.
@@ -83,7 +83,7 @@ func (p *Place) Prepare(ctx context.Context) (err error) {
 			return err
 		}
 		return p.copy.record(line{Begin: &loan{
-			ID: idPrefix + strings.ToLower(rand.Text()[:8]), App: p.Rules.Name, Account: p.Account, Test: p.Test,
+			ID: newID(), App: p.Rules.Name, Account: p.Account, Test: p.Test,
 			Started: time.Now(),
 		}})
 	})
@@ -122,7 +122,7 @@ func (p *Place) Note(_ context.Context, w *place.Write) (place.Listener, error) 
 	if p.rolledBack = false; w.By == place.Place(p) {
 		p.covered = append(p.covered, w.Sent)
 	}
-	holder := p
+	holder, sent := p, time.Now()
 	if held, ok := writers.Load(p.copy); ok {
 		holder = held.(*Place)
 	}
@@ -131,17 +131,19 @@ func (p *Place) Note(_ context.Context, w *place.Write) (place.Listener, error) 
 		if resp == nil || resp.Status == http.StatusAccepted || resp.Status >= http.StatusInternalServerError {
 			wait = clock.QuietInDoubt
 		}
-		holder.expectUntil(time.Now().Add(cmp.Or(p.Rules.Settle(), wait)))
+		holder.mu.Lock()
+		defer holder.mu.Unlock()
+		holder.flights = append(holder.flights, flight{sent, time.Now()})
+		if quietAt := time.Now().Add(cmp.Or(p.Rules.Settle(), wait)); quietAt.After(holder.quietAt) {
+			holder.quietAt = quietAt
+		}
 	}}, nil
 }
 
-func (p *Place) expectUntil(t time.Time) time.Time {
+func (p *Place) flown() []flight {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.After(p.quietAt) {
-		p.quietAt = t
-	}
-	return p.quietAt
+	return p.flights
 }
 
 // settle brings the copy up to date, once the folder has been quiet for a moment.
@@ -149,7 +151,9 @@ func (p *Place) settle(ctx context.Context) error {
 	if err := p.updated(); err != nil {
 		return err
 	}
-	quietAt := p.expectUntil(time.Time{})
+	p.mu.Lock()
+	quietAt := p.quietAt
+	p.mu.Unlock()
 	for limit := time.Now().Add(clock.Grace); ; {
 		if err := (clock.System{}).Sleep(ctx, time.Until(quietAt)); err != nil {
 			return err
@@ -184,7 +188,7 @@ func (p *Place) RollBack(ctx context.Context, to place.Mark, r *place.Result) {
 	if p.staying {
 		p.Log.Notice("the files in " + p.Rules.Relative(p.copy.root) + " stay, with the write that was approved")
 	} else if err == nil {
-		outcomes, err = p.copy.restore(p.copy.changedSince(mark))
+		outcomes, err = p.copy.undo(p.Loan, p.Test, p.copy.changedSince(mark), p.flown())
 	}
 	left := tell(p.Loan, p.copy, p.copy.open.ID, outcomes, err, r)
 	if err == nil && len(left) == 0 {

@@ -51,7 +51,8 @@ func (c *Check) AfterUndo(ctx context.Context, r *place.Result, repair Repair) {
 	}
 	t := c.traces(r)
 	stale, answered := c.ask(ctx, t)
-	if len(stale) > 0 && c.repair(ctx, repair.Transport) {
+	// Where nothing watched has changed, nothing could take a repair back, and a kept table is to stay as it is.
+	if len(stale) > 0 && t.watched && c.repair(ctx, repair.Transport) {
 		repair.RollBack()
 		Then(ctx, c.Loan, r)
 		if stale, answered = c.ask(ctx, t); len(stale) == 0 {
@@ -71,7 +72,7 @@ func (c *Check) AfterUndo(ctx context.Context, r *place.Result, repair Repair) {
 func (c *Check) ask(ctx context.Context, t traces) (stale []evidence.Leftover, answered []string) {
 	reason := "the data is back, but the application still serves this; a cache is the likely cause: " +
 		"give the policy a `then` that clears it"
-	if t.anything {
+	if !t.watched {
 		reason = "the write changed no watched row or file, and the application now serves this; it keeps that " +
 			"somewhere else, such as a cache, a table under database.keep, or a folder that is not under files"
 	}

@@ -29,6 +29,8 @@ type traces struct {
 	counts map[int]bool
 	// anything says that a write was accepted and no watched data changed, so that it may have done anything.
 	anything, deletes bool
+	// watched says that some row or file changed.
+	watched bool
 }
 
 // A shorter value is found in any page, and a longer one by its beginning. So many of each kind are looked for.
@@ -74,7 +76,8 @@ func (c *Check) traces(r *place.Result) traces {
 	if ownSession {
 		t.counts = nil // it may be the cart's
 	}
-	t.anything = t.anything && !ownSession && len(r.Undone)+len(r.Files) == 0 && c.Rules.Exclusive()
+	t.watched = len(r.Undone)+len(r.Files) > 0
+	t.anything = t.anything && !ownSession && !t.watched && c.Rules.Exclusive()
 	return t
 }
 

@@ -131,7 +131,7 @@ func leftoversOf(writes ...*undo.Write) (left []evidence.Leftover) {
 			left = append(left, leftovers(w, w.Finished)...)
 		}
 	}
-	return left
+	return slices.Compact(left) // two differences of one list may read alike
 }
 
 func aliasesOf(writes []*undo.Write) (aliases []string) {
