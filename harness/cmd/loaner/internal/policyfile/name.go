@@ -72,6 +72,9 @@ func Fold(suggestions []sandbox.Suggestion, policy *sandbox.Policy) []sandbox.Su
 				records[s.Name] = fold(s, had, next)
 				continue
 			}
+			if slices.Contains(had.Match, next.Match[0]) && undoable {
+				continue // an earlier run has saved it
+			}
 			for n, base := 2, s.Name; taken; n++ {
 				rename(s, fmt.Sprint(base, "-", n))
 				if _, taken = records[s.Name]; !taken {

@@ -49,6 +49,8 @@ func widenBy(text string, path []string, entry *yaml.Node) (string, error) {
 			return text, nil // a probe is one whole
 		}
 		return widen(text, append(slices.Clip(path), first.Value), entry.Content[1])
+	case entry.Kind == yaml.SequenceNode && sameMeaning(existing, first):
+		return text, nil
 	case entry.Kind == yaml.SequenceNode && existing.Kind == yaml.ScalarNode:
 		// One value stands for a list of one.
 		head, tail := splitAt(lines[existing.Line-1], existing.Column)
