@@ -19,7 +19,7 @@ import (
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
 )
 
-// InDatabase reports whether the suite runs under its database.yaml, a policy that has a database and no record.
+// InDatabase reports whether the suite runs under a policy that has a database and no record.
 func InDatabase() bool { return os.Getenv("APP_DATABASE") != "" }
 
 // NeedDatabase skips a test whose edit no browser can undo.

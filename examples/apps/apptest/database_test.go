@@ -15,7 +15,8 @@ import (
 	"github.com/loaner/loaner/sandbox/database/testdata/dbtest"
 )
 
-// TestInDatabase runs the suites of Django, PocketBase and Gitea with no record. Their databases and folders undo the edits.
+// TestInDatabase runs the suites of Django, PocketBase and Gitea with no record. Their databases and
+// folders undo the edits. On SQLite, `loaner init` writes the policy.
 func TestInDatabase(t *testing.T) {
 	t.Cleanup(dbtest.Stop)
 	t.Run("django", func(t *testing.T) { runSuite(t, "django", dbtest.SQLite, "db.sqlite3") })
@@ -41,18 +42,36 @@ func runSuite(t *testing.T, app, kind, file string) {
 	require.NoError(t, listener.Close())
 	address := listener.Addr().String()
 
-	run := func(command ...string) {
+	home, project, policy := t.TempDir(), t.TempDir(), ""
+	runIn := func(folder string, command ...string) {
 		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir = folder
 		cmd.Env = append(os.Environ(), "APP_DIR="+dir, "APP_URL=http://"+address, "APP_DATABASE="+database,
-			"GITEA_DATABASE="+database, "QA_PASSWORD=correct-horse-9", "LOANER_CONFIG=database.yaml",
-			"LOANER_HOME="+t.TempDir(), "LOANER_PROVIDER=managed", "LOANER_STORE=")
+			"GITEA_DATABASE="+database, "QA_PASSWORD=correct-horse-9", "LOANER_CONFIG="+policy,
+			"LOANER_HOME="+home, "LOANER_PROVIDER=managed", "LOANER_STORE=")
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		t.Logf("%s", output)
 	}
+	run := func(command ...string) { runIn("", command...) }
 	script := "../" + app + ".sh"
 	run(script, "install")
 	run(script, "start", dir, strings.TrimPrefix(address, "127.0.0.1:"))
 	defer run(script, "stop", dir)
-	run("go", "test", "-tags", "apps", "-count=1", "-timeout=20m", "-v", "../../"+app)
+	suite := []string{"go", "test", "-tags", "apps", "-count=1", "-timeout=20m", "-v", "../../" + app}
+	if kind == dbtest.SQLite {
+		start, account := map[string]string{"django": "/admin/", "pocketbase": "/_/"}[app], "qa-alice"
+		if app == "pocketbase" {
+			account += "@example.test"
+		}
+		run("go", "build", "-o", project, "../../../harness/cmd/loaner")
+		runIn(project, "./loaner", "init", "http://"+address+start, "--account", account, "--database", database, "--private")
+		if policy = filepath.Join(project, "loaner.yaml"); app != "gitea" {
+			run(suite...)
+			return
+		}
+		run(append(suite, "-run", "^TestRename$")...) // its other edits need a settle, for a queue that is in no table
+	}
+	policy = "database.yaml"
+	run(suite...)
 }
