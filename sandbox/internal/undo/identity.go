@@ -17,10 +17,12 @@ func Identity(w *Write, state any) jsondoc.Object {
 	fields, identity := identifiers(state), jsondoc.Object{}
 	segments := pattern.Segments(w.Target())
 	pinned := slices.ContainsFunc(segments, guess.LooksLikeID) || w.Target().RawQuery != ""
+	isRecord := fields["id"] != nil || guess.Personal.In(w.Target().Path) // whose "company" is data
 	isCurrent := func(word string) bool { return guess.Tenants.Has(word) || slices.Contains(segments, word) }
 	for name, value := range fields {
 		words := guess.Split(name)
-		ofTenant := len(words) > 0 && len(words) <= 2 && isCurrent(words[0]) && (len(words) == 1 || guess.IsReference(name))
+		names := len(words) == 1 && !isRecord || len(words) == 2 && guess.IsReference(name)
+		ofTenant := names && isCurrent(words[0])
 		if guess.IsID(name) && name == guess.Leaf(name) || !pinned && (ofTenant || name == "slug") {
 			identity[name] = value
 		}

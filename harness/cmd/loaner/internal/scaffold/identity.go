@@ -90,7 +90,8 @@ func inHTML(body []byte, account string) []candidate {
 	var found []candidate
 	for _, element := range document.Find("*").Not("title, style, table *").EachIter() {
 		for _, c := range readings(element, account) {
-			if c.CSS = selector(document, element, account); c.CSS == "" && goquery.NodeName(element) != "script" {
+			c.CSS = cmp.Or(selector(document, element, account), lastInParent(document, element, account))
+			if c.CSS == "" && goquery.NodeName(element) != "script" {
 				continue
 			}
 			c.CSS = cmp.Or(c.CSS, "script")
@@ -163,6 +164,16 @@ func selector(document *goquery.Document, element *goquery.Selection, avoid stri
 		}
 	}
 	return ""
+}
+
+// lastInParent returns a selector for an element that only its place at the end tells from its twin, as a login name
+// after a full name, or "".
+func lastInParent(document *goquery.Document, element *goquery.Selection, avoid string) string {
+	parent := selector(document, element.Parent(), avoid)
+	if parent == "" || element.Next().Length() > 0 || element.Is("script, li, option") {
+		return ""
+	}
+	return parent + " > " + goquery.NodeName(element) + ":last-child"
 }
 
 // simpleSelectors lists selectors for an element, the most specific first and its bare tag last.

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -108,4 +109,24 @@ func TestWrittenPolicyMeansWhatWasFound(t *testing.T) {
 		assert.Contains(t, string(test), "package shop_test")
 		require.ErrorContains(t, project.Write(dir), "exists already")
 	}
+}
+
+func TestALoginNameAfterAFullNameIsFound(t *testing.T) {
+	const page = `<li class=user>Logged in as: <bdi>Alice Example</bdi> (<bdi>qa-alice</bdi>)</li>`
+	probes := IdentityProbes([]Document{{From: "/", Body: []byte(page)}}, "qa-alice")
+	assert.Equal(t, []sandbox.Probe{{From: "/", CSS: "li.user > bdi:last-child"}}, probes)
+}
+
+func TestAGeneratedIDIsNoSelector(t *testing.T) {
+	visits := 0
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		visits++
+		_, _ = fmt.Fprintf(w, `<form><input id=field_%c name=u><input id=input-2 type=password></form>`, 'a'+visits)
+	}))
+	defer app.Close()
+	start, err := url.Parse(app.URL + "/login")
+	require.NoError(t, err)
+	login, err := FindLogin(t.Context(), start)
+	require.NoError(t, err)
+	assert.Equal(t, "input[name='u'] input[type='password']", login.Fill[0].Selector+" "+login.Fill[1].Selector)
 }
