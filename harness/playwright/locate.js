@@ -5,7 +5,8 @@ const { name } = require("./package.json");
 /** Says how to get the command. */
 const remedy =
   `Install ${name} with its optional dependencies, which hold the command. Or run ` +
-  "`go install github.com/loaner/loaner/harness/cmd/loaner@latest`, and put it on PATH or name it in LOANER_BIN.";
+  "`go install github.com/loaner/loaner/harness/cmd/loaner@latest`, " +
+  "and put it on PATH or name it in LOANER_BIN.";
 
 /**
  * Returns the path of the command: that in LOANER_BIN, this platform's package, or the one on PATH.

@@ -17,7 +17,8 @@ func (d *dialect) Begin(ctx context.Context, undoer string) error {
 func (d *dialect) Apply(ctx context.Context, changes, _ []schema.Change) error {
 	// Only MariaDB reads the comment, and only its tables can hold a row that breaks a check.
 	merged := slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Merged })
-	if err := d.Exec(ctx, fmt.Sprintf("SET @loaner_table = NULL /*M!, check_constraint_checks = %t */", merged)); err != nil {
+	const prepare = "SET @loaner_table = NULL /*M!, check_constraint_checks = %t */"
+	if err := d.Exec(ctx, fmt.Sprintf(prepare, merged)); err != nil {
 		return err
 	}
 	for _, w := range schema.Sort(changes, true) {

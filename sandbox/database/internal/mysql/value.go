@@ -91,7 +91,8 @@ func overruling(c schema.Column, variable string) string {
 	if !isJSON(c) {
 		return decode(c, variable)
 	}
-	return fmt.Sprintf("IF(%s <=> HEX(%s), NEW.%s, CAST(CONVERT(SUBSTRING_INDEX(%[2]s, x'0a', 1) USING utf8mb4) AS JSON))",
+	return fmt.Sprintf("IF(%s <=> HEX(%s), NEW.%s, "+
+		"CAST(CONVERT(SUBSTRING_INDEX(%[2]s, x'0a', 1) USING utf8mb4) AS JSON))",
 		encode(c, "NEW."), variable, quote(c.Name))
 }
 

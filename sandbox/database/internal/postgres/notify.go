@@ -25,7 +25,8 @@ marked (oid, name, notifies) AS (
 		OR lanname NOT IN ('plpgsql', 'sql', 'c', 'internal')
 	UNION SELECT own.oid, proname, notifies FROM own JOIN marked ON strpos(lower(prosrc), lower(name) || '(') > 0)
 SELECT array_position($1::text[]::regclass[], tgrelid::regclass), tgname FROM pg_trigger
-WHERE tgrelid = ANY ($1::text[]::regclass[]) AND tgfoid IN (SELECT oid FROM marked GROUP BY 1 HAVING bool_and(notifies))`
+WHERE tgrelid = ANY ($1::text[]::regclass[])
+	AND tgfoid IN (SELECT oid FROM marked GROUP BY 1 HAVING bool_and(notifies))`
 
 const sendersQuery = `SELECT pg_get_functiondef(oid) FROM pg_proc WHERE oid >= 16384 AND prokind IN ('f', 'p')
 	AND prosrc ~* '\m(pg_)?notify\M' AND pg_has_role(proowner, 'USAGE')

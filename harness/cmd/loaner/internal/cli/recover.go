@@ -102,7 +102,8 @@ func nearestApp() (*guard.Sandbox, error) {
 		box, err = guard.New(policy)
 	}
 	if err != nil {
-		return guard.WithoutPolicy(), fmt.Errorf("cannot tell what is pending in the policy's database, if it has one: %w", err)
+		err = fmt.Errorf("cannot tell what is pending in the policy's database, if it has one: %w", err)
+		return guard.WithoutPolicy(), err
 	}
 	return box, nil
 }
