@@ -33,7 +33,7 @@ func TestVictim(t *testing.T) {
 		fmt.Println("written")
 		time.Sleep(time.Hour)
 	}
-	for a.config.Parallel {
+	for a.config.Linger = a.config.Parallel; a.config.Parallel; {
 		first, second := a.beginAs(writer), a.beginAs(bob)
 		a.write(first, "DELETE FROM notes WHERE id = 1", "INSERT INTO notes (id, owner) VALUES (4, 'alice')")
 		a.write(second, "UPDATE notes SET title = 'first' WHERE id = 2", "INSERT INTO comments VALUES (4, 4, 'new')")
@@ -107,6 +107,7 @@ func (a *app) killAtRandom(check func()) {
 			require.NoError(a.t, report.Err)
 			require.Empty(a.t, report.Leftovers)
 		}
+		require.NoError(a.t, a.database().Tidy(a.t.Context()))
 		check()
 	}
 }
@@ -208,6 +209,9 @@ func TestWhatVersion1LeftInAServerIsRecovered(t *testing.T) {
 		a.Run("ALTER TABLE loaner_capture_log "+drop, "UPDATE loaner_capture_log SET at = at / 1000000",
 			"DELETE FROM loaner_capture_tests WHERE id = 'capture'",
 			`UPDATE loaner_capture_tests SET version = 1, seen = seen / 1000000, body = REPLACE(body, '"writes":[', '"none":[')`)
+		bodies := a.Column("SELECT body FROM loaner_capture_tests ORDER BY length(id)") // which was all in one line
+		a.Run("DELETE FROM loaner_capture_tests WHERE id LIKE '%-layout'",
+			"UPDATE loaner_capture_tests SET body = '"+strings.TrimSuffix(bodies[0], "}")+","+bodies[1][1:]+"'")
 		a.is(rows.Restored, a.test(atOnce, "DELETE FROM notes WHERE id = 2")) // the next test finishes it first
 		require.Equal(t, before, a.Dump())
 	}

@@ -150,6 +150,14 @@ func TestTheSeedOfAWaitingTestOutlastsTheRunningOne(t *testing.T) {
 			withdraw()
 			require.Equal(t, before, a.Dump())
 		}
+
+		first := a.beginAs(writer)
+		a.Run("INSERT INTO notes (id, body) VALUES (4, 'its own seed')")
+		withdraw := a.database().Announce(t.Context(), next)
+		defer withdraw()
+		a.write(first, "UPDATE notes SET body = 'edited' WHERE id = 4")
+		a.is(rows.Restored, first.End(t.Context(), atOnce))
+		require.Len(t, a.bodies(), 3)
 	})
 }
 

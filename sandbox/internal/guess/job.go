@@ -20,9 +20,10 @@ const (
 const (
 	queueTables  Words = "job queue outbox"
 	workTables   Words = "task work item message event"
-	queueColumns Words = "payload args arguments handler attempt attempts retries queue locked claimed reserved lease"
+	queueColumns Words = "payload args arguments handler attempt attempts retries queue locked claimed reserved lease run"
 	stateColumns Words = "status state stage phase"
-	doneColumns  Words = "finished completed done failed processed discarded cancelled canceled ended finalized"
+	doneColumns  Words = "finished completed done failed processed discarded cancelled canceled ended finalized " +
+		"ran executed handled"
 	claimColumns Words = "locked claimed reserved started leased picked performed running processing flight"
 )
 
@@ -31,12 +32,9 @@ func JobQueue(table string, columns []string) Queue {
 	words := Split(table[strings.LastIndex(table, ".")+1:])
 	last := strings.Join(words[max(0, len(words)-1):], "")
 	switch technical := slices.ContainsFunc(columns, queueColumns.In); {
-	case technical && (queueTables.NounIn(last) || workTables.NounIn(last) && slices.ContainsFunc(columns, JobProgress)):
-		if queueTables.NounIn(last) {
-			return QueueByColumns
-		}
-		return QueueByName
-	case queueTables.NounIn(last):
+	case queueTables.NounIn(last) && technical:
+		return QueueByColumns
+	case queueTables.NounIn(last), workTables.NounIn(last) && technical && slices.ContainsFunc(columns, JobProgress):
 		return QueueByName
 	}
 	return NoQueue

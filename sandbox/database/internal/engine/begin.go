@@ -10,10 +10,12 @@ import (
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
-// arrival is a test before its turn. It has a connection only if it has found others running, and stored its record.
+// arrival is a test before its turn. Its record is stored only if it has found others writing.
 type arrival struct {
 	link   *link
 	record *record
+	// installed says that it may have made triggers.
+	installed bool
 }
 
 func (d *Database) arrive(ctx context.Context, test rows.Test) *arrival {
@@ -24,17 +26,17 @@ func (d *Database) arrive(ctx context.Context, test rows.Test) *arrival {
 	if err != nil {
 		return a // Begin says why
 	}
+	if l.lock(ctx, a.record.id) != nil {
+		l.Close()
+		return a
+	}
 	now, errNow := l.now(ctx)
 	records, err := l.records(ctx)
 	if errNow == nil && err == nil && slices.ContainsFunc(records, (*record).writing) {
 		a.record.Arrived, l.patience = now, clock.BriefTransaction
-		if l.lock(ctx, a.record.id) == nil &&
-			l.briefly(ctx, func() error { return l.put(ctx, a.record.id, false, a.record) }) == nil {
-			a.link, l.patience = l, clock.Transaction
-			return a
-		}
+		_ = l.briefly(ctx, func() error { return l.put(ctx, a.record.id, false, a.record) }) // or its seeds are named
 	}
-	l.Close()
+	a.link, l.patience = l, clock.Transaction
 	return a
 }
 
@@ -47,7 +49,7 @@ func (a *arrival) leave(ctx context.Context) {
 	defer cancel()
 	defer a.link.Close()
 	// If any of this fails, the next test finds the record dead.
-	if a.link.lock(ctx, recordsLock) == nil && a.link.tidy(ctx, a.record) == nil {
+	if (a.installed || a.record.Arrived != 0) && a.link.lock(ctx, recordsLock) == nil && a.link.tidy(ctx, a.record) == nil {
 		_ = a.link.finishDeferred(ctx)
 	}
 }
@@ -100,11 +102,8 @@ func (d *Database) Begin(ctx context.Context, test rows.Test) (rows.Capture, []r
 		go c.beat()
 		return c, earlier, nil
 	}
-	if a.link.patience = 0; err != nil || a.record.Arrived != 0 {
-		a.leave(ctx)
-	} else {
-		a.link.Close()
-	}
+	a.link.patience, a.installed = 0, err != nil
+	a.leave(ctx)
 	// A reading test can do without a capture, and need not wait for the application's transaction.
 	if !test.Writes && a.link.Busy(err) {
 		return nil, append(earlier, rows.Report{Test: test, State: rows.Untouched, Err: d.wrap(err)}), nil
@@ -175,7 +174,10 @@ func (c *capture) start(ctx context.Context, others []*record) error {
 				return err
 			}
 		}
-		return l.put(ctx, r.id, r.crowded, r)
+		if err := l.put(ctx, r.id, r.crowded, r.stored()); err != nil || !r.Test.Writes {
+			return err
+		}
+		return l.put(ctx, r.id+layoutSuffix, false, r.layout)
 	})
 }
 

@@ -110,7 +110,7 @@ func (u *undo) sweeps(ctx context.Context, keep bool, settle func() error) error
 func (u *undo) needsSweep(ctx context.Context) (bool, error) {
 	if u.Test.Writes || u.Reopened || !u.clean() {
 		return true, nil
-	} else if last, err := u.mark(ctx); err != nil || last <= u.From {
+	} else if last, err := u.mark(ctx); err != nil || last <= u.From || u.Shapes == nil {
 		return false, err
 	}
 	err := u.survey(ctx)

@@ -90,7 +90,7 @@ func (j *job) progress() []*change {
 	return slices.DeleteFunc(slices.Clone(j.changes), func(c *change) bool {
 		if c.Old == nil {
 			return j.Queue != guess.QueueByColumns || stageOf(j.table, c.New) != guess.Working
-		} else if c.New == nil || j.unfinished != "" {
+		} else if c.New == nil || j.Queue == guess.QueueByColumns {
 			return false
 		}
 		for i, column := range j.table.Columns {
@@ -161,8 +161,10 @@ func (a *attribution) leaveJob(j *job, ours []func(*change) bool) {
 		if c.Old == nil && c.owner == seen && !slices.ContainsFunc(progress, c.sameTransaction) {
 			made[c.places[0]] = true
 		}
-		// A worker writes its results, and then says that it is done.
-		ends := func(p *change) bool { return c.Seq < p.Seq && !inHand(j.table, p.New) && c.leadsTo(p) }
+		// A worker writes its results, and then says that it is done. One that touches a job only once may begin so.
+		ends := func(p *change) bool {
+			return !inHand(j.table, p.New) && (c.Seq < p.Seq && c.leadsTo(p) || c.Seq > p.Seq && len(progress) == 1 && p.leadsTo(c))
+		}
 		switch {
 		case c.Undoer != "" || !c.open && c.owner != rival || made[c.places[0]]:
 			continue

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +87,10 @@ func (u *undo) attribute(ctx context.Context) (*attribution, error) {
 	last := map[*write]*change{}
 	for _, c := range a.changes {
 		if c.write != nil && c.open && !a.isQueue(c.table) {
-			a.mixed[c.write] = a.mixed[c.write] || last[c.write] != nil && !last[c.write].leadsTo(c)
+			beside := func(w *write) bool { return w != c.write && w.answered() && w.covers(c.began) }
+			if before := last[c.write]; before != nil && !before.leadsTo(c) && !slices.ContainsFunc(a.Writes, beside) {
+				a.mixed[c.write] = true
+			}
 			last[c.write] = c
 		}
 	}
@@ -253,61 +255,4 @@ func (a *attribution) spareSharedRows() {
 			c.owner = outsider
 		}
 	}
-}
-
-// spareSeeds leaves for later what changed just before another test asked for its turn, and outside any request.
-func (a *attribution) spareSeeds() {
-	for _, other := range a.others {
-		next, pause := other.Arrived, clock.Seeding
-		for _, c := range slices.Backward(a.changes) {
-			if c.Time > other.Arrived || c.owner != assumed && c.owner != unclear || c.requested() {
-				continue
-			} else if elapsed(c.Time, next) > pause {
-				break
-			}
-			c.owner, next, pause = unclear, c.Time, 2*clock.Burst
-		}
-	}
-}
-
-// maxSeeds bounds how many entries before a test are searched for its seeds.
-const maxSeeds = 5000
-
-// spareCleanups leaves the rows that were seeded just before the test, and put as they were after its last request.
-func (a *attribution) spareCleanups(ctx context.Context) error {
-	var lastRead, lastWrite int64
-	for _, r := range a.reads {
-		lastRead = max(lastRead, r.from)
-	}
-	for _, w := range a.Writes {
-		lastWrite = max(lastWrite, w.From+1, w.To)
-	}
-	last := map[place]*change{}
-	for _, c := range a.changes {
-		if p := c.places[0]; c.open && c.owner.mayBeTest() && c.Seq > lastWrite && c.Time >= lastRead {
-			last[p] = c
-		}
-	}
-	if len(last) == 0 || lastRead+lastWrite == 0 {
-		return nil
-	}
-	cleaned := map[place]bool{}
-	where := fmt.Sprintf("seq > %d AND seq <= %d AND undoer = '' AND at > %d",
-		a.From-maxSeeds, a.From, a.began-clock.Cleanup.Microseconds())
-	err := a.Entries(ctx, where, func(e schema.Entry) error {
-		if t := a.tables[e.Table]; t != nil && origin(e) != nil && fits(t, e) {
-			p := placeOf(t, origin(e))
-			if c := last[p]; c != nil {
-				cleaned[p] = slices.Equal(e.Old, c.New) && len(c.places) == 1
-				delete(last, p)
-			}
-		}
-		return nil
-	})
-	for _, c := range a.changes {
-		if c.open && c.owner.mayBeTest() && cleaned[c.places[0]] {
-			c.owner, c.named = outsider, true
-		}
-	}
-	return err
 }

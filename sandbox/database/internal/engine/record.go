@@ -41,10 +41,7 @@ type record struct {
 	Phase   phase       `json:"phase"`
 	// From is the last entry of the log before the test.
 	From int64 `json:"from"`
-	// Shapes holds the columns of each captured table when the test began.
-	Shapes map[string][]schema.Column `json:"shapes,omitempty"`
-	// Samples is nil where TRUNCATE fires a trigger.
-	Samples *samples `json:"witnesses,omitempty"`
+	layout
 	// Arrived is when the test asked for its turn, if others were running.
 	Arrived int64 `json:"arrived,omitempty"`
 	// Writes is stored as each leaves where tests write at once, and otherwise with each sign of life.
@@ -62,6 +59,37 @@ type record struct {
 	// Left holds the rows that can still be put back, and Lost what cannot.
 	Left []leftover `json:"left,omitempty"`
 	Lost []loss     `json:"lost,omitempty"`
+}
+
+// layout is the captured tables when a test began. It grows with the schema, so while the test runs it has a line of
+// its own, which only a recovery reads.
+type layout struct {
+	// Shapes holds the columns of each table.
+	Shapes map[string][]schema.Column `json:"shapes,omitempty"`
+	// Samples is nil where TRUNCATE fires a trigger.
+	Samples *samples `json:"witnesses,omitempty"`
+}
+
+const layoutSuffix = "-layout"
+
+// stored returns the record without a layout that has its own line, or that nothing needs.
+func (r record) stored() record {
+	if r.Phase == running && !r.Reopened || r.Phase == ended && r.clean() {
+		r.layout = layout{}
+	}
+	return r
+}
+
+func (l *link) loadLayout(ctx context.Context, r *record) error {
+	var args []any
+	query := "SELECT body FROM " + l.Own(schema.TestsTable) + " WHERE id = " + l.Bind(&args, r.id+layoutSuffix)
+	return l.Each(ctx, query, args, func(row *sql.Rows) error {
+		var body []byte
+		if err := row.Scan(&body); err != nil || r.Shapes != nil {
+			return err
+		}
+		return json.Unmarshal(body, &r.layout)
+	})
 }
 
 // leftover is a row that the test changed, and that is not back.
@@ -99,7 +127,8 @@ func (l *link) records(ctx context.Context) (records []*record, err error) {
 	if err != nil || !slices.Contains(installed, schema.TestsTable) {
 		return nil, err
 	}
-	query := "SELECT id, version, seen, crowded, body FROM " + l.Own(schema.TestsTable)
+	query := "SELECT id, version, seen, crowded, body FROM " + l.Own(schema.TestsTable) +
+		" WHERE id NOT LIKE '%" + layoutSuffix + "'"
 	err = l.Each(ctx, query, nil, func(row *sql.Rows) error {
 		r := new(record)
 		var body []byte
@@ -132,8 +161,7 @@ func (l *link) statement(ctx context.Context, query string, values ...any) error
 	return l.Exec(ctx, strings.Join(parts, ""), args...)
 }
 
-// put stores a line of the table of records, in place of any with that id. It is called in a transaction, or for a
-// line that a kill may lose.
+// put stores a line of the table of records, in place of any with that id. It is called in a transaction.
 func (l *link) put(ctx context.Context, id string, crowded bool, content any) error {
 	body, err := json.Marshal(content)
 	if err == nil {
@@ -147,12 +175,12 @@ func (l *link) put(ctx context.Context, id string, crowded bool, content any) er
 }
 
 func (l *link) remove(ctx context.Context, id string) error {
-	return l.statement(ctx, "DELETE FROM tests WHERE id = ?", id)
+	return l.statement(ctx, "DELETE FROM tests WHERE id IN (?, ?)", id, id+layoutSuffix)
 }
 
 // save brings a stored record up to date.
 func (l *link) save(ctx context.Context, r *record) error {
-	body, err := json.Marshal(r)
+	body, err := json.Marshal(r.stored())
 	if err != nil {
 		return err
 	}

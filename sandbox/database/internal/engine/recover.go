@@ -86,7 +86,11 @@ func (l *link) deadUndo(r *record) *undo {
 }
 
 func (l *link) finishFor(ctx context.Context, r *record) rows.Report {
-	return l.deadUndo(r).finish(ctx, false, nil)
+	u := l.deadUndo(r)
+	if err := l.loadLayout(ctx, r); err != nil {
+		return u.pending(err)
+	}
+	return u.finish(ctx, false, nil)
 }
 
 func (d *Database) Status(ctx context.Context) (status rows.Status, err error) {
@@ -143,7 +147,10 @@ func (l *link) preview(ctx context.Context, r *record, all []*record) (rows.Repo
 		return u.report(rows.Pending), nil
 	}
 	var steps []*step
-	err := u.survey(ctx)
+	err := l.loadLayout(ctx, r)
+	if err == nil {
+		err = u.survey(ctx)
+	}
 	if err == nil {
 		steps, err = u.plan(ctx, false)
 	}

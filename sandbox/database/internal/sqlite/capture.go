@@ -26,7 +26,8 @@ var events = []string{"BEFORE INSERT", "AFTER INSERT", "BEFORE UPDATE", "BEFORE 
 func (*dialect) Own(table string) string { return table }
 
 func (d *dialect) Installed(ctx context.Context) ([]string, error) {
-	return d.Strings(ctx, "SELECT name FROM sqlite_master WHERE name IN (?, ?)", schema.TestsTable, schema.LogTable)
+	const query = `SELECT own FROM (SELECT ? AS own UNION SELECT ?) WHERE EXISTS (SELECT 1 FROM pragma_table_info(own))`
+	return d.Strings(ctx, query, schema.TestsTable, schema.LogTable)
 }
 
 func (d *dialect) Prepare(ctx context.Context) error {
