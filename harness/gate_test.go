@@ -57,6 +57,23 @@ func TestHeldMessagesKeepTheirOrderAndContent(t *testing.T) {
 	harnesstest.Await(t, "the last message", func() bool { return l.saw("before leaving") })
 }
 
+func TestTheGateKnowsWhatTheTestDid(t *testing.T) {
+	l := sharedLab()
+	page := l.serve(`<input type=password id=word><textarea oninput="fetch('/dropped/autosave', {method: 'POST'})"></textarea>
+		<button onclick="fetch('/api/notes/typed', {method: 'PATCH', body: JSON.stringify({text: word.value})})">go</button>`)
+	s := l.open(t, page, harness.Writes("note"))
+	require.NoError(t, s.Page.Locator("textarea").Fill("draft"))
+	require.NoError(t, s.Page.Locator("#word").Fill("open sesame"))
+	_, err := s.Page.ExpectResponse("**/typed", func() error { return s.Page.GetByText("go").Click() })
+	require.NoError(t, err)
+	require.Equal(t, "open sesame", l.noteText("typed"))
+	evidence, err := s.Loan().End(false, false)
+	require.NoError(t, err)
+	assert.Equal(t, "original", l.noteText("typed"))
+	assert.Equal(t, "[masked]", evidence.Writes[0].Changes[0].New)
+	assert.Contains(t, strings.Join(evidence.Notices, "\n"), "/dropped/autosave came after the test used the page")
+}
+
 func TestThirdParties(t *testing.T) {
 	l := sharedLab()
 	other, requests := outsider(t)

@@ -43,6 +43,8 @@ type Session interface {
 	Screenshot(ctx context.Context) ([]byte, error)
 	// RoundTrip sends a test's own request through the gate and then the browser.
 	RoundTrip(r *http.Request) (*http.Response, error)
+	// TakeControl returns the label of the control that was used last, and forgets it.
+	TakeControl() string
 	// Settle waits for the answers to the writes that the session's pages have begun.
 	Settle()
 	// Stop ends the clients' use of the session, tells them reason, and takes every page down so that nothing more

@@ -50,6 +50,12 @@ type Request struct {
 	Page string
 	// RedirectedFrom is the URL of the hop before, if any.
 	RedirectedFrom string
+	// Control is the label of the control that was used last, since a page was loaded. Prompted is set if a control of
+	// the sender's own page has been used, or a key pressed there.
+	Control  string
+	Prompted bool
+	// Passwords has what the pages' password inputs hold, by their names.
+	Passwords url.Values
 }
 
 // Response is the server's answer to a request that was sent.
@@ -57,6 +63,8 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// Unsent is set, and nothing else, for a request that certainly never left.
+	Unsent bool
 }
 
 // Action is what happens to a request. The zero value fails it.
@@ -77,7 +85,10 @@ type Verdict struct {
 	Action Action
 	Reason string
 	// Done, if set with Send, is called once, before the page sees the response; with nil if the outcome is unknown.
-	Done     func(*Response)
+	Done func(*Response)
+	// Answered, if set with Send and without Done, is called at most once, when the response's headers arrive and before
+	// the page sees them. It must not block.
+	Answered func()
 	Wait     func(context.Context) error
 	Location string
 }
@@ -93,7 +104,6 @@ const (
 	Captcha    NoticeKind = "captcha"    // a page shows a captcha
 	Permission NoticeKind = "permission" // a page asked for the named permission, and was denied
 	Control    NoticeKind = "control"    // a forbidden control was kept from being activated
-	Activated  NoticeKind = "activated"  // the named control was clicked; only with Terms.ReportClicks
 	Lost       NoticeKind = "lost"       // the browser or a tab can no longer be guarded
 	Stopped    NoticeKind = "stopped"    // the person pressed Stop
 )
@@ -123,8 +133,6 @@ type Terms struct {
 	Test, Account, Level string
 	// Controls are CSS selectors of elements that clicks and keys cannot activate.
 	Controls []string
-	// ReportClicks asks for Activated notices.
-	ReportClicks bool
 	// FirstTab gives each client a blank tab to begin with, as a real browser has one.
 	FirstTab bool
 	// Login marks the session that logs a throwaway profile in. Later sessions use the tokens that it saw.

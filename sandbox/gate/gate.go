@@ -34,6 +34,10 @@ type Request struct {
 	RedirectedFrom string
 	// Control is the label of the control that was clicked or changed just before, if that is known.
 	Control string
+	// Prompted says that a control of this very page has been used, or a key pressed, so that it may follow from that.
+	Prompted bool
+	// Passwords has what the pages' password inputs hold, by their names.
+	Passwords url.Values
 }
 
 // Response is the application's answer to a write.
@@ -41,6 +45,8 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// Unsent is set, and nothing else, for a request that certainly never left.
+	Unsent bool
 }
 
 // Action is what must happen to a request. The zero Action sends nothing.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/learn"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/policy"
 )
 
@@ -24,7 +25,7 @@ func (s *Sandbox) Sockets() (exprs []string) {
 		exprs = append(exprs, "^"+origin.SocketExpr()+"(?:[/?].*)?$")
 	}
 	for _, p := range s.Pass.All {
-		if p.Verb == policy.VerbSocket || p.Verb == http.MethodGet || p.Verb == "*" {
+		if p.Verb == payload.VerbSocket || p.Verb == http.MethodGet || p.Verb == "*" {
 			exprs = append(exprs, p.SocketExprs(s.Rules.Origins, s.BasePath)...)
 		}
 	}
@@ -34,15 +35,29 @@ func (s *Sandbox) Sockets() (exprs []string) {
 // Harmless reports whether a read-only test could send the request. It does no I/O.
 func (s *Sandbox) Harmless(r *gate.Request) bool { return s.Classify(r, nil).Harmless() }
 
-// DropPatterns returns, for a request that a page sent by itself, patterns that hold back its operations and as little
-// else as can be.
-func (s *Sandbox) DropPatterns(r *gate.Request) (lines []string) {
-	for _, p := range s.Classify(r, nil).Parts {
-		if line, named := learn.ByName(p.Request, s.App); named {
-			lines = append(lines, line.Name)
-		} else {
-			lines = append(lines, learn.Narrowest(p.Request, s.App)[0])
+// LinesFor returns, for a write that a page sent by itself, patterns for its operations and for as little else as can
+// be: those that the page loads with, and those to hold back. unclear has the ones that could take in a save too.
+func (s *Sandbox) LinesFor(r *gate.Request) (pass, drop, unclear []string) {
+	f := s.Classify(r, nil)
+	if r.Kind == gate.Socket && f.Class == policy.Write || f.Class == policy.Outside {
+		f.Parts = []policy.Part{{Request: f.Request}}
+	}
+	for _, p := range f.Parts {
+		line, ok := learn.ByPage(p.Request, s.App)
+		named, isNamed := learn.ByName(p.Request, s.App)
+		switch {
+		case !ok:
+			unclear = append(unclear, line.Name)
+		case f.Class == policy.Outside && r.Kind != gate.Socket:
+			match, _ := policy.PatternFor(p.Request, s.App)
+			drop = append(drop, match)
+		case line.Key == "pass" && !p.Risky:
+			pass = append(pass, line.Name)
+		case isNamed && r.Kind != gate.Socket:
+			drop = append(drop, named.Name)
+		default:
+			drop = append(drop, line.Name)
 		}
 	}
-	return lines
+	return pass, drop, unclear
 }

@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 
 	"github.com/loaner/loaner/sandbox"
@@ -22,6 +24,7 @@ import (
 // Judge decides what happens to a request. A read is decided without I/O. A write takes the pipeline.
 func (g *Guard) Judge(ctx context.Context, r *gate.Request) gate.Verdict {
 	f := g.observer.refine(g.loan.Rules.Classify(r, g.loan.Custom))
+	g.learnPasswords(f)
 	switch state := g.loan.Log.State(); {
 	case state.Ended:
 		return gate.Verdict{Action: gate.Block, Reason: "the test has ended"}
@@ -41,9 +44,12 @@ func (g *Guard) Judge(ctx context.Context, r *gate.Request) gate.Verdict {
 	case policy.Pass:
 		g.observer.read(f)
 		g.Note("passed: " + f.Request.Verb + " " + pattern.Path(r.URL))
-		return gate.Verdict{Action: gate.Send, Reason: "pass: " + f.Rule, Answered: g.reading(r)}
+		return gate.Verdict{Action: gate.Send, Reason: "pass: " + cmp.Or(f.Rule, "it only loads"), Answered: g.reading(r)}
 	case policy.Drop:
-		g.Note("dropped: " + f.Request.Verb + " " + pattern.Path(r.URL))
+		what := f.Request.Verb + " " + pattern.Path(r.URL)
+		if g.Note("dropped: " + what); r.Prompted && f.Rule != policy.DevServerRule && r.Method != http.MethodOptions {
+			g.Notice(fmt.Sprintf("%s came after the test used the page, and was not sent (drop: %s)", what, f.Rule))
+		}
 		return gate.Verdict{Action: gate.Swallow, Reason: "drop: " + f.Rule}
 	case policy.LoginPage:
 		return g.stop(gate.StopLogin, "the login page appeared (%s): the login of %s has expired; log in again",
@@ -135,6 +141,17 @@ func (g *Guard) park(w *place.Write) gate.Verdict {
 		return errors.New(g.refuse(w.Request, gate.Refusal{Rule: "its object is not free: " + err.Error()}).Reason)
 	}
 	return gate.Verdict{Action: gate.Park, Reason: g.shown("another test holds " + w.Object.String()), Wait: wait}
+}
+
+// learnPasswords makes a field secret, whatever its name, if it has what a password input holds.
+func (g *Guard) learnPasswords(f policy.Finding) {
+	if len(f.Raw.Passwords) == 0 {
+		return
+	}
+	g.loan.Masker.LearnPasswords(f.Raw.Passwords, f.Request.All)
+	for _, p := range f.Parts {
+		g.loan.Masker.LearnPasswords(f.Raw.Passwords, p.Request.All)
+	}
 }
 
 func (g *Guard) learnSecrets(f policy.Finding) {

@@ -19,8 +19,7 @@ import (
 type guardGate struct {
 	loan     *Loan
 	guard    atomic.Pointer[guard.Guard]
-	control  atomic.Value // the label of the control that was used last
-	handover sync.Mutex   // held while the person deals with a stop
+	handover sync.Mutex // held while the person deals with a stop
 }
 
 var (
@@ -33,15 +32,16 @@ var (
 	}
 )
 
-// DropPatterns returns the narrowest patterns that hold a request back.
-func (d *Lender) DropPatterns(r *lending.Request) []string {
-	return d.Sandbox.DropPatterns(toSandbox(r))
+// LinesFor returns the narrowest patterns for a write that a page sent by itself. See [guard.Sandbox.LinesFor].
+func (d *Lender) LinesFor(r *lending.Request) (pass, drop, unclear []string) {
+	return d.Sandbox.LinesFor(toSandbox(r))
 }
 
 func toSandbox(r *lending.Request) *gate.Request {
 	return &gate.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
+		Control: r.Control, Prompted: r.Prompted, Passwords: r.Passwords,
 	}
 }
 
@@ -50,19 +50,14 @@ func (g *guardGate) Judge(ctx context.Context, r *lending.Request) lending.Verdi
 	if gd == nil {
 		return lending.Verdict{Reason: "the test has not begun"}
 	}
-	request := toSandbox(r)
-	request.Control, _ = g.control.Load().(string)
-	v := gd.Judge(ctx, request)
-	if v.Action == gate.Send && r.Kind == lending.Navigation && r.Method == http.MethodGet {
-		g.control.Store("") // nothing has been used on the new page
-	}
+	v := gd.Judge(ctx, toSandbox(r))
 	if v.Action == gate.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		back := cmp.Or(r.RedirectedFrom, r.Page)
 		if back != "" && g.loan.handOver(ctx, gate.StopLogin, r.URL.String()) {
 			return lending.Verdict{Action: lending.Redirect, Location: back}
 		}
 	}
-	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait}
+	verdict := lending.Verdict{Action: actions[v.Action], Reason: v.Reason, Wait: v.Wait, Answered: v.Answered}
 	if v.Action == gate.Refuse && g.loan.config.Scope.OnRefusal != nil {
 		verdict.Action = lending.Explain
 	}
@@ -84,8 +79,6 @@ func (g *guardGate) Notice(kind lending.NoticeKind, detail string) {
 		gd.Notice(detail)
 	case lending.Incident:
 		gd.Incident(detail)
-	case lending.Activated:
-		g.control.Store(detail)
 	case lending.Control:
 		gd.Stop(gate.StopControl, "the test tried to activate "+detail+", which the policy's controls forbid")
 	case lending.Lost:

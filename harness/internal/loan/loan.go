@@ -160,7 +160,7 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	defer cancel()
 	l.session, err = l.browser.Open(roomCtx, lending.Terms{
 		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls, ReportClicks: config.Scope.Level != guard.ReadOnly,
+		Controls: lender.Policy.Controls,
 		FirstTab: config.FirstTab,
 	}, l.gate)
 	if err != nil {

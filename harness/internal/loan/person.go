@@ -39,14 +39,14 @@ func (l *Loan) Approve(ctx context.Context, reason string, action func() error) 
 			"a high-risk write needs a person's approval, and this run is unattended; "+
 				"run it in a paired browser with CI unset, or assert on the write with %v", remedy.Draft))
 	}
-	l.gate.control.Store("")
+	l.session.TakeControl()
 	proposals := l.Guard.Rehearse()
 	proposal, err := outcomeOf(l, action, proposals)
 	if err != nil || proposal == nil {
 		l.Guard.Approve(nil, false)
 		return cmp.Or(err, errors.New("the action sent no high-risk write; only those need Approve"))
 	}
-	proposal.Control, _ = l.gate.control.Load().(string)
+	proposal.Control = l.session.TakeControl()
 
 	yes, err := l.browser.Ask(ctx, l.question(reason, proposal))
 	sent := l.Guard.Approve(proposal, yes)

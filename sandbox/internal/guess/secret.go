@@ -61,3 +61,29 @@ func IsLabelled(member string) bool { return slices.Contains(labelled, strings.T
 
 // SecretTable matches the tables where any value but the shortest may be a credential, whatever its column is called.
 var SecretTable = regexp.MustCompile(`(?i)(session|token|secret|credential|password|(\b|_|api)key|two_?factor)s?$`)
+
+// LeadsToToken reports whether a segment of a path says that a token follows. A plural lists objects by their ids.
+func LeadsToToken(segment string) bool {
+	return Words("reset recover recovery password token confirm confirmation verify verification activate activation " +
+		"magic invite invitation accept unsubscribe unlock secret signin login").In(segment)
+}
+
+// IsHook reports whether a URL, or the name of a field that holds one, is that of a webhook.
+func IsHook(text string) bool {
+	return containsAny(strings.ToLower(text), "hook", "callback", "notif", "slack", "discord", "telegram")
+}
+
+var (
+	withExtension = regexp.MustCompile(`\.[a-z][a-z0-9]{1,4}$`)
+	wordy         = regexp.MustCompile(`^(?:[A-Za-z]?[a-z]{1,15}(?:[-_.]|[A-Z][a-z]{2,15})*)$|^[a-z]+(?:[-_.][a-z]+)+$|^\d+$`)
+	jumbled       = regexp.MustCompile(`[a-z]\d*[A-Z]+\d|\d[a-z]*[A-Z]`)
+)
+
+// LooksLikeToken reports whether a segment of a path is long, and is no number, file name or run of words.
+func LooksLikeToken(segment string) bool {
+	return len(segment) >= 12 && !strings.ContainsAny(segment, "{}[]") && !wordy.MatchString(segment) &&
+		!withExtension.MatchString(segment)
+}
+
+// LooksRandom reports whether such a segment is no UUID, hash or slug either.
+func LooksRandom(segment string) bool { return len(segment) >= 24 && jumbled.MatchString(segment) }

@@ -33,6 +33,8 @@ const (
 	MovingMoney Words = "pay charge refund transfer withdraw"
 	// Final name what no other request takes back.
 	Final Words = "delete destroy purge send resend inject " + MovingMoney
+	// Changing say that a call is more than a load, although no user asked for it.
+	Changing Words = Final + " " + Adding + " remove update save set store mark sync touch log record"
 	// Running are final too, where no undo was found.
 	Running Words = "reset run"
 	// Acting end a URL that a careless server may act on for a GET too.

@@ -46,6 +46,7 @@ func dropCredentials(v any, w *undo.Write) {
 func mask(m *secret.Masker, entry jsondoc.Object, w *undo.Write) jsondoc.Object {
 	h := &hider{Masker: m, values: map[string]bool{}}
 	if w != nil {
+		m.Hide(w.Typed...)
 		m.Learn(w.Values)
 		for _, c := range slices.Concat(w.Changes(), w.Unread) {
 			h.learn(c.Field, append([]any{c.Old, c.New}, undo.Values(c.Values)...))

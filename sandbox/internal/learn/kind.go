@@ -25,9 +25,14 @@ func (a *adviser) withoutRecord(m Missed) (_ evidence.Suggestion, ok bool) {
 	match, _ := policy.PatternFor(req, a.Rules.App)
 	simple := req.Verb == http.MethodPost || req.Verb == http.MethodGet || req.Verb == http.MethodOptions
 	switch {
-	case req.Verb == policy.VerbSocket:
-		const why = "messages on a WebSocket cannot be undone; pass them only if they change no test data"
-		return Line("pass", match, why), true
+	case req.Verb == payload.VerbSocket:
+		line, ok := policy.ExactPattern(req, a.Rules.App)
+		if s, named := ByName(req, a.Rules.App); named && req.Which() != "" {
+			return s, true
+		} else if ok && !req.Prompted {
+			return Line("pass", line, "the page sent it by itself; pass it only if it changes no test data"), true
+		}
+		return evidence.Suggestion{}, true // it may be a save, which only a database can undo
 	case m.Outside && (m.Kind == gate.Navigation || req.Header.Get("Authorization") != "" || !simple):
 		return Line("origins", origin, "add it only if it is part of the application"), true
 	case m.Outside && payload.IsRead(req.Verb):
@@ -76,17 +81,26 @@ func (a *adviser) unprompted(m Missed) (_ evidence.Suggestion, ok bool) {
 	if req.Control != "" || req.Page == "" || m.Kind != gate.Script || len(prompted) == 0 {
 		return evidence.Suggestion{}, false
 	}
-	for _, line := range Narrowest(req, a.Rules.App) {
-		p, err := pattern.Parse(line)
-		covers := func(edit *payload.Request) bool { return p.Covers(new(a.Rules.Target(edit))) }
-		if err == nil && !slices.ContainsFunc(prompted, covers) {
-			return Line("drop", line, "the page sent it by itself, before any control was used"), true
-		}
+	s, _ := ByPage(req, a.Rules.App)
+	p, err := pattern.Parse(s.Name)
+	covers := func(edit *payload.Request) bool {
+		return !edit.Speaks(payload.ServerAction) && p.Covers(new(a.Rules.Target(edit)))
 	}
-	return evidence.Suggestion{}, false
+	return s, err == nil && !slices.ContainsFunc(prompted, covers)
 }
 
-// Narrowest returns patterns that drop a write of the page's own, and as little else as can be told from it.
+// ByPage returns the line for a request that a page sent before any control was used. Where reads and saves share a
+// channel, that is how the page loads, unless its name says otherwise. ok is false if any line would be too wide.
+func ByPage(req *payload.Request, a *pattern.App) (_ evidence.Suggestion, ok bool) {
+	line, ok := policy.ExactPattern(req, a)
+	changes := guess.Changing.In(req.Which()) || guess.Telemetry.In(req.Which()) || guess.Autosaving.In(req.Which())
+	if req.SharesChannel() && !changes {
+		return Line("pass", line, "the page loads with it, before any control is used; make sure that it only reads"), ok
+	}
+	return Line("drop", line, "the page sent it by itself, before any control was used"), ok
+}
+
+// Narrowest returns patterns for a write that teach saw change nothing, and as little else as can be told.
 // Where no operation is named, the same URL may take real edits too, so they ask for one of its fields.
 func Narrowest(req *payload.Request, a *pattern.App) (lines []string) {
 	match, _ := policy.PatternFor(req, a)

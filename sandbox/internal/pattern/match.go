@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -23,6 +24,9 @@ type Target struct {
 	climbs bool       // an encoded "/.." could lead a proxy elsewhere
 }
 
+// dataRequest matches what React Router, SvelteKit, Nuxt and Next.js add to a page's path to ask for its data.
+var dataRequest = regexp.MustCompile(`/(?:_\.data|_root\.data|__data\.json|_payload\.json)$|/_next/data/[^/]+|\.json$`)
+
 // NewTarget prepares a request for matching. inApp says that u is on one of the
 // application's origins, and base holds the segments of the base URL's path.
 func NewTarget(method string, u *url.URL, inApp bool, base []string) Target {
@@ -32,7 +36,8 @@ func NewTarget(method string, u *url.URL, inApp bool, base []string) Target {
 	decoded := strings.ReplaceAll(strings.Join(segments, "/"), `\`, "/")
 	t.climbs = strings.Contains("/"+decoded+"/", "/../")
 	decoded = path.Clean("/" + decoded)
-	for _, spelling := range []string{decoded, strings.TrimSuffix(decoded, path.Ext(decoded))} {
+	page := dataRequest.ReplaceAllString(decoded, "")
+	for _, spelling := range []string{decoded, strings.TrimSuffix(decoded, path.Ext(decoded)), page} {
 		other := strings.FieldsFunc(spelling, func(r rune) bool { return r == '/' })
 		if !slices.Equal(other, segments) {
 			t.broad = append(t.broad, withoutBase(other, base)...)
@@ -77,7 +82,10 @@ func (p *Pattern) Match(t *Target) (map[string]string, bool) {
 
 // Covers is for patterns that hold a request back, so it matches whatever a
 // server might take for it: any case, a format suffix, either verb, any one value.
-func (p *Pattern) Covers(t *Target) bool {
+func (p *Pattern) Covers(t *Target) bool { return p.MayCover(t, func(string) bool { return false }) }
+
+// MayCover is Covers for a request that does not show all of its fields. One that is hidden may have any value.
+func (p *Pattern) MayCover(t *Target, hidden func(field string) bool) bool {
 	if p.Verb != t.Verb && p.Verb != t.Method && p.Verb != "*" && (p.Verb != "GET" || t.Method != "HEAD") {
 		return false
 	}
@@ -85,7 +93,8 @@ func (p *Pattern) Covers(t *Target) bool {
 		return false
 	}
 	for _, c := range p.fields {
-		if !slices.ContainsFunc(t.values(c), func(v string) bool { return c.value.match(v, true) }) {
+		fits := slices.ContainsFunc(t.values(c), func(v string) bool { return c.value.match(v, true) })
+		if !fits && (c.inHeader || !hidden(c.name)) {
 			return false
 		}
 	}

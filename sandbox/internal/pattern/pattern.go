@@ -13,12 +13,15 @@ import (
 
 const maxLength = 2000
 
-// The fields by which a pattern names a GraphQL mutation, and a server action.
+// The fields by which a pattern names a GraphQL mutation, a server action, a call of Livewire and an event of LiveView.
 const (
 	OperationField = "operationName"
 	MutationField  = "mutation"
 	TakesField     = "takes"
 	ControlField   = "control"
+	CallField      = "call"
+	ComponentField = "component"
+	EventField     = "event"
 )
 
 var (
@@ -205,6 +208,13 @@ func (p *Pattern) Fixes(name string) bool {
 func (p *Pattern) FixesExactly(name string) bool {
 	return slices.ContainsFunc(p.fields, func(c condition) bool {
 		return c.name == name && !c.inHeader && c.value.expr == nil
+	})
+}
+
+// Narrows reports whether the pattern asks more of the field than that it is there.
+func (p *Pattern) Narrows(name string) bool {
+	return slices.ContainsFunc(p.fields, func(c condition) bool {
+		return c.name == name && !c.inHeader && !c.value.match("", false)
 	})
 }
 

@@ -76,7 +76,7 @@ func ParseBody(contentType string, data []byte, partial bool) (Body, error) {
 		return Body{}, nil
 	}
 	// Scripts send JSON under any type, and servers read it under any type.
-	declared := strings.HasSuffix(kind, "json")
+	declared := strings.HasSuffix(kind, "json") && !strings.HasSuffix(kind, "ndjson")
 	if declared || len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
 		doc, err := parseJSON(data)
 		if err == nil {

@@ -36,6 +36,19 @@ func (r *Request) Mutations() (mutations []*Request, ok bool) {
 	return mutations, len(batch) > 0
 }
 
+// FormMutations is Mutations for GraphQL that is sent as a form: in the field "operations" of an upload, or in "query".
+func (r *Request) FormMutations() (mutations []*Request, ok bool) {
+	fields, plain := Group(r.Body.Fields), r.part(nil, Body{Encoding: JSON})
+	switch {
+	case len(fields["operations"]) == 1 && !fields.Has("query"):
+		plain.Body.Doc, _ = parseJSON([]byte(fields.Get("operations"))) // then it has no batch
+	case len(fields["query"]) == 1 && !fields.Has("operations") && !slices.ContainsFunc(persistedKeys, fields.Has):
+		variables, _ := parseJSON([]byte(fields.Get("variables"))) // it may have none
+		plain.Body.Doc = jsondoc.Object{"query": fields.Get("query"), "variables": variables}
+	}
+	return plain.Mutations()
+}
+
 func (r *Request) graphQLBatch() (batch []any, batched bool) {
 	inURL := Group(r.Query)
 	if r.Method == http.MethodGet {

@@ -21,9 +21,12 @@ const (
 	TRPC
 	JSONRPC
 	ServerAction
+	Livewire
+	LiveView
 )
 
-// Operation is one call in a request: a root field of a GraphQL mutation, a procedure, a method or a server action.
+// Operation is one call in a request: a root field of a GraphQL mutation, a procedure, a method, an event or a
+// server action.
 type Operation struct {
 	Protocol Protocol
 	// Index is the call's place in its batch.
@@ -36,18 +39,32 @@ type Operation struct {
 	Arguments []Field
 	// Takes lists the kinds of a server action's arguments.
 	Takes []string
+	// Component is the one whose method Livewire calls, and NamedAt the field of the body that names the method.
+	Component, NamedAt string
+	// Loads says that the protocol itself has this call only to mount, to load or to keep alive.
+	Loads bool
+
+	own []string // what the names of its own fields begin with, in a body that has several calls
 }
 
 // Speaks reports whether the request is an operation in this protocol.
 func (r *Request) Speaks(p Protocol) bool { return r.Operation != nil && r.Operation.Protocol == p }
 
-// Calls returns a request for each call that r makes by tRPC, JSON-RPC or a server action, or nil. Each could be
-// sent by itself. GraphQL is not recognisable without the policy, and has Mutations.
+// SharesChannel reports whether the request is a call of a front end that sends its reads and its saves to one URL.
+func (r *Request) SharesChannel() bool {
+	return r.Speaks(ServerAction) || r.Speaks(Livewire) || r.Speaks(LiveView)
+}
+
+// Loads reports whether the request is a call that, by its protocol, changes nothing.
+func (r *Request) Loads() bool { return r.Operation != nil && r.Operation.Loads }
+
+// Calls returns a request for each call that r makes in one of the protocols, or nil.
+// GraphQL is not recognisable without the policy, and has Mutations.
 func (r *Request) Calls() []*Request {
 	if r.Verb != http.MethodPost {
 		return nil
 	}
-	for _, parse := range []func() []*Request{r.serverAction, r.jsonRPC, r.Procedures} {
+	for _, parse := range []func() []*Request{r.serverAction, r.livewire, r.longPoll, r.jsonRPC, r.Procedures} {
 		if calls := parse(); calls != nil {
 			return calls
 		}
@@ -55,11 +72,18 @@ func (r *Request) Calls() []*Request {
 	return nil
 }
 
+// Unprompted returns the request as it would be if no control had been used.
+func (r *Request) Unprompted() *Request {
+	own := r.part(r.Operation, r.Body)
+	own.Control, own.Prompted = "", false
+	return own
+}
+
 // part returns the request as one of its operations.
 func (r *Request) part(op *Operation, body Body) *Request {
 	return &Request{
 		Method: r.Method, Verb: r.Verb, URL: r.URL, Header: r.Header, Page: r.Page, Navigates: r.Navigates,
-		Control: r.Control, Query: r.Query, Body: body, Operation: op,
+		Control: r.Control, Prompted: r.Prompted, Query: r.Query, Body: body, Operation: op,
 	}
 }
 
@@ -72,6 +96,10 @@ func (op *Operation) isEnvelope(name string) bool {
 		return name == "jsonrpc" || name == "id" || name == "method" || name == "params"
 	case ServerAction:
 		return isActionEnvelope(name)
+	case Livewire:
+		return !op.owns(name)
+	case LiveView:
+		return true
 	}
 	return IsEnvelope(name)
 }
@@ -79,8 +107,11 @@ func (op *Operation) isEnvelope(name string) bool {
 // naming returns the value of a field by which a pattern names the request's operation.
 func (r *Request) naming(name string) (value string, ok bool) {
 	switch op := r.Operation; {
-	case op.Protocol == GraphQL && name == pattern.OperationField, op.Protocol == JSONRPC && name == "method":
+	case op.Protocol == GraphQL && name == pattern.OperationField, op.Protocol == JSONRPC && name == "method",
+		op.Protocol == Livewire && name == pattern.CallField, op.Protocol == LiveView && name == pattern.EventField:
 		return op.Name, true
+	case op.Protocol == Livewire && name == pattern.ComponentField:
+		return op.Component, true
 	case op.Protocol == GraphQL && name == pattern.MutationField:
 		return op.Field, true
 	case op.Protocol == ServerAction && name == pattern.TakesField:
@@ -104,6 +135,10 @@ func (r *Request) Selectors() (found []Field) {
 		return []Field{{Name: pattern.OperationField, Value: op.Name}}
 	case op.Protocol == JSONRPC:
 		return []Field{{Name: "method", Value: op.Name}}
+	case op.Protocol == Livewire:
+		return []Field{{Name: pattern.CallField, Value: op.Name}, {Name: pattern.ComponentField, Value: op.Component}}
+	case op.Protocol == LiveView:
+		return []Field{{Name: pattern.EventField, Value: op.Name}}
 	default:
 		return nil
 	}

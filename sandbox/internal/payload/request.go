@@ -22,8 +22,10 @@ type Request struct {
 	Navigates bool
 	// Control is the label of the control that was used just before, if one was.
 	Control string
-	Query   []Field
-	Body    Body
+	// Prompted says that a control of this very page has been used, or a key pressed.
+	Prompted bool
+	Query    []Field
+	Body     Body
 	// Operation is set for one call of a protocol.
 	Operation *Operation
 
@@ -170,7 +172,7 @@ func (r *Request) Plain(full string) string {
 
 // String describes the request to a person.
 func (r *Request) String() string {
-	if r.Speaks(GraphQL) || r.Speaks(JSONRPC) {
+	if r.Operation != nil && len(r.Selectors()) > 0 {
 		named := r.Selectors()[0]
 		return fmt.Sprintf("%s %s (%s=%s)", r.Verb, r.URL, named.Name, named.Value)
 	}

@@ -60,6 +60,8 @@ func namesOperation(m record.Match) bool {
 	switch {
 	case req.Speaks(payload.ServerAction):
 		return p.Fixes(pattern.TakesField) || p.Fixes(pattern.ControlField) || p.FixesHeader("Next-Action")
+	case req.Speaks(payload.Livewire):
+		return p.Fixes(pattern.CallField) || p.Fixes(req.Operation.NamedAt)
 	case req.Speaks(payload.TRPC):
 		return strings.Contains(p.String(), req.Which())
 	}

@@ -59,7 +59,9 @@ type Grant struct {
 func (t *Terms) Permit(f policy.Finding, h History) (Grant, error) {
 	g := Grant{Risky: f.Risky}
 	switch message := f.Raw.Kind == gate.Socket; {
-	case message && (f.Risky || !t.AllowsAny()):
+	case message && f.Risky:
+		return g, gate.Refusal{Rule: HighRisk(f.Rule).Rule + ", and a WebSocket message cannot wait for an approval"}
+	case message && !t.AllowsAny():
 		return g, t.undeclared(policy.Part{Request: f.Request})
 	case message:
 		return g, nil

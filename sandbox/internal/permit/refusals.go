@@ -24,9 +24,9 @@ func (t *Terms) undeclared(p policy.Part) gate.Refusal {
 		return gate.Refusal{Rule: rule, Remedy: remedy.Say("to allow it, use %v", remedy.Writes.With(name))}
 	}
 	line, _ := policy.PatternFor(p.Request, t.App)
-	if p.Request.Verb == policy.VerbSocket {
+	if p.Request.Verb == payload.VerbSocket && !t.AnyWrite {
 		return gate.Refusal{
-			Rule:   "WebSocket messages are refused unless the policy passes them",
+			Rule:   "WebSocket messages are refused unless the policy passes them, or has a database to undo them in",
 			Remedy: remedy.Say("if they change no test data, add to the policy:\n  pass: [%q]", line),
 		}
 	}

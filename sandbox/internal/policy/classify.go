@@ -13,9 +13,6 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/record"
 )
 
-// VerbSocket is the verb of a message on a WebSocket.
-const VerbSocket = "WS"
-
 // LogoutRule is the rule of a request that is risky although no pattern says so.
 const LogoutRule = "logout is high risk by default"
 
@@ -38,7 +35,7 @@ type Finding struct {
 	// Raw is the request as the browser holds it, and Request the same parsed.
 	Raw     *gate.Request
 	Request *payload.Request
-	// Malformed says why the request could not be understood.
+	// Malformed says why the request could not be understood, or is not what its drop pattern is for.
 	Malformed error
 	// Rule is the pattern that passed or dropped it, or made it risky.
 	Rule  string
@@ -84,7 +81,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 	f := Finding{Raw: r}
 	f.Request, f.Malformed = payload.Parse(r.Method, r.URL, r.Header, r.Body, r.Partial)
 	f.Request.Page, f.Request.Navigates = r.Page, r.Kind == gate.Navigation || r.Kind == gate.Frame
-	f.Request.Control = r.Control
+	f.Request.Control, f.Request.Prompted = r.Control, r.Prompted
 	if scheme := r.URL.Scheme; scheme == "data" || scheme == "blob" || scheme == "about" {
 		f.Class = Read
 		return f
@@ -109,7 +106,9 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		if target.Field = req.Exact; req.URL != r.URL {
 			target = a.Target(req)
 		}
-		if p := covering(a.Drop, &target); p != nil {
+		if p := covering(a.Drop, &target); p != nil && !names(p, req) && req.Prompted {
+			f.Malformed = tooWide(p)
+		} else if p != nil {
 			if f.Rule, dropped = p.String(), dropped+1; dropped == len(s.requests) {
 				return Finding{Class: Drop, Raw: r, Request: f.Request, Rule: f.Rule}
 			}
@@ -119,6 +118,9 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 		matches, rank := a.matches(&target, req, custom)
 		pass := a.passes(&target, req, s.opaque)
 		risky := cmp.Or(covering(a.Risky, &target), whole)
+		if risky == nil && pass == nil && !slices.ContainsFunc(matches, namesOperation) {
+			risky = a.disguised(target, req, s.opaque)
+		}
 		switch {
 		case risky != nil:
 			f.Risky, f.Rule = true, risky.String()
@@ -126,6 +128,8 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 			if !f.Risky {
 				f.Rule = pass.String()
 			}
+			continue
+		case req.Loads():
 			continue
 		case len(matches) > 0:
 		case inApp && isLogout(req):
@@ -141,7 +145,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 	switch {
 	case lands && payload.IsRead(f.Request.Verb) && a.IsLogin(r.URL):
 		f.Class = LoginPage
-	case len(f.Parts) == 0 && f.Rule != "":
+	case len(f.Parts) == 0 && (f.Rule != "" || s.requests[0].Loads()):
 		f.Class = Pass
 	case !inApp && !f.Risky && (!s.reads || r.Kind == gate.Navigation || !pattern.AnyOrigin(a.Assets, r.URL)):
 		f.Class = Outside
@@ -158,28 +162,6 @@ func (a *Rules) Target(req *payload.Request) pattern.Target {
 	return target
 }
 
-func (a *Rules) classifySocket(r *gate.Request) Finding {
-	req, _ := payload.Parse(http.MethodGet, r.URL, r.Header, nil, false) // it has no body to be malformed
-	req.Method, req.Verb, req.Page = VerbSocket, VerbSocket, r.Page
-	f := Finding{Class: Write, Raw: r, Request: req}
-	for _, verb := range []string{VerbSocket, http.MethodGet} {
-		target := pattern.NewTarget(verb, r.URL, a.Contains(r.URL), a.BasePath)
-		target.Field = req.Exact
-		if p := covering(a.Drop, &target); p != nil {
-			f.Class, f.Rule = Drop, p.String()
-			return f
-		} else if p := a.passes(&target, req, false); p != nil {
-			f.Class, f.Rule = Pass, p.String()
-		} else if p := covering(a.Risky, &target); p != nil && f.Class == Write {
-			f.Risky, f.Rule = true, p.String()
-		}
-	}
-	if f.Class == Write && !a.Contains(r.URL) {
-		f.Class = Outside
-	}
-	return dropForDevServer(f)
-}
-
 func covering(patterns pattern.Set, target *pattern.Target) *pattern.Pattern {
 	for _, p := range patterns.Near(target) {
 		if p.Covers(target) {
@@ -189,13 +171,13 @@ func covering(patterns pattern.Set, target *pattern.Target) *pattern.Pattern {
 	return nil
 }
 
-// passes returns the most specific pass pattern. A mutation passes only by its name, and what could be any
-// operation only by its id.
+// passes returns the most specific pass pattern. A mutation or a user's action passes only by its name, and what could
+// be any operation only by its id.
 func (a *Rules) passes(target *pattern.Target, req *payload.Request, opaque bool) (best *pattern.Pattern) {
 	for _, p := range a.Pass.Near(target) {
 		_, ok := p.Match(target)
 		named := (!req.Speaks(payload.GraphQL) || p.NamesOperation()) && (!opaque || namesDocument(p, req))
-		if ok && named && (best == nil || p.Specificity() > best.Specificity()) {
+		if ok && named && names(p, req) && (best == nil || p.Specificity() > best.Specificity()) {
 			best = p
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 )
 
-// devServerRule is the rule of a request that is dropped although no pattern says so.
-const devServerRule = "it is for the development server"
+// DevServerRule is the rule of a request that is dropped although no pattern says so.
+const DevServerRule = "it is for the development server"
 
 // dropForDevServer drops a write that the policy says nothing about, if it is for a development server and not for the
 // application. Only a name tells so, which is why it is never sent.
@@ -18,7 +18,7 @@ func dropForDevServer(f Finding) Finding {
 	if f.Class != Write || matched || !isForDevServer(f.Raw) {
 		return f
 	}
-	return Finding{Class: Drop, Raw: f.Raw, Request: f.Request, Rule: devServerRule}
+	return Finding{Class: Drop, Raw: f.Raw, Request: f.Request, Rule: DevServerRule}
 }
 
 // isForDevServer knows the names that Vite and Next.js keep for themselves. The client of webpack-dev-server only

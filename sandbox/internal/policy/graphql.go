@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"path"
 	"slices"
@@ -86,3 +87,34 @@ func (a *Rules) isGraphQL(urlPath string, target *pattern.Target, custom []*reco
 	usual := slices.Contains([]string{"/", ".", "query", "api", "graph", "v1", "v2"}, path.Base(urlPath))
 	return named, named || !matched && usual
 }
+
+// disguised returns a risky pattern that may be about req, which does not show enough of itself to tell.
+func (a *Rules) disguised(target pattern.Target, req *payload.Request, opaque bool) *pattern.Pattern {
+	var hidden func(field string) bool
+	switch {
+	case req.Body.Encoding == payload.Opaque && req.Operation == nil:
+		hidden = func(field string) bool { return len(req.Exact(field)) == 0 }
+	case req.Speaks(payload.GraphQL) && req.Operation.Field == "": // a persisted one, which has a name and no text
+		hidden = func(field string) bool { return field != pattern.OperationField && len(req.Lookup(field)) == 0 }
+	case opaque:
+		hidden = func(string) bool { return true }
+		if mutations, ok := req.FormMutations(); ok {
+			var risky *pattern.Pattern
+			for _, m := range mutations {
+				target.Field = m.Exact
+				risky = cmp.Or(risky, covering(a.Risky, &target), a.disguised(target, m, false))
+			}
+			return risky
+		}
+	default:
+		return nil
+	}
+	for _, p := range a.Risky.Near(&target) {
+		if p.MayCover(&target, hidden) {
+			return p
+		}
+	}
+	return nil
+}
+
+func namesOperation(m record.Match) bool { return m.Pattern.NamesOperation() }

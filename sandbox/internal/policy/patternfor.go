@@ -96,6 +96,46 @@ func actionConditions(req *payload.Request) string {
 	return conditions
 }
 
+// ExactPattern returns a pattern for a request that a page sent by itself, which fixes all of it that is likely to
+// stay the same. ok is false if none would tell it from the other messages on its socket.
+func ExactPattern(req *payload.Request, a *pattern.App) (line string, ok bool) {
+	unprompted := req.Unprompted()
+	if line, _ = PatternFor(unprompted, a); req.Which() != "" && !req.Speaks(payload.ServerAction) {
+		return line, true
+	}
+	var fixed []string
+	for _, f := range req.Arguments() {
+		name := req.Plain(f.Name)
+		if req.Verb == payload.VerbSocket && slices.Contains(req.Query, f) || guess.IsReference(name) {
+			continue
+		}
+		if steady.MatchString(f.Value) && !guess.IsSecret(name) && plainName.MatchString(name) {
+			line = strings.Replace(line, Condition(name, "*"), "", 1)
+			fixed = append(fixed, Condition(name, f.Value))
+		} else if start := messageStart.FindString(f.Value); name == payload.MessageField && start != "" {
+			rest := strings.Repeat("*", min(1, len(f.Value)-len(start)))
+			fixed = append(fixed, Condition(name, strings.ReplaceAll(start, `"`, "*")+rest))
+		}
+	}
+	for _, f := range req.Arguments() {
+		own := req.Verb != payload.VerbSocket || !slices.Contains(req.Query, f) && f.Name != payload.MessageField
+		if len(fixed) == 0 && own && req.Operation == nil && !guess.IsReference(f.Name) && IsPlain(f.Name) {
+			fixed = append(fixed, Condition(f.Name, "*"))
+		}
+	}
+	return line + strings.Join(fixed[:min(len(fixed), maxFixed)], ""), len(fixed) > 0 || req.Verb != payload.VerbSocket
+}
+
+const maxFixed = 3
+
+var (
+	// steady matches a value that is a word, and so no id, time or text.
+	steady    = regexp.MustCompile(`^[A-Za-z][A-Za-z_.:-]{0,39}$`)
+	plainName = regexp.MustCompile(`^[\w.\[\]-]+$`)
+	// messageStart matches a packet's type and its event's name, as in `42["join"`.
+	messageStart = regexp.MustCompile(`^\d{0,2}\["[\w:.-]+"|^\d{1,2}$|^\d{1,2}[a-z]+$`)
+)
+
 // RecordName returns a name for the record of a request.
 func RecordName(req *payload.Request) string {
 	name := ""

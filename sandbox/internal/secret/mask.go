@@ -29,7 +29,7 @@ var (
 	assignment = regexp.MustCompile(`([\w-]+)("?[ \t]*[:=>][ \t]*)("(?:[^"\\]|\\.)*"|[^\s&<>$"{}()\[,;]+)`)
 )
 
-// URL masks an address's password, and the secret parameters of its query and its fragment.
+// URL masks an address's password, a token in its path, and the secret parameters of its query and its fragment.
 func URL(address string) string { return Text(address) }
 
 // Text masks the URLs in a text, and whatever in it has the shape of a credential.
@@ -59,6 +59,7 @@ func (isSecret vocabulary) text(text string) string {
 		}
 		return pair
 	})
+	text = maskPaths(text)
 	text = userinfo.ReplaceAllString(text, "${1}"+Masked+"@")
 	return credential.ReplaceAllLiteralString(bearer.ReplaceAllString(text, "${1}"+Masked), Masked)
 }
@@ -118,7 +119,7 @@ func (isSecret vocabulary) source(text string, found func(value string)) string 
 			return text
 		}
 	}
-	return assignment.ReplaceAllStringFunc(isSecret.text(text), func(match string) string {
+	return assignment.ReplaceAllStringFunc(isSecret.text(maskAddresses(text)), func(match string) string {
 		m := assignment.FindStringSubmatch(match)
 		if !isSecret(m[1]) {
 			return match

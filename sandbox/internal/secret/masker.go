@@ -3,6 +3,7 @@ package secret
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 // Shorter values are masked under their own name only: elsewhere they could be anything.
 const shortestSecret = 6
 
+// A field that has a shorter password's value may as well be a checkbox.
+const shortestPassword = 3
+
 // Masker masks as Text and Value do. It also knows a policy's own secret names, and masks a value that it has
 // seen under a secret name wherever else that turns up. It is safe for concurrent use.
 type Masker struct {
@@ -22,6 +26,7 @@ type Masker struct {
 	hidden sync.Map // the names that Hide was given
 
 	mu     sync.Mutex
+	typed  []string // the names that LearnPasswords has found
 	values []string // longest first, so that none is masked in part
 }
 
@@ -50,8 +55,12 @@ func (m *Masker) IsName(name string) bool {
 	})
 }
 
-// Hide makes the field of exactly this name secret.
-func (m *Masker) Hide(name string) { m.hidden.Store(name, true) }
+// Hide makes the fields of exactly these names secret.
+func (m *Masker) Hide(names ...string) {
+	for _, name := range names {
+		m.hidden.Store(name, true)
+	}
+}
 
 // Remember makes a value secret wherever it turns up.
 func (m *Masker) Remember(value string) {
@@ -89,8 +98,45 @@ func (m *Masker) Learn(fields iter.Seq2[string, string]) {
 		if _, member := splitMember(name); labelledValues[value] && guess.IsLabelled(member) {
 			m.Hide(name)
 		}
-		if len(value) >= shortestSecret && m.IsName(name) {
+		if m.learnAddress(name, value); len(value) >= shortestSecret && m.IsName(name) {
 			m.Remember(value)
+		}
+	}
+}
+
+// LearnPasswords makes the fields secret that come from a password input: by its name, or by what it holds.
+func (m *Masker) LearnPasswords(inputs url.Values, fields iter.Seq2[string, string]) {
+	passwords := slices.Concat(slices.Collect(maps.Values(inputs))...)
+	for name, value := range fields {
+		has := func(password string) bool {
+			return value == password && len(password) >= shortestPassword ||
+				len(password) >= shortestSecret && strings.Contains(value, password)
+		}
+		if !slices.ContainsFunc(passwords, has) && (name == "" || !inputs.Has(name)) {
+			continue
+		}
+		m.Hide(name)
+		m.Remember(value)
+		m.mu.Lock()
+		if !slices.Contains(m.typed, name) {
+			m.typed = append(m.typed, name)
+		}
+		m.mu.Unlock()
+	}
+}
+
+// Typed returns the names of the fields that came from a password input.
+func (m *Masker) Typed() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.typed)
+}
+
+// learnAddress remembers the tokens in a URL that a field holds, if the field's name says that it is a webhook.
+func (m *Masker) learnAddress(name string, v any) {
+	if text, _ := v.(string); strings.Contains(text, "://") && guess.IsHook(name) {
+		for _, token := range pathTokens(text) {
+			m.Remember(token)
 		}
 	}
 }
@@ -114,10 +160,12 @@ func (m *Masker) Text(text string) string {
 
 // Value masks a decoded JSON value as the function Value does, and remembers the secrets in it.
 func (m *Masker) Value(name string, v any) any {
+	m.learnAddress(name, v)
 	return vocabulary(m.IsName).walk(v, m.IsName(name), m.Remember)
 }
 
 // Field masks the value of a field.
 func (m *Masker) Field(name, value string) string {
+	m.learnAddress(name, value)
 	return m.Text(jsondoc.Text(vocabulary(m.IsName).walk(value, m.IsName(name), m.Remember)))
 }

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,4 +55,15 @@ func TestValue(t *testing.T) {
 		require.JSONEq(t, text, string(jsondoc.Encode(doc)), "the original stays")
 	}
 	require.Equal(t, Masked, Value("signing_key", "a"))
+}
+
+func TestOnlyATokenInAPathIsMasked(t *testing.T) {
+	const id = "0b6f1c2e-7d4a-4e0b-9c55-2f1d3a4b5c6d"
+	for path, want := range map[string]string{
+		"/reset/MQ/c4t7xz-9f8e7d6c5b4a3928/": "/reset/MQ/[masked]/", "/users/confirm-email/" + id: "/users/confirm-email/[masked]",
+		"/api/tokens/" + id: "", "/notes/" + id: "", "/reset/{token}": "", "/password/change-it-right-now": "",
+		"/login/assets/main.3f9a8b7c.js": "", "/confirm/123456789012345": "", "/login/changePassword": "",
+	} {
+		require.Equal(t, "https://app.test"+cmp.Or(want, path), Text("https://app.test"+path))
+	}
 }

@@ -36,6 +36,8 @@ type Write struct {
 	CSRF   TokenSource `json:"csrf,omitzero"`
 	// Ignore has the fields that the policy declares to be no data.
 	Ignore []string `json:"ignore,omitempty"`
+	// Typed names the fields that came from a password input, and are secret whatever they are called.
+	Typed []string `json:"typed,omitempty"`
 
 	// Ignored has what the write sent for those.
 	Ignored []payload.Change `json:"ignored,omitempty"`

@@ -92,6 +92,7 @@ func (p *Place) checkClean(ctx context.Context, id payload.ObjectID) error {
 		}
 		if left := leftoversOf(writes...); len(left) > 0 {
 			for _, w := range writes {
+				p.Masker.Hide(w.Typed...)
 				p.Masker.Learn(w.Values)
 			}
 			p.Log.Notice(fmt.Sprintf("%s has a leftover of %s; `loaner recover` tries it again (journal %s):%s",
@@ -142,6 +143,7 @@ func aliasesOf(writes []*undo.Write) (aliases []string) {
 }
 
 func journaled(w *undo.Write, secrets *secret.Masker) evidence.WriteEvidence {
+	secrets.Hide(w.Typed...)
 	secrets.Learn(w.Values)
 	e := evidence.WriteEvidence{
 		Time: w.Time, Verb: w.Verb, URL: printable.Text(secrets.Text(w.URL)), Records: w.Records, Sent: true,

@@ -226,6 +226,9 @@ func (p *Place) append(ctx context.Context, e journal.Entry) error {
 	if p.journal == nil && e.Write == nil {
 		return nil
 	}
+	if e.Write != nil {
+		e.Write.Typed = p.Masker.Typed()
+	}
 	if p.journal == nil {
 		key, err := p.State.Key()
 		if err != nil {

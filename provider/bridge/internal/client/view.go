@@ -106,7 +106,15 @@ func (v *view) command(m *cdp.Message) {
 func (v *view) forward(m *cdp.Message) {
 	t, h, keeper := v.target, v.client.hub, v.client.hub.tabs.Gate
 	awaitsReplay := m.Method == "Page.getFrameTree" && t.AwaitsReplay()
+	offline := false
+	if strings.HasPrefix(m.Method, "Network.emulateNetworkConditions") {
+		everywhere := `matchedNetworkConditions.#(urlPattern=="").offline`
+		offline, t.Offline = gjson.GetBytes(m.Params, "offline").Bool() || gjson.GetBytes(m.Params, everywhere).Bool(), false
+	}
 	reply := func(result json.RawMessage, err error) {
+		if offline && err == nil {
+			h.monitor.Do(func() { t.Offline = true })
+		}
 		if awaitsReplay && err == nil {
 			result = beforeFirstDocument(result)
 		}

@@ -13,7 +13,10 @@ type Sender func(write bool) (*lending.Response, error)
 
 // Pass takes a request that no page made through the gate. It waits.
 func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error) {
-	k.monitor.Do(func() { k.judging[nil]++ })
+	k.monitor.Do(func() {
+		k.judging[nil]++
+		k.Input.describe(r, "")
+	})
 	defer k.monitor.Do(func() { k.judged(nil) })
 	if k.ctx.Err() != nil {
 		return nil, lending.ErrEnded
@@ -31,6 +34,8 @@ func (k *Keeper) Pass(r *lending.Request, send Sender) (*lending.Response, error
 		k.monitor.Do(func() { k.Exchanges.Add(r, verdict.Done != nil, response) })
 		if verdict.Done != nil {
 			verdict.Done(response)
+		} else if verdict.Answered != nil && response != nil {
+			verdict.Answered()
 		}
 		return response, err
 	case lending.Swallow:

@@ -35,6 +35,8 @@ type Held struct {
 	// diverted is set if Chrome holds it at [weburl.HeldPath], and revoke while it is exempt from that.
 	diverted bool
 	revoke   func()
+	unsent   bool // it was dropped after its verdict
+	offline  bool // it was continued with no network
 }
 
 // Hold reads a Fetch.requestPaused event. After an error, drop the request.

@@ -67,6 +67,7 @@ func (h *Held) Submit() {
 		return
 	}
 	h.judged, k.undecided[h] = r, true
+	k.Input.describe(r, h.Tab.URL)
 	k.Tokens.Learn(r)
 	credentials.MaskHeader(r.Header)
 	tab, write := h.Tab, !lending.ReadOnly(r.Method)
@@ -111,6 +112,9 @@ func (h *Held) Submit() {
 func (k *Keeper) carryOut(h *Held) {
 	switch action := h.verdict.Action; {
 	case action == lending.Send:
+		if h.judged.Kind == lending.Navigation && h.judged.Method == http.MethodGet {
+			k.Input.Forget()
+		}
 		k.send(h)
 	case h.Tab.Retired:
 		h.Drop()
@@ -142,6 +146,7 @@ func (k *Keeper) send(h *Held) {
 		k.flights[h.RequestID] = h
 	}
 	if h.Tab.Retired {
+		h.unsent = true
 		h.Drop()
 		k.Abandon(h.Source)
 		return
@@ -157,11 +162,14 @@ func (k *Keeper) send(h *Held) {
 		h.rewrite.URL = cmp.Or(h.rewrite.URL, h.Request.URL)
 	}
 	k.beginExchange(h, h.judged)
+	if h.offline = h.Tab.Offline; h.verdict.Answered != nil && !watched && h.NetworkID != "" {
+		k.awaited[h.NetworkID] = h.verdict.Answered
+	}
 	params := struct {
 		Rewrite
 		RequestID         string `json:"requestId"`
 		InterceptResponse bool   `json:"interceptResponse,omitempty"`
-	}{h.rewrite, h.RequestID, watched || h.ResourceType == "Document"}
+	}{h.rewrite, h.RequestID, watched || h.verdict.Answered != nil || h.ResourceType == "Document"}
 	h.Send("Fetch.continueRequest", params, func(_ json.RawMessage, err error) {
 		if err == nil {
 			return

@@ -17,6 +17,8 @@ type Tab struct {
 	Opener  *Tab
 	// Retired is set once the tab is being put away. From then on all its requests fail.
 	Retired bool
+	// Offline is set while the network is emulated as gone.
+	Offline bool
 }
 
 // Source is where a request comes from: a tab, or a frame or worker in one.
@@ -32,6 +34,8 @@ type Keeper struct {
 	Tokens credentials.Tokens
 	// Exchanges are the requests that really left.
 	Exchanges credentials.Exchanges
+	// Input is what the test has done in its pages.
+	Input Input
 	// Cleared is what the server had Chrome clear.
 	Cleared Cleared
 	// ReadAgain, if set, runs under the lock when one that was read too early has ended.
@@ -57,6 +61,7 @@ type Keeper struct {
 	resumed   map[string]*Held   // back from parking, by network id
 	returning map[string]*Held   // allowed, and on their way back from being diverted, by network id
 	flights   map[string]*Held   // writes that were sent, by interception id
+	awaited   map[string]func()  // the Answered of other requests that were sent, by network id
 	writes    map[string]*write  // requests that are not GETs, by network id
 	hops      map[string]string  // the last URL of each request, by network id
 	loads     map[string]load    // requests that a document awaits, by network id
@@ -80,6 +85,6 @@ func New(ctx context.Context, m *Monitor, app lending.App, gate lending.Gate) *K
 		flights: map[string]*Held{}, writes: map[string]*write{}, hops: map[string]string{},
 		sockets: map[string]string{}, judging: map[*Tab]int{}, renewals: map[string]renewal{},
 		loads: map[string]load{}, allowed: map[string]int{}, lastMessage: map[*Tab]*queued{},
-		untaken: map[string]chan<- bool{}, returning: map[string]*Held{},
+		untaken: map[string]chan<- bool{}, returning: map[string]*Held{}, awaited: map[string]func(){},
 	}
 }

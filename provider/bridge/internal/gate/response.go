@@ -14,6 +14,10 @@ import (
 // answered handles the response to a write or a navigation, which Chrome holds until the gate has seen it.
 func (k *Keeper) answered(response *Held) {
 	h := k.flights[response.RequestID]
+	if answered := k.awaited[response.NetworkID]; answered != nil {
+		delete(k.awaited, response.NetworkID)
+		answered()
+	}
 	if h == nil {
 		response.deliver()
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/loaner/loaner/provider/internal/timeout"
+	"github.com/loaner/loaner/provider/lending"
 )
 
 // write is a request that is not a GET, as the Network domain reports it.
@@ -29,6 +30,7 @@ func (k *Keeper) expect(networkID string, tab *Tab) *write {
 func (k *Keeper) finished(networkID string) {
 	delete(k.hops, networkID)
 	delete(k.loads, networkID)
+	delete(k.awaited, networkID)
 	k.endExchange(networkID)
 	if h := k.returning[networkID]; h != nil {
 		delete(k.returning, networkID)
@@ -51,10 +53,13 @@ func (k *Keeper) land(h, answer *Held) {
 	tab := h.Tab
 	k.judging[tab]++
 	go func() {
-		if answer == nil {
-			h.verdict.Done(nil)
-		} else {
-			h.verdict.Done(answer.response())
+		var response *lending.Response
+		if h.unsent || h.offline && answer != nil && answer.ResponseErrorReason == "InternetDisconnected" {
+			response = &lending.Response{Unsent: true}
+		} else if answer != nil {
+			response = answer.response()
+		}
+		if h.verdict.Done(response); answer != nil {
 			answer.deliver()
 		}
 		k.monitor.Do(func() { k.judged(tab) })

@@ -3,6 +3,7 @@ import { recordChanges } from "./changes.js";
 import { guardDiversion, leaveWithBridge } from "./divert.js";
 import { guardClosing, guardModifiedClicks, guardSchemes, guardSpeculation } from "./escapes.js";
 import { leaveNoCachedPage, switchOff } from "./escapes.js";
+import { reportInput, reportPasswords } from "./input.js";
 import { guardSockets, takeVerdict } from "./sockets.js";
 import { denyPermissions, guardControls, watchForCaptcha } from "./stops.js";
 import { wrap } from "./wrap.js";
@@ -12,7 +13,6 @@ import { wrap } from "./wrap.js";
  * @property {string} loan
  * @property {string[] | null} sockets the URLs that a WebSocket may connect to
  * @property {string[] | null} controls
- * @property {boolean} reportClicks
  * @property {string} shadow the prefix of its entries in localStorage; empty if all that it stores is to stay
  * @property {string} sessionOrigin the origin whose sessionStorage holds a lent login, if any
  * @property {boolean} fenced whether the extension's rules hold new tabs
@@ -48,6 +48,8 @@ export function guard(scope, config) {
   guardSpeculation(scope, report);
   guardSchemes(scope, report);
   guardControls(scope, config, report);
+  reportInput(scope, report);
+  reportPasswords(scope, report);
   if (!config.fenced) guardModifiedClicks(scope);
   denyPermissions(scope, report);
   watchForCaptcha(scope, report);

@@ -21,7 +21,7 @@ var files embed.FS
 
 var (
 	guard = join("guard.js", "wrap.js", "escapes.js", "sockets.js", "stops.js", "changes.js", "webstorage.js",
-		"shadow.js", "base64.js", "divert.js", "stores.js")
+		"shadow.js", "base64.js", "divert.js", "stores.js", "input.js")
 	helper = join("helper.js", "restore.js", "renewal.js", "shadow.js", "values.js", "base64.js",
 		"databases.js", "backup.js")
 	session = join("session.js")
@@ -47,7 +47,7 @@ func Shadow(loan string) string { return fmt.Sprintf("loaner:%d:%.8x:", time.Now
 // Guard returns the script that runs before any other in each frame and worker of a test.
 func Guard(loan Loan, terms lending.Terms) string {
 	config := cdp.Object{
-		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls, "reportClicks": terms.ReportClicks,
+		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls,
 		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced, "channel": loan.Channel,
 	}
 	if loan.Diverts {

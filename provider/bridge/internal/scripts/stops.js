@@ -1,9 +1,8 @@
 // What a page can do that should stop a test.
+import { labelOf } from "./input.js";
 import { wrap } from "./wrap.js";
 
 /** @import { GuardConfig, Report } from "./guard.js" */
-
-const FIELDS = "select, textarea, input:not([type=submit], [type=button], [type=reset], [type=image])";
 
 /**
  * Keeps clicks and keys from activating the controls that the policy names.
@@ -11,37 +10,25 @@ const FIELDS = "select, textarea, input:not([type=submit], [type=button], [type=
  * @param {GuardConfig} config
  * @param {Report} report
  */
-export function guardControls(scope, { controls, reportClicks }, report) {
-  if (!controls?.length && !reportClicks) return;
-  /** @param {any} node */
-  const caption = (node) => (node.matches(FIELDS) ? node.name : node.innerText || node.value);
-  /** @param {any} node */
-  const label = (node) => (node.ariaLabel || caption(node) || node.id || node.localName).trim().slice(0, 80);
+export function guardControls(scope, { controls }, report) {
+  if (!controls?.length) return;
   /** @param {any} event */
   const check = (event) => {
     if (event.key && event.key !== "Enter" && event.key !== " ") return;
     const path = [event.submitter, ...event.composedPath()].filter((node) => node?.matches);
-    for (const selector of controls ?? []) {
+    for (const selector of controls) {
       const control = path.find((node) => node.matches(selector));
       if (!control) continue;
       event.preventDefault();
       event.stopImmediatePropagation();
-      report("control", `"${label(control)}" (${selector})`);
+      report("control", `"${labelOf(control)}" (${selector})`);
       return;
     }
-    const control = path.find((node) => node.matches("button, a, input, [role]")) ?? path[0];
-    if (reportClicks && control && event.type === "click") report("activated", label(control));
   };
   const pointer = "pointerdown pointerup mousedown mouseup touchstart touchend click auxclick dblclick";
   for (const type of `${pointer} keydown keypress keyup submit`.split(" ")) {
     scope.addEventListener(type, check, { capture: true, passive: false });
   }
-  /** @param {any} event */
-  const used = ({ target, submitter, type }) => {
-    const button = type === "submit" && (submitter ?? target.querySelector("[type=submit], button:not([type])"));
-    if (target.matches) report("activated", label(button || target));
-  };
-  if (reportClicks) for (const type of ["change", "submit", "drop"]) scope.addEventListener(type, used, true);
 }
 
 /**

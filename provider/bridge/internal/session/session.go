@@ -111,6 +111,12 @@ func (s *Session) Loading() (loading bool) {
 	return loading
 }
 
+// TakeControl returns the label of the control that was used last, and forgets it.
+func (s *Session) TakeControl() (label string) {
+	s.monitor.Do(func() { label = s.gate.Input.Control(); s.gate.Input.Forget() })
+	return label
+}
+
 // Settle waits for the answers to the writes that the session's pages have begun.
 func (s *Session) Settle() { s.hub.Settle() }
 

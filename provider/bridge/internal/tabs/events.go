@@ -159,6 +159,7 @@ func (t *Target) reported(e cdp.BindingCalled) {
 		Detail string
 		Framed bool
 		credentials.ScriptChange
+		gate.Password
 	}
 	if json.Unmarshal([]byte(e.Payload), &report) != nil {
 		return
@@ -184,9 +185,13 @@ func (t *Target) reported(e cdp.BindingCalled) {
 		if m := (gate.Message{Context: e.ExecutionContextID}); json.Unmarshal([]byte(e.Payload), &m) == nil {
 			s.Gate.HoldMessage(t.source(), m)
 		}
+	case "used", "typed":
+		s.Gate.Input.Used(t.URL, report.Detail, report.Kind == "typed")
+	case "password":
+		s.Gate.Input.Holds(report.Detail, report.Password)
 	case "taken":
 		s.Gate.VerdictTaken(report.Detail)
-	case lending.Note, lending.Kept, lending.Captcha, lending.Permission, lending.Control, lending.Activated:
+	case lending.Note, lending.Kept, lending.Captcha, lending.Permission, lending.Control:
 		if !t.Retired {
 			s.Gate.Notice(report.Kind, report.Detail)
 		}

@@ -100,6 +100,9 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	for _, folder := range project.Files {
 		rows = append(rows, []string{"files", folder + " is put back after each writing test"})
 	}
+	for _, pattern := range project.Pass {
+		rows = append(rows, []string{"pass", pattern + " is sent with no undo; make sure that it only reads"})
+	}
 	for _, pattern := range project.Drop {
 		rows = append(rows, []string{"drop", pattern})
 	}

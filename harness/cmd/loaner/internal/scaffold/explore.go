@@ -154,7 +154,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	if err != nil {
 		return err
 	}
-	p.Drop, p.Undecided, p.Elsewhere = seen.drop, seen.undecided, seen.elsewhere
+	p.Pass, p.Drop, p.Undecided, p.Elsewhere = seen.pass, seen.drop, seen.undecided, seen.elsewhere
 	if landed, err := url.Parse(seen.landed); err == nil {
 		if page, _ := loginAddress(landed); page == p.Login.Page && page != "/" {
 			return fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
@@ -185,7 +185,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		if err == nil && p.tryProbes(ctx, transport, []Document{{From: from, Body: body}}) {
 			line, _, _ := strings.Cut(from, "?")
 			isIt := func(pattern string) bool { return strings.HasPrefix(pattern+" ", line+" ") }
-			p.Pass = []string{line}
+			p.Pass = append(p.Pass, line)
 			p.Drop, p.Undecided = slices.DeleteFunc(p.Drop, isIt), slices.DeleteFunc(p.Undecided, isIt)
 			return nil
 		}

@@ -42,10 +42,9 @@ type Project struct {
 	Origins, Assets []string
 	Identity        sandbox.Probe
 	Login           sandbox.Login
-	// Drop holds patterns for the writes that the start page makes by itself.
-	// Those that a login may depend on are Undecided.
-	// The one that says who is logged in is under Pass.
-	Drop, Undecided, Pass []string
+	// Drop holds patterns for the writes that the start page makes by itself, and Pass those for the calls that it loads
+	// with or asks who is logged in by. Those that a login may depend on, or that are too wide, are Undecided.
+	Pass, Drop, Undecided []string
 	// Elsewhere holds the other origins that the start page asks for.
 	Elsewhere []string
 	// Database is nil unless the user named one.

@@ -34,8 +34,8 @@ var asksWho = regexp.MustCompile(
 
 // sight is what a page did while it loaded.
 type sight struct {
-	landed                            string
-	reads, drop, undecided, elsewhere []string
+	landed                                  string
+	reads, pass, drop, undecided, elsewhere []string
 	// asks has the POSTs that may only ask who is logged in, and queries the GraphQL queries.
 	asks    []string
 	queries []Document
@@ -111,15 +111,7 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 			*list = append(*list, item)
 		}
 	}
-	address := *r.URL
-	address.Scheme = strings.Replace(address.Scheme, "ws", "http", 1)
-	origin, path := Origin(&address), address.EscapedPath()
-	if origin != o.lender.App.Origins[0] {
-		path = origin + path
-	}
-	switch {
-	case r.Kind == lending.Socket:
-		note(&o.drop, "WS "+path)
+	switch origin := Origin(r.URL); {
 	case o.lender.App.Harmless(r):
 		if r.Kind == lending.Script && r.Method == http.MethodGet {
 			note(&o.reads, r.URL.String())
@@ -136,17 +128,17 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 		}
 	default:
 		if body := string(r.Body); r.Method == http.MethodPost && (body == "" || body == "{}") &&
-			asksWho.MatchString(address.Path) && slices.Contains(o.lender.App.Origins, origin) {
+			asksWho.MatchString(r.URL.Path) && slices.Contains(o.lender.App.Origins, origin) {
 			note(&o.asks, r.URL.String())
 		}
-		patterns := o.lender.DropPatterns(r)
-		if len(patterns) == 0 { // it goes to another origin
-			patterns = []string{r.Method + " " + path}
-		}
-		for _, pattern := range patterns {
-			if keepsLogin.MatchString(pattern) {
+		pass, drop, unclear := o.lender.LinesFor(r)
+		for _, pattern := range slices.Concat(pass, drop, unclear) {
+			switch {
+			case slices.Contains(pass, pattern):
+				note(&o.pass, pattern)
+			case slices.Contains(unclear, pattern) || r.Kind != lending.Socket && keepsLogin.MatchString(pattern):
 				note(&o.undecided, pattern)
-			} else {
+			default:
 				note(&o.drop, pattern)
 			}
 		}

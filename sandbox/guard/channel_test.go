@@ -1,0 +1,186 @@
+package guard_test
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/sandbox/gate"
+	"github.com/loaner/loaner/sandbox/guard"
+)
+
+// call is a request, made for a test that is about to judge it.
+type call func(*run) *gate.Request
+
+func livewire(updates string, methods ...string) call {
+	var calls []string
+	for _, method := range methods {
+		calls = append(calls, fmt.Sprintf(`{"path":"","method":%q,"params":[]}`, method))
+	}
+	return func(r *run) *gate.Request {
+		req := r.request("POST", "/livewire/update", "application/json", fmt.Sprintf(
+			`{"_token":"t","components":[{"snapshot":%q,"updates":%s,"calls":[%s]}]}`,
+			`{"data":{},"memo":{"name":"posts"}}`, updates, strings.Join(calls, ",")))
+		req.Header.Set("X-Livewire", "")
+		return req
+	}
+}
+
+func message(path, text string) call {
+	return func(r *run) *gate.Request {
+		req := r.request("WS", "ws"+strings.TrimPrefix(r.site.url, "http")+path, "", text)
+		req.Kind = gate.Socket
+		return req
+	}
+}
+
+const (
+	liveJoin = `["4","4","lv:phx-1","phx_join",{"url":"/"}]`
+	liveSave = `["4","7","lv:phx-1","event",{"type":"form","event":"save","value":"title=x"}]`
+)
+
+func liveView(text string) call { return message("/live/websocket?vsn=2.0.0", text) }
+
+func serverAction(arguments string) call {
+	return func(r *run) *gate.Request {
+		req := r.request("POST", "/", "text/plain", arguments)
+		req.Header.Set("Next-Action", "40ab")
+		return req
+	}
+}
+
+func posted(path, contentType, body string) call {
+	return func(r *run) *gate.Request { return r.request("POST", path, contentType, body) }
+}
+
+func clicked(c call) call {
+	return func(r *run) *gate.Request {
+		req := c(r)
+		req.Control, req.Prompted = "Save", true
+		return req
+	}
+}
+
+func TestAReadOnlyTestLoadsAndCannotSaveOnOneChannel(t *testing.T) {
+	const wide = `["POST /livewire/update components.0.calls.0.method=*", "WS /live/websocket", "POST / takes=string"]`
+	loads := []call{
+		livewire("{}", "__lazyLoad"), livewire("{}"), clicked(livewire("[]", "$refresh")), liveView(liveJoin),
+		liveView(`[null,"5","phoenix","heartbeat",{}]`), clicked(liveView(`["4","6","lv:phx-1","live_patch",{"url":"/b"}]`)),
+		posted("/live/longpoll", "application/x-ndjson", liveJoin+"\n"+liveJoin),
+	}
+	saves := []call{
+		livewire("{}", "save"), livewire("{}", "$refresh", "save"), livewire(`{"title":"x"}`, "$commit"), liveView(liveSave),
+		serverAction(`["x"]`), posted("/live/longpoll", "application/x-ndjson", liveJoin+"\n"+liveSave),
+	}
+	for _, policy := range []string{"", "pass: " + wide, "drop: " + wide} {
+		s := newSite(t, policy)
+		for i, c := range append(saves, loads...) {
+			r := s.begin(guard.Scope{})
+			if i < len(saves) {
+				v := r.Judge(t.Context(), clicked(c)(r))
+				assert.Equal(t, gate.Refuse, v.Action, "save %d under %q: %s", i, policy, v.Reason)
+			} else if !strings.HasPrefix(policy, "drop") {
+				v := r.Judge(t.Context(), c(r))
+				assert.Equal(t, gate.Send, v.Action, "load %d under %q: %s", i-len(saves), policy, v.Reason)
+			}
+			_, _ = r.end()
+		}
+	}
+}
+
+func TestACallPassesByItsName(t *testing.T) {
+	s := newSite(t, `pass: ["POST /livewire/update call=more component=posts", "WS /live/websocket event=save title=x",
+  "POST /livewire/update components.0.calls.0.method=older", "POST / takes=string control=Save"]`)
+	r := s.begin(guard.Scope{})
+	for _, c := range []call{livewire("{}", "more"), livewire("{}", "older"), liveView(liveSave), serverAction(`["x"]`)} {
+		r.sent(r.Judge(t.Context(), clicked(c)(r)))
+	}
+	r.refused(r.Judge(t.Context(), livewire("{}", "older", "save")(r)), "call=save component=posts")
+}
+
+func TestLinesForAPagesOwnRequestsAreNoWiderThanThose(t *testing.T) {
+	s := newSite(t, "")
+	r := s.begin(guard.Scope{})
+	for want, c := range map[string]call{
+		"[POST /livewire/update call=loadPosts component=posts] [] []": livewire("{}", "loadPosts"),
+		"[] [POST /livewire/update call=markRead component=posts] []":  livewire("{}", "markRead"),
+		"[POST / takes=string 0=inbox] [] []":                          serverAction(`["inbox"]`),
+		"[WS /live/websocket event=more] [] []":                        liveView(strings.Replace(liveSave, "save", "more", 1)),
+		"[] [] []":                                                     liveView(liveJoin),
+		"[] [WS /cable type=subscribe] []":                             message("/cable?v=two", `{"type":"subscribe","id":7}`),
+		"[] [WS /io message=42[*join**] []":                            message("/io", `42["join",{"room":1}]`),
+		"[] [] [WS /hub]":                                              message("/hub", "\xff\x01"),
+		"[] [POST /data kind=seen] []":                                 posted("/data", "application/json", `{"kind":"seen","at":12}`),
+	} {
+		pass, drop, unclear := s.sandbox.LinesFor(c(r))
+		assert.Equal(t, want, fmt.Sprint(pass, drop, unclear))
+	}
+}
+
+func TestADropAfterAClickIsPrinted(t *testing.T) {
+	r := newSite(t, `drop: ["POST /own", "POST /clicked"]`).begin(guard.Scope{})
+	for _, c := range []call{posted("/own", "", ""), clicked(posted("/clicked", "", ""))} {
+		require.Equal(t, gate.Swallow, r.Judge(t.Context(), c(r)).Action)
+	}
+	e, err := r.end()
+	require.NoError(t, err)
+	require.Len(t, e.Notices, 1)
+	assert.Contains(t, e.Notices[0], "was not sent (drop: POST /clicked)")
+}
+
+func TestWhatMightBeRiskyIsHeld(t *testing.T) {
+	s := newSite(t, `risky: ["POST /graphql mutation=send", "POST /send", "POST /ajax do=pay", "WS /hub do=pay"]
+pass: ["POST /graphql operationName=List"]`)
+	upload := func(mutation string) call {
+		return posted("/graphql", "multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=operations"+
+			"\r\n\r\n{\"query\": \"mutation { "+mutation+" }\"}\r\n--b--\r\n")
+	}
+	const json, hash = "application/json", `"extensions":{"persistedQuery":{"version":1,"sha256Hash":"ab"}}`
+	for want, calls := range map[bool][]call{
+		true: {
+			upload("send"), posted("/graphql", json, "{"+hash+"}"), posted("/graphql", json, `{"operationName":"A",`+hash+"}"),
+			posted("/graphql", json, `[{"query":"mutation { rename }"},{"documentId":"7"}]`),
+			posted("/graphql", "application/x-www-form-urlencoded", "query=mutation{send}"),
+			posted("/send/_.data", "", ""), posted("/send.data", "", ""), posted("/ajax", "", "\xff"),
+			message("/hub", "\xff"), message("/hub", `{"do":"pay"}`),
+		},
+		false: {
+			upload("rename"), posted("/graphql", json, `{"query":"mutation { rename }"}`), posted("/sender/_.data", "", ""),
+			posted("/graphql", json, `{"operationName":"List",`+hash+"}"), message("/hub", `{"do":"look"}`),
+		},
+	} {
+		for i, c := range calls {
+			r := s.begin(guard.Scope{})
+			v := r.Judge(t.Context(), c(r))
+			assert.Equal(t, want, strings.Contains(v.Reason, "high risk"), "%d: %s", i, v.Reason)
+			_, _ = r.end()
+		}
+	}
+}
+
+func TestSecretsUnderOrdinaryNamesAreNotStored(t *testing.T) {
+	const typed, oldHook, newHook, link = "open sesame", "T0aB1cD2eF3gH4iJ5kL6mN7o", "9f8e7d6c5b4a39281706", "a1b2c3d4e5f6a7b8c9d0"
+	s := newSite(t, `records: {c: {match: PATCH /c}, reset: {match: "PATCH /reset/{key}"}}`)
+	c := s.resource("/c", `{"word":"former word","target":"https://chat.test/services/`+oldHook+`","note":"old"}`)
+	before := text(c)
+	s.resource("/reset/"+link, `{"note":"old"}`)
+	r := s.begin(writes("c", "reset"))
+	req := r.request("PATCH", "/c", "application/json",
+		`{"word":"`+typed+`","target":"https://ci.test/hooks/`+newHook+`","note":"plain text"}`)
+	req.Passwords = url.Values{"": {typed}}
+	r.sent(r.do(req))
+	r.sent(r.json("PATCH", "/reset/"+link, `{"note":"new"}`))
+	journals := s.stored("journals")
+	r.restored()
+	require.JSONEq(t, before, text(c))
+	for _, stored := range []string{journals, s.stored("evidence")} {
+		require.Contains(t, stored, "plain text")
+		for _, secret := range []string{typed, "former word", oldHook, newHook, link} {
+			assert.NotContains(t, stored, secret)
+		}
+	}
+}
