@@ -86,8 +86,8 @@ type Verdict struct {
 	Reason string
 	// Done, if set with Send, is called once, before the page sees the response; with nil if the outcome is unknown.
 	Done func(*Response)
-	// Answered, if set with Send and without Done, is called at most once, when the response's headers arrive and before
-	// the page sees them. It must not block.
+	// Answered, if set with Send and without Done, is called at most once, when the response's headers arrive and
+	// before the page sees them. It must not block.
 	Answered func()
 	Wait     func(context.Context) error
 	Location string

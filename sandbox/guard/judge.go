@@ -44,7 +44,8 @@ func (g *Guard) Judge(ctx context.Context, r *gate.Request) gate.Verdict {
 	case policy.Pass:
 		g.observer.read(f)
 		g.Note("passed: " + f.Request.Verb + " " + pattern.Path(r.URL))
-		return gate.Verdict{Action: gate.Send, Reason: "pass: " + cmp.Or(f.Rule, "it only loads"), Answered: g.reading(r)}
+		rule := cmp.Or(f.Rule, "it only loads")
+		return gate.Verdict{Action: gate.Send, Reason: "pass: " + rule, Answered: g.reading(r)}
 	case policy.Drop:
 		what := f.Request.Verb + " " + pattern.Path(r.URL)
 		if g.Note("dropped: " + what); r.Prompted && f.Rule != policy.DevServerRule && r.Method != http.MethodOptions {

@@ -1,5 +1,6 @@
 // The tabs lent to tests: opening, relaying the debugger, and closing so that nothing held gets out.
 import { expectDownload } from "./downloads.js";
+import { leave, leaveDetached, UNLOAD_MS } from "./leave.js";
 import { recall, remember, rememberRequest } from "./memory.js";
 import { applyRules, fence, revoke } from "./rules.js";
 import { createTab, mark } from "./windows.js";
@@ -17,7 +18,6 @@ import { createTab, mark } from "./windows.js";
  * @property {Promise<void>} [closing]
  */
 
-const UNLOAD_MS = 2_000;
 const RESTORE_MS = 5_000;
 const LONG_BODY = 1 << 20;
 /** The events that a page or a test waits on. Others travel in batches, as each frame has a cost. */
@@ -242,40 +242,6 @@ async function remove(tab) {
   // Discarding ends a page that would otherwise ask "Leave site?".
   const discarded = left ? undefined : await chrome.tabs.discard(tab.id).catch(() => undefined);
   await chrome.tabs.remove(discarded?.id ?? tab.id);
-}
-
-/**
- * Has a page replace itself, and waits until it is gone. Sent away from outside, it would go on running in its own
- * process for a moment, where its keepalive requests belong to no tab and so meet no rule.
- * @param {chrome.debugger.DebuggerSession} target
- */
-async function leave(target) {
-  /** @param {string} expression */
-  const evaluate = async (expression) =>
-    /** @type {any} */ (await send(target, "Runtime.evaluate", { expression })).result.value;
-  send(target, "Page.handleJavaScriptDialog", { accept: false }).catch(() => {});
-  await evaluate('window.__loanerLeaving = true; location.replace("about:blank")');
-  /**
-   * Chrome drops an order to close that arrives during a navigation, so the new document has to answer first.
-   * @param {Error} error
-   */
-  const navigating = (error) => error.message.includes("navigated") || Promise.reject(error);
-  while (await evaluate("window.__loanerLeaving").catch(navigating));
-  return true;
-}
-
-/**
- * Is leave for a tab that has lost the debugger.
- * @param {number} tabId
- */
-async function leaveDetached(tabId) {
-  const func = () => Object.assign(window, { __loanerLeaving: true }).location.replace("about:blank");
-  await chrome.scripting.executeScript({ target: { tabId }, func, world: "MAIN", injectImmediately: true });
-  for (const deadline = Date.now() + UNLOAD_MS; Date.now() < deadline; ) {
-    if ((await chrome.webNavigation.getFrame({ tabId, frameId: 0 }))?.url === "about:blank") return true;
-    await new Promise((resolve) => setTimeout(resolve, 10));
-  }
-  return false;
 }
 
 /** @param {Link} link */

@@ -75,8 +75,9 @@ func IsHook(text string) bool {
 
 var (
 	withExtension = regexp.MustCompile(`\.[a-z][a-z0-9]{1,4}$`)
-	wordy         = regexp.MustCompile(`^(?:[A-Za-z]?[a-z]{1,15}(?:[-_.]|[A-Z][a-z]{2,15})*)$|^[a-z]+(?:[-_.][a-z]+)+$|^\d+$`)
-	jumbled       = regexp.MustCompile(`[a-z]\d*[A-Z]+\d|\d[a-z]*[A-Z]`)
+	wordy         = regexp.MustCompile(
+		`^(?:[A-Za-z]?[a-z]{1,15}(?:[-_.]|[A-Z][a-z]{2,15})*)$|^[a-z]+(?:[-_.][a-z]+)+$|^\d+$`)
+	jumbled = regexp.MustCompile(`[a-z]\d*[A-Z]+\d|\d[a-z]*[A-Z]`)
 )
 
 // LooksLikeToken reports whether a segment of a path is long, and is no number, file name or run of words.

@@ -95,7 +95,7 @@ func ByPage(req *payload.Request, a *pattern.App) (_ evidence.Suggestion, ok boo
 	line, ok := policy.ExactPattern(req, a)
 	changes := guess.Changing.In(req.Which()) || guess.Telemetry.In(req.Which()) || guess.Autosaving.In(req.Which())
 	if req.SharesChannel() && !changes {
-		return Line("pass", line, "the page loads with it, before any control is used; make sure that it only reads"), ok
+		return Line("pass", line, "the page loads with it; make sure that it only reads"), ok
 	}
 	return Line("drop", line, "the page sent it by itself, before any control was used"), ok
 }

@@ -37,8 +37,8 @@ func (r *Request) livewire() (calls []*Request) {
 		add := func(name, place string, params any, loads bool) {
 			calls = append(calls, r.part(&Operation{
 				Protocol: Livewire, Index: len(calls), Name: name, Component: gjson.Get(snapshot, "memo.name").Str,
-				Loads: loads, Arguments: positional("params.", params), own: []string{at + "updates.", place + "params."},
-				NamedAt: place + "method",
+				Loads: loads, Arguments: positional("params.", params), NamedAt: place + "method",
+				own: []string{at + "updates.", place + "params."},
 			}, r.Body))
 		}
 		for j, item := range list {

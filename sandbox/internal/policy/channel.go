@@ -19,7 +19,8 @@ func (a *Rules) classifySocket(r *gate.Request) Finding {
 		target := pattern.NewTarget(verb, r.URL, a.Contains(r.URL), a.BasePath)
 		target.Field = req.Exact
 		drop, risky = cmp.Or(drop, covering(a.Drop, &target)), cmp.Or(risky, covering(a.Risky, &target))
-		pass, mayBeRisky = cmp.Or(pass, a.passes(&target, req, false)), cmp.Or(mayBeRisky, a.disguised(target, req, false))
+		pass = cmp.Or(pass, a.passes(&target, req, false))
+		mayBeRisky = cmp.Or(mayBeRisky, a.disguised(target, req, false))
 	}
 	f := Finding{Class: Write, Raw: r, Request: req}
 	switch risky = cmp.Or(risky, mayBeRisky); {

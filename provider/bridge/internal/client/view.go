@@ -109,7 +109,8 @@ func (v *view) forward(m *cdp.Message) {
 	offline := false
 	if strings.HasPrefix(m.Method, "Network.emulateNetworkConditions") {
 		everywhere := `matchedNetworkConditions.#(urlPattern=="").offline`
-		offline, t.Offline = gjson.GetBytes(m.Params, "offline").Bool() || gjson.GetBytes(m.Params, everywhere).Bool(), false
+		offline = gjson.GetBytes(m.Params, "offline").Bool() || gjson.GetBytes(m.Params, everywhere).Bool()
+		t.Offline = false // until Chrome has answered
 	}
 	reply := func(result json.RawMessage, err error) {
 		if offline && err == nil {

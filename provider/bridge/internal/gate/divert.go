@@ -43,8 +43,8 @@ func (h *Held) needsOwnURL() bool {
 // sendBack redirects an allowed request to its own URL, which the rule then lets it keep. It is held again there.
 func (k *Keeper) sendBack(h *Held) {
 	k.returning[h.NetworkID] = h
-	h.Answer(http.StatusTemporaryRedirect, "", cdp.Header{Name: "Location", Value: h.Request.URL + h.Request.URLFragment},
-		cdp.Header{Name: reasonHeader, Value: "Loaner"})
+	h.Answer(http.StatusTemporaryRedirect, "", cdp.Header{Name: reasonHeader, Value: "Loaner"},
+		cdp.Header{Name: "Location", Value: h.Request.URL + h.Request.URLFragment})
 }
 
 // returned sends h if it is a request that has come back from [Keeper.sendBack], and reports whether it is.

@@ -91,7 +91,8 @@ func (h *Held) Submit() {
 		}
 		h.verdict = k.Judge(k.ctx, r)
 		if h.verdict.Action == lending.Send && k.BeforeLoad != nil && h.ResourceType == "Document" {
-			if origin := weburl.Origin(r.URL.String()); r.Kind == lending.Navigation || slices.Contains(k.app.Origins, origin) {
+			origin := weburl.Origin(r.URL.String())
+			if r.Kind == lending.Navigation || slices.Contains(k.app.Origins, origin) {
 				k.BeforeLoad(origin)
 			}
 		}

@@ -61,7 +61,9 @@ func (c *Cleared) note(origin string, headers gjson.Result) {
 		if !strings.EqualFold(name.Str, "Clear-Site-Data") || !weburl.Trustworthy(origin) {
 			continue
 		}
-		asks := func(kind string) bool { return strings.Contains(value.Str, `"*"`) || strings.Contains(value.Str, kind) }
+		asks := func(kind string) bool {
+			return strings.Contains(value.Str, `"*"`) || strings.Contains(value.Str, kind)
+		}
 		if c.Storage == nil {
 			c.Storage = map[string]bool{}
 		}

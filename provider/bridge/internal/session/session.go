@@ -62,7 +62,8 @@ func (b *Browser) newSession(terms lending.Terms, g lending.Gate) *Session {
 func (s *Session) guard(sessionOrigin string) string {
 	l := s.browser.Link
 	loan := scripts.Loan{
-		ID: s.tabs.Loan, SessionOrigin: sessionOrigin, Channel: l.Channel, Fenced: l.Extension != nil, Diverts: l.Diverts,
+		ID: s.tabs.Loan, SessionOrigin: sessionOrigin,
+		Channel: l.Channel, Fenced: l.Extension != nil, Diverts: l.Diverts,
 	}
 	if !s.terms.Login {
 		loan.Shadow = s.tabs.Storage.Shadow

@@ -76,7 +76,7 @@ func (s *Session) RestoreStorage(ctx context.Context) error {
 	}
 	var cookiesCleared bool
 	if s.monitor.Do(func() { cookiesCleared = s.gate.Cleared.Cookies }); cookiesCleared {
-		s.gate.Notice(lending.Kept, "the cookies were put back as they were at the start, after a Clear-Site-Data header")
+		s.gate.Notice(lending.Kept, "the cookies were put back after a Clear-Site-Data header")
 		err = errors.Join(err, s.tabs.Cookies.Refill(ctx))
 	}
 	if err = errors.Join(err, s.tabs.Cookies.Restore(ctx, restored.Cookies)); err != nil {

@@ -182,8 +182,8 @@ func (l *Loan) Restore(ctx context.Context, cleared map[string]bool) (all Restor
 			err = h.Run(ctx, "restore", cdp.Object{"loan": l.ID, "shadow": l.Shadow, "cleared": cleared[name]}, &one)
 		}
 		if one.Lost {
-			err = fmt.Errorf("%s had the browser clear its storage with a Clear-Site-Data header, and Loaner keeps only "+
-				"16 MB of what no tab has open; list the request that is answered so under risky or drop", name)
+			err = fmt.Errorf("%s had the browser clear its storage with a Clear-Site-Data header, and not all "+
+				"of it could be put back; list the request that is answered so under risky or drop", name)
 		} else if cleared[name] && err == nil {
 			one.Notes = append(one.Notes, "the storage of "+name+" was put back after a Clear-Site-Data header")
 		}
