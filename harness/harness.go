@@ -13,6 +13,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -32,11 +33,12 @@ type Session struct {
 	Page playwright.Page
 	// Context holds Page, and any further tab or popup. Its cookies are the profile's.
 	Context playwright.BrowserContext
-	// Account is who the browser is logged in as.
+	// Account is who the browser is logged in as. It is empty with [LoggedOut].
 	Account string
 
-	t    testing.TB
-	loan *loan.Loan
+	t      testing.TB
+	loan   *loan.Loan
+	client *http.Client
 
 	mu      sync.Mutex
 	browser playwright.Browser // once it is connected
@@ -46,7 +48,8 @@ type Session struct {
 // New borrows a browser for t, or fails t. Without options the test is read-only.
 //
 // When t ends, however it ends, its writes are undone and read back. A refused request, or a rollback that is not
-// verified, fails it. Call t.Parallel before New, not after: a paused test would keep its account.
+// verified, fails it. The subtest of a writing test begins with that test's data, and goes back to it.
+// Call t.Parallel before New, not after: a paused test would keep its account.
 func New(t testing.TB, opts ...Option) *Session {
 	t.Helper()
 	avoidCache()
@@ -60,7 +63,7 @@ func New(t testing.TB, opts ...Option) *Session {
 	ctx, cancel := beforeDeadline(t)
 	t.Cleanup(cancel)
 	var err error
-	if s.loan, err = loan.Start(ctx, settings.Config); err != nil {
+	if s.loan, err = borrow(ctx, settings.Config); err != nil {
 		t.Fatalf("loaner: %v", err)
 	}
 	s.Account = s.loan.Account
@@ -72,14 +75,52 @@ func New(t testing.TB, opts ...Option) *Session {
 		cancelAbort()
 		s.end()
 	})
-	if err := s.open(settings); err != nil {
+	if err := s.open(ctx, settings); err != nil {
 		t.Fatalf("loaner: %v", err)
 	}
 	return s
 }
 
-func (s *Session) open(settings settings) error {
-	browser, err := driver.Connect(s.loan.URL())
+// borrow starts a loan: inside that of a parent test that writes, or else on its own.
+func borrow(ctx context.Context, config loan.Config) (*loan.Loan, error) {
+	parent := loan.Enclosing(config)
+	if parent == nil {
+		return loan.Start(ctx, config)
+	}
+	l, err := parent.Nest(ctx, config, false)
+	if errors.Is(err, loan.ErrApart) {
+		return loan.Start(ctx, config)
+	}
+	return l, err
+}
+
+// choose returns the address of the browser that has the login which the test asked for.
+func (s *Session) choose(ctx context.Context, loggedOut bool) (string, error) {
+	var profile *loan.Separate
+	var err error
+	switch {
+	case loggedOut:
+		s.Account = ""
+		profile, err = s.loan.Separate(ctx, "")
+	case !s.loan.Lends(s.Account):
+		profile, err = s.loan.OwnProfile()
+	default:
+		s.client = s.loan.Client()
+		return s.loan.URL(), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	s.client = profile.Client()
+	return profile.Session().URL(), nil
+}
+
+func (s *Session) open(ctx context.Context, settings settings) error {
+	address, err := s.choose(ctx, settings.loggedOut)
+	if err != nil {
+		return err
+	}
+	browser, err := driver.Connect(address)
 	if err != nil {
 		return fmt.Errorf("attach Playwright: %w", err)
 	}
@@ -122,6 +163,9 @@ func (s *Session) end() {
 	}
 	if !s.t.Failed() {
 		return
+	}
+	if s.Account != "" {
+		s.t.Logf("loaner: the test ran as %s", s.Account)
 	}
 	for _, note := range evidence.Notes[:min(len(evidence.Notes), maxNotes)] {
 		s.t.Logf("loaner: note: %s", note)
@@ -170,7 +214,7 @@ func (s *Session) URL(path string) string { return s.loan.Sandbox.URL(path) }
 
 // Client returns a client for the app's API. Its requests pass the gate as a page's do, and leave from inside the
 // browser with its login. A relative URL resolves against base_url.
-func (s *Session) Client() *http.Client { return s.loan.Client() }
+func (s *Session) Client() *http.Client { return new(*s.client) }
 
 // Drafts returns the writes that a [Draft] test has made so far, oldest first.
 func (s *Session) Drafts() []sandbox.Write {

@@ -97,7 +97,7 @@ func TestNothingClearsTheLoginOrReachesPastTheTab(t *testing.T) {
 	}
 	_, _ = raw.Send("Network.deleteCookies", map[string]any{"name": "sid", "url": l.URL})
 	_, _ = raw.Send("Storage.clearCookies", nil)
-	require.NoError(t, s.Context.ClearCookies())
+	require.ErrorContains(t, s.Context.ClearCookies(), "harness.LoggedOut()")
 	require.NoError(t, s.Page.Route("**/made-up", func(route playwright.Route) {
 		_ = route.Fulfill(playwright.RouteFulfillOptions{Headers: map[string]string{"Set-Cookie": "sid=; Max-Age=0", "Clear-Site-Data": `"*"`}})
 	}))

@@ -20,9 +20,10 @@ type Option func(*settings)
 
 type settings struct {
 	loan.Config
-	context playwright.BrowserNewContextOptions
-	trace   bool
-	draft   bool
+	context   playwright.BrowserNewContextOptions
+	trace     bool
+	draft     bool
+	loggedOut bool
 }
 
 // settings combines the defaults, the environment and opts.
@@ -36,6 +37,7 @@ func (s *Session) settings(opts []Option) settings {
 	if set.draft || set.Scope.Learn {
 		set.Scope.Level = guard.Draft
 	}
+	set.loggedOut = set.loggedOut || set.context.StorageState != nil || set.context.StorageStatePath != nil
 	if set.trace {
 		set.SaveTrace = s.saveTrace
 	}
@@ -80,6 +82,10 @@ func Budget(objects, writes int) Option {
 // As runs the test as this account. The default is the first of the policy's accounts that is free.
 func As(account string) Option { return func(s *settings) { s.Account = account } }
 
+// LoggedOut gives the test a managed browser of its own, in which nobody is logged in. It may log in and out there.
+// Writing as anyone but the lent account needs a private database.
+func LoggedOut() Option { return func(s *settings) { s.loggedOut = true } }
+
 // Role runs the test as the first free account that has this role.
 func Role(role string) Option { return func(s *settings) { s.Role = role } }
 
@@ -112,6 +118,7 @@ func KeepOnFailure() Option { return func(s *settings) { s.Scope.KeepOnFailure =
 func Trace() Option { return func(s *settings) { s.trace = true } }
 
 // ContextOptions sets the viewport, locale, device and so on of [Session.Context].
+// A StorageState replaces the lent login, in a browser like that of [LoggedOut].
 // HttpCredentials and IgnoreHttpsErrors also hold for the login, the snapshots and the rollback.
 func ContextOptions(options playwright.BrowserNewContextOptions) Option {
 	return func(s *settings) {

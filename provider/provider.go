@@ -26,12 +26,15 @@ type Launcher interface {
 	Launch(ctx context.Context, app bridge.App) (*bridge.Browser, error)
 }
 
+// ManagedFromEnv returns the managed provider as LOANER_HEADED and LOANER_BROWSER_ARGS shape it.
+func ManagedFromEnv() Managed {
+	return Managed{Headed: os.Getenv("LOANER_HEADED") == "1", Args: strings.Fields(os.Getenv("LOANER_BROWSER_ARGS"))}
+}
+
 // Default returns the provider that LOANER_PROVIDER names. Without it, that is the paired browsers under home
 // if there are any and CI is not set, and otherwise a managed one.
 func Default(home string) (Provider, error) {
-	managed := Managed{
-		Headed: os.Getenv("LOANER_HEADED") == "1", Args: strings.Fields(os.Getenv("LOANER_BROWSER_ARGS")),
-	}
+	managed := ManagedFromEnv()
 	switch name := os.Getenv("LOANER_PROVIDER"); name {
 	case "bridge":
 		return Paired{Home: home}, nil

@@ -20,7 +20,7 @@ class Command {
   /** @type {Promise<LoanerError>} Says why the command is gone. */
   #gone;
 
-  /** @param {Record<string, () => unknown>} handlers Answer the command's calls. */
+  /** @param {Record<string, (params: any) => unknown>} handlers Answer the command's calls. */
   constructor(handlers) {
     const program = locate();
     // In a process group of its own, it outlives a run that is killed, and rolls back when its input closes.
@@ -39,8 +39,8 @@ class Command {
       });
     });
     createInterface({ input: this.#child.stdout }).on("line", async (line) => {
-      const { id, method, result, error } = JSON.parse(line);
-      if (method) return this.#send({ id, result: await handlers[method]() });
+      const { id, method, params, result, error } = JSON.parse(line);
+      if (method) return this.#send({ id, result: await handlers[method](params) });
       if (error) this.#calls.get(id)?.reject(new LoanerError(error));
       else this.#calls.get(id)?.resolve(result);
       this.#calls.delete(id);

@@ -6,7 +6,7 @@ import type {
   TestType,
 } from "@playwright/test";
 
-export { expect } from "@playwright/test";
+export * from "@playwright/test";
 
 /** What a test may do. With no options, it is read-only. */
 export interface LoanOptions {
@@ -17,13 +17,13 @@ export interface LoanOptions {
   writes?: readonly string[];
   /** Keeps every write for `loan.drafts()`, and sends none. */
   draft?: boolean;
-  /** The account to run as. The default is the first of the policy's accounts that is free. */
+  /** The account to run as. The default is the one of `storageState`, or else the first that is free. */
   account?: string;
   /** Runs the test as the first free account that has this role. */
   role?: string;
-  /** How many objects the test may change, and with how many writes. The default is 10 and 25. */
+  /** How many objects the test may change, and with how many writes. */
   budget?: { objects?: number; writes?: number };
-  /** How many milliseconds to wait for an account or an object. The default is two minutes. */
+  /** How many milliseconds to wait for an account or an object. */
   wait?: number;
   /** Lets pages start downloads at any time. One that the test waits for is allowed anyway. */
   downloads?: boolean;
@@ -62,3 +62,5 @@ export const test: TestType<
   PlaywrightTestArgs & PlaywrightTestOptions & LoanerOptions & { loan: Loan },
   PlaywrightWorkerArgs & PlaywrightWorkerOptions
 >;
+
+export default test;

@@ -1,6 +1,7 @@
-const { test: base, expect } = require("@playwright/test");
+const playwrightTest = require("@playwright/test");
 const { LoanerError } = require("./command.js");
-const { Lender } = require("./lender.js");
+const { Lender, perTest } = require("./lender.js");
+const { placeOf } = require("./plan.js");
 const { checkEarlierAttempts, putCauseFirst, report } = require("./report.js");
 
 /** @import { Fixtures, TestInfo } from "@playwright/test" */
@@ -23,26 +24,12 @@ function nameOf({ titlePath: [file, ...titles], project, retry }) {
 }
 
 /**
- * Fails a test that expects `storageState` to choose its user, which would otherwise run as someone else unawares.
- * @param {PlaywrightTestOptions["storageState"]} own What the test has set.
- * @param {TestInfo} info
- */
-function checkStorageState(own, { project }) {
-  const state = own ?? project.use.storageState;
-  if (typeof state === "object" && !state.cookies?.length && !state.origins?.length) {
-    throw new LoanerError('a lent browser is always logged in; import a logged-out test from "@playwright/test"');
-  }
-  if (typeof own === "string") {
-    throw new LoanerError('storageState cannot choose the user; use test.use({ loaner: { account: "name" } })');
-  }
-}
-
-/**
  * Those with `timeout: 0` have a clock of their own, so a login, a wait for an account and a rollback do not use up the
  * test's time. The command bounds each of them.
  * @type {Fixtures<
- *   LoanerOptions & {loan: Loan, _causeFirst: undefined}, {_lender: Lender},
- *   PlaywrightTestArgs & PlaywrightTestOptions, PlaywrightWorkerArgs & PlaywrightWorkerOptions
+ *   LoanerOptions & {loan: Loan, _wishes: import("./lender.js").Wishes, _causeFirst: undefined}, {_lender: Lender},
+ *   PlaywrightTestArgs & PlaywrightTestOptions & {_contextFactory: (options?: object) => unknown},
+ *   PlaywrightWorkerArgs & PlaywrightWorkerOptions
  * >}
  */
 const fixtures = {
@@ -53,7 +40,7 @@ const fixtures = {
       if (browserName !== "chromium") {
         throw new LoanerError(`only Chromium browsers are lent; take ${browserName} out of the config's projects`);
       }
-      const lender = new Lender(playwright);
+      const lender = new Lender(playwright, project.use.storageState);
       try {
         await lender.open(project.testDir);
         await use(lender);
@@ -72,15 +59,23 @@ const fixtures = {
     { timeout: 0, box: true },
   ],
 
+  _wishes: [
+    async ({ _lender, loaner: options, storageState }, use) => {
+      _lender.useState(storageState);
+      await use({ options, storageState });
+    },
+    { box: true },
+  ],
+
   loan: [
-    async ({ _lender: lender, _causeFirst, loaner: options, storageState }, use, info) => {
-      checkStorageState(storageState, info);
+    async ({ _lender: lender, _causeFirst, _wishes }, use, info) => {
+      const lend = () => use({ account: lender.current.account, drafts: () => lender.current.call("drafts") });
+      const { inHook, serial } = placeOf(info);
+      if (inHook) return lend(); // its group has the loan
       checkEarlierAttempts(info);
-      const began = Number(process.env.LOANER_RUN_BEGAN);
-      const { url, account } = await lender.start({ ...nameOf(info), options, began });
+      await lender.start({ ...nameOf(info), stays: serial, serial }, _wishes);
       try {
-        await lender.connect(url);
-        await use({ account, drafts: () => lender.drafts() });
+        await lend();
       } finally {
         const skipped = info.status === "skipped";
         await report(info, await lender.end({ failed: !skipped && info.status !== info.expectedStatus, skipped }));
@@ -91,14 +86,15 @@ const fixtures = {
 
   browser: [({ _lender }, use) => use(_lender.currentBrowser()), { scope: "worker" }],
   baseURL: ({ _lender }, use) => use(_lender.baseURL),
-  // The lent browser has its login already, and refuses another's cookies.
-  storageState: ({ _lender }, use) => use(undefined),
   // Naming the loan first makes it begin before these, and end after them.
-  context: ({ loan: _loan, context }, use) => use(context),
+  _contextFactory: ({ loan: _loan, _contextFactory }, use) =>
+    use((options) => _contextFactory({ ...options, [perTest]: true })),
   request: ({ loan: _loan, request }, use) => use(request),
 };
 
 /** @type {typeof import("./index.d.ts").test} */
-const test = base.extend(fixtures);
+const test = playwrightTest.test.extend(/** @type {object} */ (fixtures));
 
-module.exports = { test, expect };
+// As in @playwright/test, the module is the test function, and has the other exports as its properties.
+const others = Object.entries(playwrightTest).filter(([name]) => !(name in test));
+module.exports = Object.assign(test, Object.fromEntries(others), { test });

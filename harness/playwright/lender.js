@@ -1,119 +1,267 @@
 const { Command, LoanerError } = require("./command.js");
+const { intercept, Loan } = require("./loan.js");
+const { report } = require("./report.js");
+const { nobody, readState } = require("./state.js");
 
-/** @import { Browser, PlaywrightWorkerArgs } from "@playwright/test" */
+/** @import { APIRequestContext, Browser, BrowserContextOptions } from "@playwright/test" */
+/** @import { PlaywrightWorkerArgs, TestInfo, WorkerInfo } from "@playwright/test" */
+/** @import { Ending, Venue } from "./loan.js" */
+/** @import { StorageState } from "./state.js" */
 /** @typedef {PlaywrightWorkerArgs["playwright"]} Playwright */
-/**
- * @typedef {{problem?: string, unrestored?: boolean, summary?: string, writes?: string, notes?: string,
- *   evidence?: string}} Ending
- */
+/** @typedef {{options: unknown, storageState: StorageState}} Wishes What a test has set with `use`. */
+/** @typedef {{titles: string[], stays: boolean, loan?: Loan}} Group A suite that has hooks, or is serial. */
+/** @typedef {{file: string, test: string, stays: boolean, serial?: boolean, ifRunning?: boolean}} Terms */
 
 /** The version of the calls, which the command checks. */
-const protocol = 1;
+const protocol = 2;
 
-/** One worker's source of loans. It holds one at a time. */
+/** Marks the options of the context that Playwright makes for one test. */
+const perTest = Symbol("perTest");
+
+/** One worker's source of loans. Each is inside those that began before it. */
 class Lender {
   /** The policy's base_url. */
   baseURL = "";
-  #playwright;
-  #command;
-  /** @type {Browser | undefined} */
-  #browser;
+  /** @type {Loan[]} */
+  #loans = [];
+  /** @type {Group[]} */
+  #groups = [];
+  /** @type {StorageState} The state of a context that names none. */
+  #state;
+  #configured;
+  /** @type {import("node:async_hooks").AsyncLocalStorage<string> | undefined} Where the hook sends an API request. */
+  #endpoint;
 
-  /** @param {Playwright} playwright */
-  constructor(playwright) {
+  /**
+   * @param {Playwright} playwright
+   * @param {StorageState} configured The project's storageState.
+   */
+  constructor(playwright, configured) {
     delete process.env.LOANER_CDP_URL; // under `loaner learn`, it names a loan that is no test's
-    this.#playwright = playwright;
-    this.#command = new Command({
-      awaitsDownload: () => this.#awaitsDownload(),
-      closePages: () => this.#closePages(),
+    this.playwright = playwright;
+    this.#configured = configured;
+    this.command = new Command({
+      awaitsDownload: () => this.#loans.some((loan) => loan.awaitsDownload()),
+      closePages: (depth) => this.#loans[depth]?.closePages(),
     });
   }
 
   /**
-   * Reads the policy, and has Playwright's API requests go to the loan in LOANER_CDP_URL.
+   * Reads the policy, and has Playwright's API requests go to the gate.
    * @param {string} folder Where the search for loaner.yaml begins.
    */
   async open(folder) {
-    const { baseURL, hook } = await this.#command.call("hello", { protocol, folder });
+    const { baseURL, hook } = await this.command.call("hello", { protocol, folder });
     this.baseURL = baseURL;
-    require(hook);
-    // The hook depends on how Playwright sends, so it must be seen to stop a request that has no loan.
-    const client = await this.#playwright.request.newContext();
-    const outcome = await client.head(baseURL, { maxRedirects: 0 }).catch((/** @type {Error} */ error) => error);
+    this.#endpoint = require(hook).loan;
+    // The hook depends on how Playwright sends, so it must be seen to stop a request that has no loan, and to learn
+    // which loan a request has.
+    const client = await this.playwright.request.newContext();
+    const head = () => client.head(baseURL, { maxRedirects: 0 }).then(String, String);
+    const unrouted = await head();
+    this.route(client, () => "");
+    process.env.LOANER_CDP_URL = "ws://";
+    const routed = await head();
+    delete process.env.LOANER_CDP_URL;
     await client.dispose();
-    if (!String(outcome).includes("belongs to no test")) {
+    if (![unrouted, routed].every((outcome) => outcome.includes("belongs to no test"))) {
       throw new LoanerError("this version of Playwright would send API requests past the gate; update Loaner");
     }
-  }
-
-  /**
-   * Waits for an account, and starts a loan. Call `end` after it.
-   * @param {{file: string, test: string, options: unknown, began: number}} test
-   * @returns {Promise<{url: string, account: string}>}
-   */
-  start(test) {
-    return this.#command.call("start", test);
-  }
-
-  /** @param {string} url The loan's secret address. */
-  async connect(url) {
-    process.env.LOANER_CDP_URL = url;
-    // The UI mode follows a running test's trace in this folder.
-    const artifactsDir = Reflect.get(this.#playwright, "_defaultLaunchOptions")?.tracesDir;
-    this.#browser = await this.#playwright.chromium.connectOverCDP(url, { artifactsDir });
-  }
-
-  /** @returns {Promise<import("./index.d.ts").Draft[]>} */
-  drafts() {
-    return this.#command.call("drafts");
-  }
-
-  /**
-   * Rolls the loan back.
-   * @param {{failed: boolean, skipped: boolean}} outcome
-   * @returns {Promise<Ending>}
-   */
-  async end(outcome) {
-    try {
-      return await this.#command.call("end", outcome);
-    } finally {
-      delete process.env.LOANER_CDP_URL;
-      // The loan's end closes the connection. A call of close would fail, and show as an error in the test's trace.
-      const browser = this.#browser;
-      if (browser?.isConnected()) await new Promise((resolve) => browser.once("disconnected", resolve));
-      this.#browser = undefined;
-    }
+    intercept(this.playwright.request, "newContext", (create, options) => this.#newClient(create, options));
   }
 
   close() {
-    return this.#command.close();
+    Reflect.deleteProperty(this.playwright.request, "newContext");
+    return this.command.close();
   }
 
-  /** @returns {Browser} A browser that lasts as long as the worker, and stands for that of the running test. */
+  /** @returns {Loan} The innermost loan. */
+  get current() {
+    const loan = this.#loans.at(-1);
+    if (!loan) throw new LoanerError("a browser is lent only to a test, a hook or a worker fixture");
+    return loan;
+  }
+
+  /** @param {StorageState} state */
+  useState(state) {
+    this.#state = state;
+  }
+
+  /**
+   * Waits for an account, and starts a loan inside those that are open. Call `end` after it.
+   * @param {Terms} terms
+   * @param {Wishes} wishes
+   * @returns {Promise<Loan | undefined>} Nothing if the terms ask for a running app, and there is none.
+   */
+  async start(terms, wishes) {
+    this.#state = wishes.storageState;
+    const state = readState(wishes.storageState, this.#configured);
+    const began = Number(process.env.LOANER_RUN_BEGAN);
+    const params = { ...terms, options: wishes.options, state, began };
+    const { url, account, apart } = await this.command.call("start", params);
+    if (apart) {
+      await this.#reopenGroups(wishes, apart);
+      return this.start(terms, wishes);
+    }
+    if (!url) return undefined;
+    const loan = new Loan(this, { url, account, depth: this.#loans.length, serial: Boolean(terms.serial) });
+    this.#loans.push(loan);
+    process.env.LOANER_CDP_URL = url;
+    await loan.connect(url).catch(async (error) => {
+      await this.end({ failed: true });
+      throw error;
+    });
+    return loan;
+  }
+
+  /**
+   * Rolls the innermost loan back, or with "leave" ends it and keeps its data.
+   * @param {{failed?: boolean, skipped?: boolean}} outcome
+   * @returns {Promise<Ending>}
+   */
+  async end(outcome, method = "end") {
+    const loan = this.current;
+    try {
+      return (await loan.call(method, outcome)) ?? {};
+    } finally {
+      this.#loans.pop();
+      if (this.#loans.length > 0) process.env.LOANER_CDP_URL = this.current.url;
+      else delete process.env.LOANER_CDP_URL;
+      await loan.disconnected();
+    }
+  }
+
+  /**
+   * @param {Group} group
+   * @param {Wishes} wishes
+   */
+  async openGroup(group, wishes) {
+    const { titles, stays } = group;
+    const file = titles.find((title) => /\.[cm]?[jt]sx?$/.test(title)) ?? "";
+    group.loan = await this.start({ file, test: `${titles.join(" › ")} (group)`, stays }, wishes);
+    this.#groups.push(group);
+  }
+
+  /**
+   * @param {Group} group
+   * @param {TestInfo} info
+   */
+  async closeGroup(group, info) {
+    if (this.#groups.at(-1) !== group) return;
+    this.#groups.pop();
+    await report(info, await this.end({}));
+  }
+
+  /**
+   * Starts the groups' loans anew for a test that does not fit in them, which is possible while they hold nothing.
+   * @param {Wishes} wishes
+   * @param {string} why
+   */
+  async #reopenGroups(wishes, why) {
+    const refusal = `${why}; give the file or the outer describe block the same options, or move the test out of it`;
+    if (this.#loans.length > this.#groups.length || this.#loans.some((loan) => loan.contexts.size > 0)) {
+      throw new LoanerError(refusal);
+    }
+    const groups = this.#groups.splice(0);
+    const endings = [];
+    for (const _ of groups) endings.push(await this.end({}));
+    const lost = endings.find(({ problem, writes }) => problem || writes);
+    if (lost) throw new LoanerError(lost.problem ?? refusal);
+    for (const group of groups) await this.openGroup(group, wishes);
+  }
+
+  /**
+   * Runs a worker fixture. Its data lasts as long as it does, and meanwhile other workers' tests may run.
+   * @param {string} name
+   * @param {Wishes} wishes
+   * @param {WorkerInfo} worker
+   * @param {(use: (value: unknown) => Promise<void>) => Promise<void>} run
+   * @param {(value: unknown) => Promise<void>} use
+   */
+  async lendToFixture(name, wishes, worker, run, use) {
+    const test = `the fixture ${name} of worker ${worker.workerIndex} in ${process.env.LOANER_RUN}`;
+    const terms = { file: "", test, stays: true, ifRunning: true }; // it may be what starts the app
+    let loan = await this.start(terms, wishes);
+    let left = false;
+    try {
+      await run(async (value) => {
+        if (loan?.contexts.size && worker.config.workers > 1) {
+          throw new LoanerError(
+            `the worker fixture ${name} keeps a page open, which would keep the other workers waiting; ` +
+              "hand the tests its storageState, or use one worker",
+          );
+        }
+        if (!loan || loan.contexts.size > 0 || loan.depth > 0) return use(value);
+        [loan, left] = [undefined, true];
+        await this.end({}, "leave");
+        await use(value);
+        loan = await this.start({ ...terms, test: `${test} (teardown)` }, wishes);
+      });
+    } finally {
+      const ending = loan && (await this.end({}));
+      if (left) await this.command.call("undo", { test });
+      if (ending?.problem) await Promise.reject(new LoanerError(ending.problem));
+    }
+  }
+
+  /** @param {{storageState?: StorageState}} options Playwright takes an explicit undefined for no state. */
+  #stateOf(options) {
+    return readState("storageState" in options ? (options.storageState ?? nobody) : this.#state, this.#configured);
+  }
+
+  /** @param {BrowserContextOptions} options */
+  async newContext(options = {}) {
+    // What a step of a serial group opens by itself is there for the next step.
+    const loan = this.current.serial && !(perTest in options) ? this.#loans[this.current.depth - 1] : this.current;
+    const crowded = this.#loans.some(({ lent }) => lent.size > 0);
+    return loan.newContext(options, this.#stateOf(options), crowded);
+  }
+
+  /**
+   * Makes an API client that has the login which its state asks for. It may outlast the loan in which it is made.
+   * @param {(options: object) => Promise<APIRequestContext>} create
+   * @param {{storageState?: StorageState}} options
+   */
+  async #newClient(create, options = {}) {
+    const state = this.#stateOf(options);
+    /** @type {Partial<Venue>} */
+    const { url, own } = state ? await this.current.call("venue", { state, client: true }) : {};
+    const client = await create({ ...options, storageState: own ? { ...state, default: undefined } : undefined });
+    this.route(client, () => url ?? `${this.current.url}?${own ? "own" : "lent"}`);
+    intercept(client, "storageState", async (save, options) => {
+      const saved = await save(options);
+      return this.current.saved(saved, options?.path, !own && !url && saved.cookies.length === 0);
+    });
+    return client;
+  }
+
+  /**
+   * @param {APIRequestContext} client
+   * @param {() => string} endpoint Where its requests go.
+   */
+  route(client, endpoint) {
+    intercept(client, "_innerFetch", async (send, ...args) => this.#endpoint?.run(endpoint(), send, ...args));
+  }
+
+  /** @returns {Browser} A browser that lasts as long as the worker, and stands for that of the innermost loan. */
   currentBrowser() {
+    const contexts = () => this.#loans.flatMap((loan) => [...loan.contexts]);
+    /** @type {Record<string | symbol, unknown>} */
+    const own = {
+      // biome-ignore lint/suspicious/noThenProperty: it says that this is no promise
+      then: undefined,
+      contexts,
+      close: async () => void (await Promise.all(contexts().map((context) => context.close()))),
+    };
     return new Proxy(/** @type {Browser} */ ({}), {
       get: (_, name) => {
-        if (name === "then") return undefined; // it is no promise
-        if (!this.#browser) {
-          throw new LoanerError("a browser is lent to one test at a time; use it in a test or in beforeEach");
-        }
-        const value = Reflect.get(this.#browser, name);
-        return typeof value === "function" ? value.bind(this.#browser) : value;
+        if (Object.hasOwn(own, name)) return own[name];
+        const [browser] = this.current.browsers;
+        const value = Reflect.get(browser, name);
+        return typeof value === "function" ? value.bind(browser) : value;
       },
     });
   }
-
-  /** @returns {boolean} Whether the test waits for a download, which is as good as allowing it. */
-  #awaitsDownload() {
-    const emitters = this.#browser?.contexts().flatMap((context) => [context, ...context.pages()]) ?? [];
-    return emitters.some((emitter) => /** @type {any} */ (emitter).listenerCount("download") > 0);
-  }
-
-  /** Playwright saves a context's trace and screenshots as it closes, which it cannot do once it is cut off. */
-  async #closePages() {
-    const [, ...contexts] = this.#browser?.contexts() ?? []; // closing the first would close the connection
-    await Promise.allSettled(contexts.map((context) => context.close({ reason: "Loaner stopped this test." })));
-  }
 }
 
-module.exports = { Lender };
+module.exports = { Lender, perTest };

@@ -27,7 +27,7 @@ function checkEarlierAttempts(info) {
 /**
  * Attaches what a loan did to its test, and throws its problem.
  * @param {TestInfo} info
- * @param {import("./lender.js").Ending} ending
+ * @param {import("./loan.js").Ending} ending
  */
 async function report(info, { problem, unrestored, summary, writes, notes, evidence }) {
   if (summary) info.annotations.push({ type: "loaner", description: summary });

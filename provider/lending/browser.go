@@ -29,6 +29,7 @@ type Browser interface {
 
 // Session is one loan of a browser: the tabs of one test, behind one gate.
 type Session interface {
+	Profile
 	// URL is the DevTools endpoint. Whoever has it can drive the session's tabs, so keep it out of logs.
 	URL() string
 	// Show opens url in a tab and brings it to the front, for a person to use. The channel is closed with the tab.

@@ -24,6 +24,10 @@ func (g *Guard) End(ctx context.Context, outcome Outcome) (*sandbox.Evidence, er
 	return g.final, g.endErr
 }
 
+func (g *Guard) keeps(o Outcome) bool {
+	return o.Keep || g.scope.KeepOnFailure && (g.loan.Log.State().Failed || o.Failed)
+}
+
 func (g *Guard) finish(ctx context.Context, outcome Outcome) (*sandbox.Evidence, error) {
 	l, p := g.loan, g.pipeline
 	l.Log.End()
@@ -31,23 +35,31 @@ func (g *Guard) finish(ctx context.Context, outcome Outcome) (*sandbox.Evidence,
 	p.desk.Close()
 	found := new(place.Result)
 	found.Screenshot, found.Trace, found.Suggestions = outcome.Screenshot, outcome.Trace, g.observer.suggestions(ctx)
-	keep := g.scope.KeepOnFailure && (l.Log.State().Failed || outcome.Failed)
+	keep := g.keeps(outcome)
 	if p.served.Back(0); !keep && p.served.Due() { // the application is asked while no other test can write
 		p.rollBack(ctx, make([]place.Mark, len(p.places)), found)
 	}
 	closeErr := closeAll(ctx, p.places, keep, found)
+	if outcome.Keep && !outcome.Failed && found.Recovery.State == sandbox.RecoveryKept {
+		found.Recovery.Leftovers = nil // they are meant to stay
+	}
 	served.Then(ctx, l, found)
 	p.served.Close()
 	l.Renaming.End()
 	found.Writes, found.Approvals = l.Traffic.Since(0), p.desk.Answers()
 	e, err := l.Conclude(&found.Evidence)
+	outcome.judge(e, err)
+	return e, errors.Join(err, closeErr, evidence.Save(e, l.State.Home))
+}
+
+// judge sets the evidence's result. err is what Loaner holds against the test.
+func (o Outcome) judge(e *sandbox.Evidence, err error) {
 	switch {
-	case err != nil || outcome.Failed:
+	case err != nil || o.Failed:
 		e.Result = sandbox.ResultFailed
-	case outcome.Skipped:
+	case o.Skipped:
 		e.Result = sandbox.ResultSkipped
 	}
-	return e, errors.Join(err, closeErr, evidence.Save(e, l.State.Home))
 }
 
 func closeAll(ctx context.Context, places []place.Place, keep bool, found *place.Result) (err error) {

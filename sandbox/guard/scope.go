@@ -75,6 +75,8 @@ func (s Scope) withDefaults() Scope {
 // Outcome is how the test itself went.
 type Outcome struct {
 	Failed, Skipped bool
+	// Keep leaves the data in place until it is recovered. That fails no test that has passed.
+	Keep bool
 	// Screenshot and Trace are paths, for the evidence.
 	Screenshot, Trace string
 }

@@ -20,6 +20,7 @@ const (
 	Downloads                 // none
 	Permission                // the permission's name
 	Handover                  // none
+	LoggedOut                 // none
 	settings
 )
 
@@ -45,6 +46,7 @@ var Go = &Dialect{
 	Downloads:  "harness.AllowDownloads(), or wait for it with Page.ExpectDownload",
 	Permission: "harness.AllowPermissions(%q)",
 	Handover:   "harness.Handover()",
+	LoggedOut:  "harness.LoggedOut(), or harness.As for another account",
 }
 
 // Flags is the dialect of the command line.
@@ -57,6 +59,7 @@ var Flags = &Dialect{
 	Downloads:  "--allow-downloads",
 	Permission: "--allow-permissions %s",
 	Handover:   "--handover",
+	LoggedOut:  "a test runner, or --account for another account",
 }
 
 // PlaywrightTest is the dialect of the npm package loaner-playwright.
@@ -69,6 +72,7 @@ var PlaywrightTest = &Dialect{
 	Downloads:  `test.use({ loaner: { downloads: true } }), or wait for it with page.waitForEvent("download")`,
 	Permission: "test.use({ loaner: { permissions: [%q] } })",
 	Handover:   "test.use({ loaner: { handover: true } })",
+	LoggedOut:  `test.use({ storageState: { cookies: [], origins: [] } }), or loaner: { account: "name" }`,
 }
 
 // Text is advice that has not been put into words yet. The zero Text says nothing.

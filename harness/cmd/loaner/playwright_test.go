@@ -46,7 +46,7 @@ func TestPlaywrightTestInManagedBrowsers(t *testing.T) {
 	for _, e := range run {
 		results[e.Package+": "+e.Test] = e.Result
 	}
-	assert.Len(t, run, len(tests)+1, "one run has the evidence of each test, and of the hook")
+	assert.Len(t, run, len(tests)+2, "one run has the evidence of each test, and of a group for each account")
 	assert.Equal(t, sandbox.ResultPassed, results["site.spec.ts: a draft › keeps a risky write"])
 	assert.Equal(t, sandbox.ResultSkipped, results["site.spec.ts: skips itself"])
 }
@@ -56,7 +56,7 @@ func TestPlaywrightTest(t *testing.T) {
 	p = withPlaywrightTest(t, p, "trouble.spec.js", "ui.js")
 
 	t.Run("each failure is its test's alone", func(t *testing.T) {
-		tests := p.playwright(t, 1, "--grep", "refused|times out|kills its worker|comes last|misspelt|would be")
+		tests := p.playwright(t, 1, "--grep", "refused|times out|kills its worker|comes last|misspelt|would be|is nobody")
 		p.requireRestored(t)
 		assert.Equal(t, "expected", tests["comes last"].Status)
 		assert.Len(t, p.site.Requests(), 4, "the edits of a test that timed out and of a killed one, and their undos")
@@ -74,8 +74,10 @@ func TestPlaywrightTest(t *testing.T) {
 
 		assert.Contains(t, tests["refused, and hides the error"].Results[0].Error.Message, "loaner: refused DELETE")
 		assert.Contains(t, tests["has a misspelt option"].Results[0].Error.Message, `unknown field "write"; the options`)
-		assert.Contains(t, tests["would be nobody"].Results[0].Error.Message, "always logged in")
-		assert.Contains(t, tests["would be admin"].Results[0].Error.Message, "storageState cannot choose the user")
+		assert.Contains(t, tests["would be nobody"].Results[0].Error.Message, "clearing the cookies would change")
+		assert.Contains(t, tests["would be at the login page"].Results[0].Error.Message, "test.use({ storageState")
+		assert.Contains(t, tests["would be writing as nobody"].Results[0].Error.Message, "it is not sent as qa-alice")
+		assert.Equal(t, "expected", tests["is nobody beside the person's browser"].Status)
 		assert.Contains(t, string(tests["times out"].Results[0].attachment(t, "loaner-writes").Body), "restored")
 	})
 

@@ -22,5 +22,15 @@ if (process.argv[2] === "--version") {
       Object.defineProperty(this, "fetchRequest", { value: client });
     },
   });
+  // The contexts of one profile have one login, whatever state each is given.
+  server.Browser.prototype.newContext = new Proxy(server.Browser.prototype.newContext, {
+    apply(create, browser, args) {
+      const alone = browser._revision?.endsWith("#own") && browser.contexts().length === 0;
+      if (browser._revision?.startsWith("ws://") && !alone && args.some((options) => options?.storageState)) {
+        throw new Error("Loaner: contexts share one login; for another, call harness.New with harness.LoggedOut()");
+      }
+      return Reflect.apply(create, browser, args);
+    },
+  });
   require(real.cli);
 }

@@ -18,8 +18,11 @@ import (
 // guardGate puts the sandbox's guard on the bridge. It refuses everything until the guard is there.
 type guardGate struct {
 	loan     *Loan
-	guard    atomic.Pointer[guard.Guard]
-	handover sync.Mutex // held while the person deals with a stop
+	guard    *atomic.Pointer[guard.Guard] // shared by a loan and those inside it: the innermost judges
+	session  atomic.Pointer[lending.Session]
+	own      atomic.Bool // the session's login is the test's own
+	chosen   atomic.Bool // the test has chosen that login, and not merely been given it
+	handover sync.Mutex  // held while the person deals with a stop
 }
 
 var (
@@ -50,7 +53,10 @@ func (g *guardGate) Judge(ctx context.Context, r *lending.Request) lending.Verdi
 	if gd == nil {
 		return lending.Verdict{Reason: "the test has not begun"}
 	}
-	v := gd.Judge(ctx, toSandbox(r))
+	v, again := g.judge(ctx, gd, toSandbox(r))
+	if again {
+		return lending.Verdict{Action: lending.Redirect, Location: r.URL.String()}
+	}
 	if v.Action == gate.Refuse && r.Kind == lending.Navigation && r.Method == http.MethodGet {
 		back := cmp.Or(r.RedirectedFrom, r.Page)
 		if back != "" && g.loan.handOver(ctx, gate.StopLogin, r.URL.String()) {

@@ -47,13 +47,18 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// take returns the browser of account, which it launches and logs in the first time. Give it back after use.
-func (s *launches) take(ctx context.Context, d *Lender, account string) (*bridge.Browser, error) {
+func (d *Lender) key(account string) launchKey {
 	sites := d.App.BaseURL + fmt.Sprint(d.App.Origins)
 	key := launchKey{fmt.Sprintf("%#v", d.Provider), sites, account, d.App.IgnoreHTTPSErrors}
 	if pointer := fmt.Sprintf("%p", d.Provider); pointer[0] == '0' {
 		key.provider = pointer // what it points to may change
 	}
+	return key
+}
+
+// take returns the browser of account, which it launches and logs in the first time. Give it back after use.
+func (s *launches) take(ctx context.Context, d *Lender, account string) (*bridge.Browser, error) {
+	key := d.key(account)
 	s.mu.Lock()
 	s.all = slices.DeleteFunc(s.all, (*launch).ended)
 	l := &launch{key: key, ready: make(chan struct{})}
@@ -81,11 +86,31 @@ func (s *launches) take(ctx context.Context, d *Lender, account string) (*bridge
 func (s *launches) giveBack(b *bridge.Browser) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, l := range s.all {
-		if isClosed(l.ready) && l.browser == b && l.users > 0 {
-			l.users--
-		}
+	if i := s.index(b); i >= 0 && s.all[i].users > 0 {
+		s.all[i].users--
 	}
+}
+
+func (s *launches) index(b *bridge.Browser) int {
+	return slices.IndexFunc(s.all, func(l *launch) bool { return isClosed(l.ready) && l.browser == b })
+}
+
+func (s *launches) has(b *bridge.Browser) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index(b) >= 0
+}
+
+// retire lends b no more, and leaves it to the caller to close. It fails if another loan is using b.
+func (s *launches) retire(b *bridge.Browser) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := s.index(b)
+	if i < 0 || s.all[i].users > 1 {
+		return false
+	}
+	s.all = slices.Delete(s.all, i, i+1)
+	return true
 }
 
 func (s *launches) closeSpare(app string) {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mxschmitt/playwright-go"
@@ -24,6 +25,7 @@ import (
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
+	"github.com/loaner/loaner/sandbox/rows"
 )
 
 const (
@@ -31,6 +33,8 @@ const (
 	roomTimeout = 5 * time.Minute
 	// endTimeout bounds a rollback.
 	endTimeout = 5 * time.Minute
+	// privateBudget is the default budget in a private database, where only a runaway loop needs stopping.
+	privateBudget = 10_000
 )
 
 // TeachVariable is how `loaner teach` names its record to a command's tests. Those that ask for it teach it.
@@ -72,6 +76,10 @@ type Config struct {
 	YieldFile string
 	// BeforeCut is called once, before the clients are cut off, for one that has its own things to save.
 	BeforeCut func()
+	// ExpectsLogin says that the test has asked to be logged in, and so stays that on the login page.
+	ExpectsLogin bool
+	// OneContext promises that the lent browser has one context at a time, also where loans are nested.
+	OneContext bool
 }
 
 // Loan is a browser that is lent, logged in and guarded.
@@ -88,6 +96,21 @@ type Loan struct {
 	lease   *guard.Lease
 	ending  chan struct{}
 	cut     chan struct{}
+	failure <-chan struct{}
+	finish  func(context.Context, guard.Outcome) (*sandbox.Evidence, error)
+	keep    atomic.Bool // a test inside it has failed, and asked for its data to stay
+
+	// OwnProfile returns a separate profile that is logged in as Account, and the same one each time.
+	OwnProfile func() (*Separate, error)
+	lent       *lentLogin
+	mu         sync.Mutex
+	separate   []*Separate
+
+	// A loan is inside its parent's. child has the turn, and resumed is when the last one gave it back.
+	parent  *Loan
+	child   atomic.Pointer[Loan]
+	turn    chan struct{}
+	resumed atomic.Pointer[time.Time]
 
 	stopPages sync.Once
 	outcome   guard.Outcome
@@ -98,18 +121,10 @@ type Loan struct {
 
 // Start borrows a browser. ctx bounds the waiting, not the loan.
 func Start(ctx context.Context, config Config) (*Loan, error) {
-	lender, err := NewLender(config)
-	if err != nil {
-		return nil, err
-	}
-	config.Scope.Run = cmp.Or(config.Scope.Run, runID())
 	if path := os.Getenv(YieldVariable); path != "" {
 		_ = os.WriteFile(path, nil, 0o600) // at worst it waits for the account, and says who has it
 	}
-	if record := os.Getenv(TeachVariable); slices.Contains(config.Scope.Records, record) {
-		config.Scope.Teach = record
-	}
-	wanted, err := lender.Sandbox.Accounts(config.Account, config.Role)
+	lender, wanted, err := prepare(&config)
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +142,51 @@ func Start(ctx context.Context, config Config) (*Loan, error) {
 	return l, nil
 }
 
+// prepare completes config, and returns its lender and the accounts that it may run as.
+func prepare(config *Config) (*Lender, []string, error) {
+	lender, err := NewLender(*config)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, managed := lender.Provider.(provider.Launcher); lender.Policy.AnyAccount && !managed {
+		return nil, nil, errors.New("any_account needs a managed browser; set LOANER_PROVIDER=managed")
+	}
+	scope := &config.Scope
+	scope.Run = cmp.Or(scope.Run, runID())
+	if record := os.Getenv(TeachVariable); slices.Contains(scope.Records, record) {
+		scope.Teach = record
+	}
+	if lender.Sandbox.Private() && slices.Contains(scope.Records, rows.AnyWrite) {
+		scope.Objects, scope.Writes = cmp.Or(scope.Objects, privateBudget), cmp.Or(scope.Writes, privateBudget)
+	}
+	wanted, err := lender.Sandbox.Accounts(config.Account, config.Role)
+	return lender, wanted, err
+}
+
+func newLoan(lender *Lender, config Config) *Loan {
+	l := &Loan{
+		Sandbox: lender.Sandbox, config: config, lender: lender, lent: new(lentLogin),
+		ending: make(chan struct{}), cut: make(chan struct{}), turn: make(chan struct{}, 1),
+	}
+	l.gate = &guardGate{loan: l, guard: new(atomic.Pointer[guard.Guard])}
+	l.OwnProfile = sync.OnceValues(func() (*Separate, error) { return l.Separate(context.Background(), l.Account) })
+	l.resumed.Store(new(time.Now()))
+	return l
+}
+
+// open starts a session behind g.
+func (l *Loan) open(ctx context.Context, b *bridge.Browser, g *guardGate) (lending.Session, error) {
+	ctx, cancel := context.WithTimeout(ctx, roomTimeout)
+	defer cancel()
+	session, err := b.Open(ctx, lending.Terms{
+		App: l.lender.App, Test: l.Test(), Account: l.Account, Level: l.config.Scope.Level.String(),
+		Controls: l.lender.Policy.Controls,
+		FirstTab: l.config.FirstTab, Login: g.own.Load(),
+	}, g)
+	g.session.Store(&session)
+	return session, err
+}
+
 // errStale means that a browser is no longer logged in as it was when last asked.
 var errStale = errors.New("the login changed")
 
@@ -135,16 +195,19 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err != nil {
 		return nil, err
 	}
-	l := &Loan{
-		Sandbox: lender.Sandbox, config: config, lender: lender, ending: make(chan struct{}), cut: make(chan struct{}),
-	}
+	l := newLoan(lender, config)
 	if err := live.checkSelfWait(l, offer.accounts); err != nil {
 		return nil, err
+	}
+	// A second account gains nothing in a private database, and would miss the first one's data.
+	free := func(account string) bool { return live.checkSelfWait(l, []string{account}) == nil }
+	if i := slices.IndexFunc(offer.accounts, free); i >= 0 && l.Sandbox.Private() {
+		offer.accounts = offer.accounts[i : i+1]
 	}
 	if l.lease, err = l.Sandbox.Lease(ctx, offer.accounts, config.Scope); err != nil {
 		return nil, err
 	}
-	l.Account, l.gate = l.lease.Account, &guardGate{loan: l}
+	l.Account = l.lease.Account
 	defer func() {
 		if err != nil {
 			l.release()
@@ -156,23 +219,21 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 	if err := lender.halted(l.browser); err != nil {
 		return nil, err
 	}
-	roomCtx, cancel := context.WithTimeout(ctx, roomTimeout)
-	defer cancel()
-	l.session, err = l.browser.Open(roomCtx, lending.Terms{
-		App: lender.App, Test: config.Scope.Test, Account: l.Account, Level: config.Scope.Level.String(),
-		Controls: lender.Policy.Controls,
-		FirstTab: config.FirstTab,
-	}, l.gate)
-	if err != nil {
+	if l.session, err = l.open(ctx, l.browser, l.gate); err != nil {
 		return nil, err
 	}
-	l.Guard, err = l.Sandbox.Begin(ctx, l.lease, visitor{Transport: l.session.Transport()}, config.Scope)
-	if err != nil {
+	l.lent.Transport = l.session.Transport()
+	if l.Guard, err = l.Sandbox.Begin(ctx, l.lease, l.lent, config.Scope); err != nil {
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account, err) {
+			return nil, errors.Join(errStale, err)
+		}
+		if errors.Is(err, guard.ErrLoggedOut) && ownLogins.Load() && launched.retire(l.browser) {
+			l.lent.retired.Store(true) // a test has ended its login, or an undo has
 			return nil, errors.Join(errStale, err)
 		}
 		return nil, err
 	}
+	l.finish, l.failure = l.Guard.End, l.Guard.Failed()
 	l.gate.guard.Store(l.Guard)
 	live.add(l)
 	return l, nil
@@ -196,9 +257,17 @@ func (l *Loan) Env() []string {
 }
 
 // Client sends requests through the gate and the browser. A relative URL resolves against the app's.
-func (l *Loan) Client() *http.Client { return &http.Client{Transport: clientTransport{l}} }
+func (l *Loan) Client() *http.Client { return &http.Client{Transport: clientTransport{l, l.session}} }
 
-type clientTransport struct{ loan *Loan }
+// Client is [Loan.Client] with the profile's login.
+func (s *Separate) Client() *http.Client {
+	return &http.Client{Transport: clientTransport{s.loan, s.session}}
+}
+
+type clientTransport struct {
+	loan    *Loan
+	session lending.Session
+}
 
 func (t clientTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Host == "" {
@@ -209,7 +278,7 @@ func (t clientTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.URL = absolute
 	}
-	return t.loan.session.RoundTrip(r)
+	return t.session.RoundTrip(r)
 }
 
 // Show opens url in a guarded tab for the person to use. The channel is closed when they close it.
@@ -218,7 +287,11 @@ func (l *Loan) Show(ctx context.Context, url string) (<-chan struct{}, error) {
 }
 
 // Settle waits for the answers to the writes that the pages have begun.
-func (l *Loan) Settle() { l.session.Settle() }
+func (l *Loan) Settle() {
+	for _, session := range l.sessions() {
+		session.Settle()
+	}
+}
 
 // Cut is closed once the clients have been cut off: after a refusal or a stop, and at the end.
 func (l *Loan) Cut() <-chan struct{} { return l.cut }
@@ -228,6 +301,9 @@ func (l *Loan) Cut() <-chan struct{} { return l.cut }
 func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 	l.end.Do(func() {
 		close(l.ending)
+		if child := l.child.Load(); child != nil {
+			child.Abort(gate.StopInterrupt, "the loan of "+l.Test()+" has ended")
+		}
 		l.takeDown(failed)
 		ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
 		defer cancel()
@@ -240,7 +316,13 @@ func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 		l.handOverForRollback(ctx)
 		storageErr := l.session.RestoreStorage(ctx)
 		l.outcome.Failed, l.outcome.Skipped = failed || storageErr != nil, skipped
-		l.evidence, l.err = l.Guard.End(ctx, l.outcome)
+		if l.keep.Load() {
+			l.outcome.Keep, l.outcome.Failed = true, true
+		}
+		l.evidence, l.err = l.finish(ctx, l.outcome)
+		if l.parent != nil && l.config.Scope.KeepOnFailure && l.evidence.Result == sandbox.ResultFailed {
+			l.root().keep.Store(true)
+		}
 		l.err = errors.Join(l.err, storageErr)
 		l.release()
 	})
@@ -251,7 +333,13 @@ func (l *Loan) release() {
 	if l.session != nil {
 		l.session.Close()
 	}
+	defer live.remove(l)
+	if l.parent != nil {
+		l.leave()
+		return
+	}
 	l.lease.Release()
-	launched.giveBack(l.browser)
-	live.remove(l)
+	if launched.giveBack(l.browser); l.lent.retired.Load() {
+		l.browser.Close()
+	}
 }

@@ -72,7 +72,7 @@ func outcomeOf[T any](l *Loan, action func() error, outcome <-chan T) (value T, 
 	if err := action(); err != nil {
 		return value, err
 	}
-	l.session.Settle()
+	l.Settle()
 	select {
 	case value = <-outcome:
 	case <-l.cut:

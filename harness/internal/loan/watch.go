@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,7 +36,7 @@ func (l *Loan) watch() {
 	if l.config.YieldFile != "" {
 		look = time.Tick(yieldPoll)
 	}
-	for {
+	for failure := l.failure; ; {
 		select {
 		case <-l.ending:
 			return
@@ -45,11 +46,11 @@ func (l *Loan) watch() {
 				return
 			}
 		case <-idle:
-			if l.session.Idle() > l.config.IdleLimit {
+			if l.idle() > l.config.IdleLimit {
 				reason := fmt.Sprintf("the browser was not used for %s, so it was taken back", l.config.IdleLimit)
 				l.Abort(gate.StopInterrupt, reason)
 			}
-		case <-l.Guard.Failed():
+		case <-failure:
 			select {
 			case <-l.ending:
 				return
@@ -58,6 +59,7 @@ func (l *Loan) watch() {
 			l.gate.handover.Lock()
 			l.gate.handover.Unlock() // waits for a handover, which may lift the stop
 			if !l.failed() {
+				failure = l.Guard.Failed()
 				continue
 			}
 			l.takeDown(true)
@@ -83,7 +85,7 @@ func (l *Loan) Abort(kind gate.StopKind, detail string) {
 func (l *Loan) takeDown(failed bool) {
 	l.stopPages.Do(func() {
 		defer close(l.cut)
-		l.session.Settle()
+		l.Settle()
 		reason, trace := "the test has ended", ""
 		if failed || l.failed() {
 			reason = "Loaner stopped this test; the cause is at the end of its output"
@@ -105,6 +107,10 @@ func (l *Loan) takeDown(failed bool) {
 		if l.config.BeforeCut != nil {
 			l.config.BeforeCut()
 		}
+		for _, s := range l.separates() {
+			s.session.Stop(reason)
+			s.Close()
+		}
 		l.session.Stop(reason)
 	})
 }
@@ -112,7 +118,13 @@ func (l *Loan) takeDown(failed bool) {
 func (l *Loan) saveScreenshot(path string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), screenshotTimeout)
 	defer cancel()
-	png, err := l.session.Screenshot(ctx)
+	var png []byte
+	var err error
+	for _, session := range slices.Backward(l.sessions()) {
+		if png, err = session.Screenshot(ctx); png != nil {
+			break
+		}
+	}
 	if err != nil || png == nil {
 		return err
 	}

@@ -55,6 +55,9 @@ func Compile(p *Policy) (*Rules, error) {
 	}
 	rules.setRecords(records)
 	rules.Database = c.database(a, p.Database)
+	if p.AnyAccount && (p.Database == nil || !p.Database.Private) {
+		c.fail("any_account", "it needs a database with `private: true`, which takes back whatever anyone writes")
+	}
 	rules.Folders, rules.Then = c.folders(rules.dir(), p.Files), c.then(a, p)
 	if len(c.errs) > 0 {
 		return nil, joinErrors(c.errs)

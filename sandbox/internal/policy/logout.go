@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -25,4 +26,17 @@ func isLogout(req *payload.Request) bool {
 		slices.ContainsFunc(req.Query, func(f payload.Field) bool {
 			return guess.IsLogout(f.Name) || guess.IsLogout(f.Value) && guess.Routing.In(f.Name)
 		})
+}
+
+// LogsOut reports whether the request does nothing but end a login.
+func (f Finding) LogsOut() bool { return len(f.Parts) == 1 && isLogout(f.Parts[0].Request) }
+
+// AtLogin reports whether u is the policy's login page, or a further step below it.
+func (a *Rules) AtLogin(u *url.URL) bool {
+	if a.Login == nil || !a.Contains(u) {
+		return false
+	}
+	page, asked := pattern.Segments(a.Login), pattern.Segments(u)
+	return a.IsLogin(u) || len(page) > len(a.BasePath) && a.Login.RawQuery == "" &&
+		len(asked) == len(page)+1 && slices.Equal(asked[:len(page)], page)
 }

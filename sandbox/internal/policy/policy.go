@@ -18,6 +18,8 @@ type Policy struct {
 	Identity Probe `yaml:"identity"`
 	// Accounts are the only identities that a test may run as.
 	Accounts []Account `yaml:"accounts"`
+	// AnyAccount lets tests log in as anyone. It needs a managed browser and a private database.
+	AnyAccount bool `yaml:"any_account"`
 	// Login says where the login page is, and how a managed browser logs in.
 	Login Login `yaml:"login"`
 	// BasicAuth answers the HTTP challenges of the application's origins.

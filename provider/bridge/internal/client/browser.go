@@ -45,10 +45,14 @@ func (c *client) browserCommand(m *cdp.Message) {
 func (c *client) answer(m *cdp.Message, p targetParams) (any, error) {
 	switch m.Method {
 	case "Browser.getVersion":
-		// The driver's hook for API requests finds the session in the revision.
+		// The driver's hook for API requests finds the session in the revision, and whether its login is the test's own.
+		revision := c.hub.url
+		if c.hub.tabs.Cookies.Owned() {
+			revision += "#own"
+		}
 		return cdp.Object{
 			"protocolVersion": "1.3", "product": c.hub.tabs.Link.Product, "userAgent": c.hub.tabs.Link.UserAgent,
-			"revision": c.hub.url, "jsVersion": "",
+			"revision": revision, "jsVersion": "",
 		}, nil
 	case "Target.setDiscoverTargets":
 		c.discover = p.Discover

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
@@ -48,9 +49,13 @@ func (c cookie) holdsLogin() bool {
 // Jar is a session's part of the profile's cookies: the ones that it set, and what they replaced.
 // A nil jar has none, and puts nothing back.
 type Jar struct {
+	// TakeOver is asked before a client changes the login. It calls Own, or says why it cannot.
+	TakeOver func(ctx context.Context, act string) error
+
 	helpers *helper.Tabs
 	origin  string
 	atStart []cookie
+	owned   atomic.Bool
 	writing sync.Mutex // one change of the real jar at a time
 
 	mu       sync.Mutex
@@ -120,6 +125,9 @@ func (j *Jar) list() []cookie {
 
 // Command answers a client's cookie command from the test's own cookies.
 func (j *Jar) Command(ctx context.Context, m *cdp.Message) (any, error) {
+	if j.Owned() {
+		return j.relay(ctx, m)
+	}
 	params, err := cdp.Decode[struct {
 		cookie
 		Cookies []cookie
@@ -132,7 +140,12 @@ func (j *Jar) Command(ctx context.Context, m *cdp.Message) (any, error) {
 		return cdp.Object{"success": true}, j.set(ctx, params.cookie)
 	case "setCookies":
 		return nil, j.set(ctx, params.Cookies...)
-	case "clearCookies", "deleteCookies":
+	case "clearCookies":
+		if err := j.TakeOver(ctx, "clearing the cookies"); err != nil {
+			return nil, err
+		}
+		return j.relay(ctx, m)
+	case "deleteCookies":
 		return nil, j.remove(ctx, params.Name)
 	}
 	return cdp.Object{"cookies": append([]cookie{}, j.list()...)}, nil
@@ -161,10 +174,11 @@ func (j *Jar) setOne(ctx context.Context, c cookie) error {
 	}
 	theirs := slices.DeleteFunc(slices.Clone(before), func(old cookie) bool { return j.isOwn(old.Name, old.Value) })
 	if slices.ContainsFunc(theirs, cookie.holdsLogin) {
-		return fmt.Errorf("the cookie %q holds the browser's login, so a test cannot set it; "+
-			"choose the account with harness.As", c.Name)
+		if err := j.TakeOver(ctx, fmt.Sprintf("setting the cookie %q", c.Name)); err != nil {
+			return err
+		}
 	}
-	if err := j.write(ctx, c); err != nil {
+	if err := j.write(ctx, c); err != nil || j.Owned() {
 		return err
 	}
 	after, err := namesakes()

@@ -25,7 +25,7 @@ func MaskHeader(header http.Header) {
 
 // Mask hides the credentials in a Network or Fetch event, but for the cookies that the test set itself.
 func (j *Jar) Mask(params json.RawMessage) json.RawMessage {
-	if !mayHoldCredential(params) {
+	if j.Owned() || !mayHoldCredential(params) {
 		return params
 	}
 	decoder := json.NewDecoder(bytes.NewReader(params))

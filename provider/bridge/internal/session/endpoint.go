@@ -47,6 +47,7 @@ func (s *Session) serveRequest(w http.ResponseWriter, r *http.Request) {
 	target, err := url.Parse(r.Header.Get(targetHeader))
 	var response *http.Response
 	if err == nil {
+		send := s.sender(r.URL.RawQuery)
 		r = r.Clone(r.Context())
 		r.URL = target
 		if from, err := url.Parse(r.Header.Get(fromHeader)); err == nil && from.Host != "" {
@@ -54,7 +55,7 @@ func (s *Session) serveRequest(w http.ResponseWriter, r *http.Request) {
 		}
 		r.Header.Del(targetHeader)
 		r.Header.Del(fromHeader)
-		response, err = s.RoundTrip(r)
+		response, err = send(r)
 	}
 	if err != nil {
 		// The driver's hook turns this into an error, so that a refusal never passes for the app's answer.

@@ -24,6 +24,7 @@ func (s *Session) takeStock(ctx context.Context) error {
 	asking.Go(func() { workerErr = home.Run(ctx, "hasServiceWorker", nil, &s.tabs.HasServiceWorker) })
 	asking.Go(func() { storageErr = s.prepareStorage(ctx) })
 	s.tabs.Cookies, err = credentials.NewJar(ctx, helpers, s.terms.App)
+	s.tabs.Cookies.TakeOver = s.takeOver
 	asking.Wait()
 	return errors.Join(err, workerErr, storageErr)
 }
@@ -70,6 +71,9 @@ func (s *Session) restore(ctx context.Context) (storage.Restored, error) {
 
 // RestoreStorage puts back the storage and cookies that the tabs of a stopped session changed.
 func (s *Session) RestoreStorage(ctx context.Context) error {
+	if s.tabs.Cookies.Owned() {
+		return nil
+	}
 	restored, err := s.restore(ctx)
 	for _, note := range restored.Notes {
 		s.gate.Notice(lending.Kept, note)

@@ -65,6 +65,10 @@ func (t *Transport) send(r *http.Request, body []byte) (*lending.Response, error
 	if err != nil {
 		return nil, err
 	}
+	return t.sendWith(r, headers, body)
+}
+
+func (t *Transport) sendWith(r *http.Request, headers map[string]string, body []byte) (*lending.Response, error) {
 	for name, values := range r.Header {
 		if value := strings.Join(values, ", "); !strings.Contains(value, lending.Masked) {
 			headers[http.CanonicalHeaderKey(name)] = value
@@ -108,6 +112,9 @@ func (s *Session) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := s.gate.Pass(request, func(write bool) (*lending.Response, error) {
 		if write {
 			r = r.WithContext(context.WithoutCancel(r.Context()))
+		}
+		if s.tabs.Cookies.Owned() {
+			return s.transport().sendWith(r, map[string]string{}, body)
 		}
 		return s.transport().send(r, body)
 	})

@@ -30,6 +30,7 @@ func describeEnd(evidence *sandbox.Evidence, err error) ending {
 		e.Unrestored, e.Evidence = evidence.Recovery.State == sandbox.RecoveryUnrestored, evidence.Path
 		e.Summary = strings.Join(report.Summary(evidence, "the test's writes"), "\n")
 		e.Writes, e.Notes = describeWrites(evidence), strings.Join(evidence.Notes, "\n")
+		e.Notes = strings.TrimSpace("the lent account was " + evidence.Account + "\n" + e.Notes)
 	}
 	return e
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"sync"
 )
 
@@ -69,14 +70,14 @@ func (p *peer) deliver(answer message) {
 }
 
 // call returns the worker's answer, or nil if ctx ends first.
-func (p *peer) call(ctx context.Context, method string) any {
+func (p *peer) call(ctx context.Context, method string, param int) any {
 	answer := make(chan any, 1)
 	p.mu.Lock()
 	p.lastID++
 	id := p.lastID
 	p.waiting[id] = answer
 	p.mu.Unlock()
-	p.send(message{ID: id, Method: method})
+	p.send(message{ID: id, Method: method, Params: strconv.AppendInt(nil, int64(param), 10)})
 	select {
 	case result := <-answer:
 		return result

@@ -45,9 +45,13 @@ test.describe("a role", () => {
 });
 
 test.describe("a hook for all tests", () => {
-  test.beforeAll(({ browser }) => expect(() => browser.newPage()).toThrow("one test at a time"));
   test.beforeAll(async ({ request }) => expect(await (await request.get("/me")).text()).toContain("qa-alice"));
-  test("has a loan only for its requests", () => {});
+  test("shares its loan", () => {});
+
+  test.describe(() => {
+    test.use({ loaner: { role: "admin" } });
+    test("gives way to another account", ({ loan }) => expect(loan.account).toBe("qa-root"));
+  });
 });
 
 test("waits for a download", async ({ page }) => {

@@ -57,7 +57,7 @@ test.describe(() => {
 
   test.describe(() => {
     test.describe.configure({ timeout: 2000 });
-    test.beforeAll(() => console.log("about to wait"));
+    if (process.env.TEST_WORKER_INDEX) console.log("about to wait");
     test("waits for its account", ({ loan }) => expect(loan.account).toBe("qa-alice"));
   });
 });
@@ -73,9 +73,18 @@ test.describe(() => {
   test("has a misspelt option", () => {});
 });
 
-for (const [title, storageState] of Object.entries({ nobody: { cookies: [], origins: [] }, admin: "admin.json" })) {
-  test.describe(() => {
-    test.use({ storageState });
-    test(`would be ${title}`, () => {});
-  });
-}
+test("would be nobody", ({ context }) => context.clearCookies());
+
+test("would be at the login page", ({ page }) => page.goto("/login"));
+
+test("would be writing as nobody", async ({ playwright }) => {
+  const visitor = await playwright.request.newContext({ storageState: { cookies: [], origins: [] } });
+  expect((await visitor.get("/api/customers/101")).status()).toBe(401);
+  await visitor.delete("/api/customers/101");
+});
+
+test("is nobody beside the person's browser", async ({ browser, page }) => {
+  const visitor = await browser.newPage({ storageState: { cookies: [], origins: [] } });
+  await Promise.all([visitor.goto("/me"), page.goto("/me")]);
+  expect([visitor.url(), page.url()]).toEqual([expect.stringMatching("/login$"), expect.stringMatching("/me$")]);
+});

@@ -1,0 +1,13 @@
+const { logIn, logInByAPI } = require("./helpers.js");
+const { test: setup } = require("./runner.js");
+
+setup("saves a page's login", async ({ page }) => {
+  await logIn(page, "qa-bob");
+  await page.context().addCookies([{ name: "consent", value: "yes", url: page.url() }]);
+  await page.context().storageState({ path: "bob.json" });
+});
+
+setup("saves a client's login", async ({ request }) => {
+  await logInByAPI(request, "qa-root");
+  await request.storageState({ path: "root.json" });
+});

@@ -1,0 +1,67 @@
+const { addCustomers, customers, insert, whoSees } = require("./helpers.js");
+const { test: base, expect } = require("./runner.js");
+
+const undone = process.env.UNDONE === "1";
+
+/** @type {import("@playwright/test").Fixtures<object, {tenant: string}>} */
+const fixtures = {
+  tenant: [
+    // biome-ignore lint/correctness/noEmptyPattern: Playwright requires the pattern
+    async ({}, use, { workerIndex }) => {
+      await insert(`tenant ${workerIndex}`);
+      await use(`tenant ${workerIndex}`);
+    },
+    { scope: "worker" },
+  ],
+};
+const test = base.extend(fixtures);
+
+test.describe("beforeAll", () => {
+  /** @type {import("@playwright/test").Page} */
+  let page;
+
+  test.beforeAll(async ({ browser, request }) => {
+    page = await browser.newPage();
+    await addCustomers(page.request, "hook page");
+    await addCustomers(request, "hook request");
+    await insert("hook client");
+  });
+
+  test.afterAll(async () => {
+    expect(await customers("hook")).toContain("hook page,hook request,hook client");
+    await page.close();
+  });
+
+  test("has the hook's page and data", async ({ tenant }) => {
+    expect(await whoSees(page)).toBe("qa-bob");
+    await addCustomers(page.request, "hook test");
+    expect(await customers("hook")).toBe("hook page,hook request,hook client,hook test");
+    expect(await customers(tenant)).toBe(tenant);
+  });
+
+  test("goes back to the hook's data", async ({ tenant }) => {
+    expect(await customers("hook")).toBe(`hook page,hook request,hook client${undone ? "" : ",hook test"}`);
+    expect(await customers(tenant)).toBe(tenant);
+    expect(await whoSees(page)).toBe("qa-bob");
+  });
+});
+
+test.describe.serial("a serial group", () => {
+  /** @type {import("@playwright/test").Page} */
+  let page;
+
+  test("takes a first step", async ({ browser }) => {
+    page = await browser.newPage();
+    await addCustomers(page.request, "step 1");
+  });
+
+  test("builds on it", async () => {
+    await addCustomers(page.request, "step 2");
+    expect(await customers("step")).toBe("step 1,step 2");
+  });
+});
+
+test("finds the groups undone, and its worker's data", async ({ tenant }) => {
+  expect(await customers("step")).toBe(undone ? "" : "step 1,step 2");
+  expect(await customers(tenant)).toBe(tenant);
+});

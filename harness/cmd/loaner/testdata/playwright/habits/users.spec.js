@@ -1,0 +1,44 @@
+const fs = require("node:fs");
+const { addCustomers, who, whoSees } = require("./helpers.js");
+const { test, expect, request: api } = require("./runner.js");
+
+const nobody = { cookies: [], origins: [] };
+
+test("has the config's user and cookies, and downloads", async ({ page }) => {
+  expect(await whoSees(page)).toBe("qa-bob");
+  expect(await page.evaluate("document.cookie")).toBe("consent=yes");
+  await page.goto("/customers");
+  const download = page.waitForEvent("download");
+  await page.locator("a[href$='export.csv']").click();
+  expect(fs.readFileSync(await (await download).path(), "utf8")).toContain("Test Bakery");
+});
+
+test("has nobody and a second user beside it", async ({ browser, page }) => {
+  const visitor = await browser.newPage({ storageState: nobody });
+  expect([await whoSees(visitor), await who(visitor.request)]).toEqual([undefined, undefined]);
+  await visitor.close();
+  const admin = await browser.newPage({ storageState: "root.json" });
+  await addCustomers(admin.request, "by root");
+  expect([await whoSees(admin), await whoSees(page)]).toEqual(["qa-root", "qa-bob"]);
+});
+
+test("has API clients for nobody and a second user", async ({ request }) => {
+  const visitor = await api.newContext({ storageState: nobody });
+  expect((await visitor.delete("/api/customers/101")).status()).toBe(401);
+  const admin = await api.newContext({ storageState: "root.json" });
+  expect([await who(admin), await who(request)]).toEqual(["qa-root", "qa-bob"]);
+});
+
+test("seeds 30 objects", ({ request }) => addCustomers(request, ...Array.from({ length: 30 }, (_, i) => `seed ${i}`)));
+
+test("clears its cookies", async ({ page, context, request }) => {
+  await context.clearCookies();
+  expect([await whoSees(page), await who(request)]).toEqual([undefined, "qa-bob"]);
+});
+
+test.describe(() => {
+  test.use({ storageState: nobody });
+  test("is logged out", async ({ page, request }) => {
+    expect([await whoSees(page), await who(request)]).toEqual([undefined, undefined]);
+  });
+});

@@ -1,0 +1,153 @@
+package loan
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/loaner/loaner/provider/lending"
+	"github.com/loaner/loaner/sandbox/gate"
+)
+
+const (
+	// maxBody and directTimeout bound a request that does not go through a browser, and its answer.
+	maxBody       = 32 << 20
+	directTimeout = 5 * time.Minute
+)
+
+// credentialHeaders say who sends a request.
+var credentialHeaders = []string{"Cookie", "Authorization"}
+
+// direct reaches the app from this process, with credentials that a test has or had in its hands.
+type direct struct {
+	app         lending.App
+	credentials map[string]http.Header // by origin
+}
+
+// direct returns a transport that adds credentials to the requests for the identity probe's origin.
+func (d *Lender) direct(credentials http.Header) *direct {
+	probe, _ := url.Parse(d.Sandbox.URL(d.Policy.Identity.From)) // the policy has been checked
+	return &direct{d.App, map[string]http.Header{originOf(probe): credentials}}
+}
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
+
+func (d *direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	for name, values := range d.credentials[originOf(r.URL)] {
+		if r.Header.Get(name) == "" {
+			r.Header[name] = values
+		}
+	}
+	if d.app.BasicAuth != nil && r.Header.Get("Authorization") == "" {
+		if user := d.app.BasicAuth(originOf(r.URL)); user != nil {
+			password, _ := user.Password()
+			r.SetBasicAuth(user.Username(), password)
+		}
+	}
+	// With a connection for each request, net/http repeats none.
+	transport := &http.Transport{
+		DisableKeepAlives: true, ResponseHeaderTimeout: directTimeout,
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: d.app.IgnoreHTTPSErrors}, //nolint:gosec // as the policy asks
+	}
+	return transport.RoundTrip(r)
+}
+
+// SendApart implements [lending.LoginGate]. The client keeps its own cookies, so the browser has no part in it.
+func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error) {
+	l, gd := g.loan, g.guard.Load()
+	body, err := readAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	request := &gate.Request{Method: r.Method, URL: r.URL, Header: r.Header.Clone(), Body: body, Kind: gate.Script}
+	if r.Response != nil {
+		request.RedirectedFrom = r.Response.Request.URL.String()
+	}
+	credentials := http.Header{}
+	for _, name := range credentialHeaders {
+		if value := r.Header.Get(name); value != "" {
+			credentials.Set(name, value)
+			request.Header.Set(name, lending.Masked)
+		}
+	}
+	// Without a private database, a token is taken for the lent account's, and the undo runs with it.
+	token := credentials.Get("Authorization")
+	lent = lent && credentials.Get("Cookie") == "" && !l.Sandbox.LogsIn(request) &&
+		(token == "" || strings.HasPrefix(token, "Basic ") && l.lender.App.BasicAuth != nil || !l.Sandbox.Private())
+	transport := l.lender.direct(nil)
+	switch {
+	case lent && l.Lends(l.Account):
+		return l.session.RoundTrip(r)
+	case lent && l.Account == l.root().Account:
+		transport = l.lent.copy.Load()
+	case lent:
+		return l.sendAsAccount(r)
+	}
+	if err := l.admit(r.Context(), gd, credentials); err != nil {
+		return nil, fmt.Errorf("not sent by Loaner: %s", unidentified(r.Context(), gd, err).Reason)
+	}
+	ctx := context.WithoutCancel(r.Context()) // a write is seen through
+	switch verdict := gd.JudgeOwn(ctx, request); verdict.Action {
+	case gate.Send:
+		return send(ctx, transport, request, r.Header, verdict.Done)
+	case gate.Swallow:
+		header := http.Header{"Content-Type": {"application/json"}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+	default:
+		return nil, fmt.Errorf("not sent by Loaner: %s", verdict.Reason)
+	}
+}
+
+// sendAsAccount serves a loan that is inside one of another account.
+func (l *Loan) sendAsAccount(r *http.Request) (*http.Response, error) {
+	profile, err := l.OwnProfile()
+	if err != nil {
+		return nil, err
+	}
+	return profile.session.RoundTrip(r)
+}
+
+// send sends a request that has been judged, and tells done of its answer.
+func send(
+	ctx context.Context, via *direct, r *gate.Request, header http.Header, done func(*gate.Response),
+) (*http.Response, error) {
+	var answer *gate.Response
+	if done != nil {
+		defer func() { done(answer) }()
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL.String(), bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header.Clone()
+	request.Header.Del("Accept-Encoding") // so that the guard can read the answer
+	response, err := via.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := readAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	answer = &gate.Response{Status: response.StatusCode, Header: response.Header.Clone(), Body: body}
+	answer.Header.Del("Set-Cookie")
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+func readAll(body io.ReadCloser) ([]byte, error) {
+	defer body.Close()
+	content, err := io.ReadAll(io.LimitReader(body, maxBody+1))
+	if len(content) > maxBody {
+		return nil, fmt.Errorf("the body is over the limit of %d MB", maxBody>>20)
+	}
+	return content, err
+}

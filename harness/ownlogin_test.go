@@ -1,0 +1,123 @@
+package harness_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mxschmitt/playwright-go"
+	"github.com/pquerna/otp/totp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/loaner/loaner/harness"
+	"github.com/loaner/loaner/sandbox"
+	"github.com/loaner/loaner/testsite"
+)
+
+// privateSite starts the test site, with a policy in which its database is private.
+func privateSite(t *testing.T) (*testsite.Site, harness.Option) {
+	dir := t.TempDir()
+	site, err := testsite.Start(testsite.Options{Database: filepath.Join(dir, "site.db")})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, site.Close()) })
+	for _, pair := range site.Env() {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
+	path := filepath.Join(dir, "loaner.yaml")
+	const database = "database: {url: 'file:site.db', private: true, settle: 50ms}"
+	require.NoError(t, os.WriteFile(path, []byte(testsite.Policy+database), 0o600))
+	policy, err := sandbox.LoadPolicy(path)
+	require.NoError(t, err)
+	return site, harness.Policy(policy)
+}
+
+func logInByForm(t *testing.T, page playwright.Page, user string) {
+	t.Helper()
+	code, err := totp.GenerateCode(testsite.TOTPSecret, time.Now())
+	require.NoError(t, err)
+	_, err = page.Goto("/login")
+	require.NoError(t, err)
+	require.NoError(t, page.Locator("#user").Fill(user))
+	require.NoError(t, page.Locator("#password").Fill(testsite.Password))
+	require.NoError(t, page.Locator("[type=submit]").Click())
+	require.NoError(t, page.Locator("#code").Fill(code))
+	require.NoError(t, page.Locator("[type=submit]").Click())
+	require.NoError(t, page.WaitForURL("/"))
+}
+
+func whoSees(t *testing.T, page playwright.Page) any {
+	t.Helper()
+	_, err := page.Goto("/me")
+	require.NoError(t, err)
+	return eval(t, page, `document.querySelector("#whoami")?.textContent ?? "nobody"`)
+}
+
+func addCustomer(t *testing.T, page playwright.Page, name string) {
+	t.Helper()
+	assert.Equal(t, true, eval(t, page, `name => fetch("/api/customers", {
+		method: "POST", body: JSON.stringify({ name }),
+		headers: { "X-CSRF-Token": document.querySelector("[name=csrf-token]").content },
+	}).then(response => response.ok)`, name))
+}
+
+func TestLoginsOfATestsOwn(t *testing.T) {
+	site, policy := privateSite(t)
+	before := site.Dump()
+	t.Run("logged out", func(t *testing.T) {
+		s := harness.New(t, policy, harness.Writes("database"), harness.LoggedOut())
+		assert.Equal(t, "nobody", whoSees(t, s.Page))
+		logInByForm(t, s.Page, "qa-bob")
+		addCustomer(t, s.Page, "Bob's")
+		assert.Equal(t, "qa-bob", whoSees(t, s.Page))
+	})
+	t.Run("logs out", func(t *testing.T) {
+		s := harness.New(t, policy, harness.Writes("database"))
+		require.Equal(t, "qa-alice", whoSees(t, s.Page))
+		addCustomer(t, s.Page, "Alice's")
+		_, err := s.Page.Goto("/logout")
+		require.NoError(t, err)
+		assert.Equal(t, "nobody", whoSees(t, s.Page))
+	})
+	t.Run("the next tests have what they ask for", func(t *testing.T) {
+		assert.Equal(t, "qa-alice", whoSees(t, harness.New(t, policy).Page))
+		assert.Equal(t, "nobody", whoSees(t, harness.New(t, policy, harness.LoggedOut()).Page))
+	})
+	assert.Equal(t, before, site.Dump())
+}
+
+func TestAnotherIdentityIsNeverTheLentOne(t *testing.T) {
+	l := sharedLab()
+	t.Run("a state", func(t *testing.T) {
+		_, err := l.open(t, "/").Context.Browser().NewContext(playwright.BrowserNewContextOptions{
+			StorageState: &playwright.OptionalStorageState{},
+		})
+		assert.ErrorContains(t, err, "harness.LoggedOut()")
+	})
+	failsWith(t, func(t testing.TB) {
+		s := l.open(t, "/", harness.LoggedOut(), harness.Writes("note"))
+		_, _ = s.Page.Evaluate(patchNote("nobodys", "edited"))
+	}, "it is not sent as qa-alice", "private database")
+}
+
+func TestSubtestsGoBackToTheirParentsData(t *testing.T) {
+	l := sharedLab()
+	before := l.noteText("nested")
+	t.Run("parent", func(t *testing.T) {
+		parent := l.open(t, "/", harness.Writes("note"))
+		eval(t, parent.Page, patchNote("nested", "the parent's"))
+		t.Run("writes", func(t *testing.T) {
+			eval(t, l.open(t, "/", harness.Writes("note")).Page, patchNote("nested", "a subtest's"))
+			assert.Equal(t, "a subtest's", l.noteText("nested"))
+		})
+		t.Run("only reads", func(t *testing.T) {
+			failsWith(t, func(t testing.TB) { _, _ = l.open(t, "/").Page.Evaluate(patchNote("nested", "refused")) }, "refused")
+		})
+		assert.Equal(t, "the parent's", l.noteText("nested"))
+		eval(t, parent.Page, patchNote("nested", "the parent's again"))
+	})
+	assert.Equal(t, before, l.noteText("nested"))
+}

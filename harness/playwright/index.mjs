@@ -1,0 +1,4 @@
+import test from "./index.js";
+
+export * from "@playwright/test";
+export { test, test as default };

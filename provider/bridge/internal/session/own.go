@@ -1,0 +1,72 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/weburl"
+	"github.com/loaner/loaner/provider/lending"
+)
+
+// Own implements [lending.Profile].
+func (s *Session) Own() { s.tabs.Cookies.Own() }
+
+// Credentials implements [lending.Profile].
+func (s *Session) Credentials(ctx context.Context, url string) (http.Header, error) {
+	origin, header := weburl.Origin(url), http.Header{}
+	tokens := s.gate.Tokens.For(origin)
+	var err error
+	if !s.tabs.Cookies.Owned() {
+		if tokens, err = s.transport().currentTokens(ctx, origin); err != nil {
+			return nil, err
+		}
+	}
+	for name, value := range tokens {
+		header.Set(name, value)
+	}
+	cookies, err := s.tabs.Cookies.Header(ctx, url)
+	if cookies != "" {
+		header.Set("Cookie", cookies)
+	}
+	return header, err
+}
+
+// Wipe implements [lending.Profile].
+func (s *Session) Wipe(ctx context.Context) error {
+	if l := s.browser.Link; l.Extension == nil || s.browser.Attended() {
+		return errors.New("only a throwaway profile can be wiped")
+	}
+	home, err := s.browser.helpers.For(ctx, s.tabs.Home)
+	if err != nil {
+		return err
+	}
+	err = home.Call(ctx, "Network.clearBrowserCookies", nil, nil)
+	for _, origin := range s.terms.App.Origins {
+		if !strings.Contains(origin, "*") {
+			what := cdp.Object{"origin": origin, "storageTypes": "all"}
+			err = errors.Join(err, home.Call(ctx, "Storage.clearDataForOrigin", what, nil))
+		}
+	}
+	return err
+}
+
+// takeOver asks the gate whether a client may change the lent login.
+func (s *Session) takeOver(ctx context.Context, act string) error {
+	if g, ok := s.gate.Gate.(lending.LoginGate); ok {
+		return g.TakeOver(ctx, act)
+	}
+	return errors.New(act + " would change the browser's login")
+}
+
+// sender returns what sends an API client's requests. kind is "own" or "lent" for a client that has no browser context.
+func (s *Session) sender(kind string) func(*http.Request) (*http.Response, error) {
+	g, ok := s.gate.Gate.(lending.LoginGate)
+	if !ok || kind == "" {
+		return s.RoundTrip
+	}
+	s.hub.Touch()
+	return func(r *http.Request) (*http.Response, error) { return g.SendApart(r, kind == "lent") }
+}

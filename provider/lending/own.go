@@ -1,0 +1,26 @@
+package lending
+
+import (
+	"context"
+	"net/http"
+)
+
+// Profile is what a session can do with a throwaway profile that it has to itself.
+type Profile interface {
+	// Own makes the profile's login the test's: its clients see and change every cookie, and no token is added to
+	// their requests. Nothing is put back.
+	Own()
+	// Credentials returns the cookies and tokens that the app's pages would send to url.
+	Credentials(ctx context.Context, url string) (http.Header, error)
+	// Wipe removes all cookies, and what the app has stored.
+	Wipe(ctx context.Context) error
+}
+
+// LoginGate is a Gate that knows of logins other than the lent one.
+type LoginGate interface {
+	// TakeOver is asked before a client changes the lent login. It calls [Profile.Own], or says why it cannot.
+	TakeOver(ctx context.Context, act string) error
+	// SendApart sends a request of an API client that belongs to no browser context.
+	// lent says that the client stands for the lent account, unless it has logged in by itself.
+	SendApart(r *http.Request, lent bool) (*http.Response, error)
+}
