@@ -39,7 +39,7 @@ func TestTeachTakesAClientsTimeForNoToken(t *testing.T) {
 			r.sent(r.ajax("rename", fmt.Sprintf(`{%s, "at": %s}`, fields, text(now()))))
 		}
 		r := opened(newBoard(t, "").teach("post"))
-		send(r, `"id": 7, "title": "Lesson"`)
+		send(r, `"id": 7, "title": "Shown"`)
 		send(r, `"id": 7, "title": "Seven"`)
 		e, err := r.end()
 		require.NoError(t, err)

@@ -235,7 +235,7 @@ func (c *generated) play(b guard.Browser) string {
 	case c.err == nil:
 		return "passed"
 	case strings.Contains(c.err.Error(), "not restored"):
-		require.NotEmpty(c.t, pending, "a leftover is off the books")
+		require.NotEmpty(c.t, pending, "a leftover is no longer listed")
 		return "not restored"
 	}
 	return "refused"

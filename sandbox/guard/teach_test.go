@@ -97,10 +97,10 @@ func (r *run) click(path string) gate.Verdict {
 	return r.do(req)
 }
 
-// taught returns the record "entry" of a lesson.
-func (b *blog) taught(lesson func(*run)) sandbox.Suggestion {
+// taught returns the record "entry" of a demonstration.
+func (b *blog) taught(show func(*run)) sandbox.Suggestion {
 	r := b.teach("entry").open("/entries")
-	lesson(r)
+	show(r)
 	e, err := r.end()
 	require.NoError(b.t, err)
 	return e.Suggestions[0]
@@ -118,7 +118,7 @@ func (b *blog) undoes(edit func(*run)) {
 func TestTeachTakesNoOldValueFromASharedFormOrAText(t *testing.T) {
 	b := newBlog(t, "", blogRow, blogForm)
 	s := b.taught(func(r *run) {
-		r.sent(b.save(r, 4, titled("Lesson")))
+		r.sent(b.save(r, 4, titled("Shown")))
 		r.sent(b.save(r, 4, titled("Four")))
 	})
 	require.Contains(t, s.Why, "summary would be reported, and not undone; a change to tags would not be seen")
@@ -136,7 +136,7 @@ func TestLearnTakesNoOldValueFromASharedForm(t *testing.T) {
 	const form = `<form><input type=hidden name=entry_id><input name=title value=Untitled>
 		<input name=tags><input name=summary></form>`
 	b := newBlog(t, "", blogRow, form)
-	s := b.learn(func(r *run) { b.save(r.open("/entries"), 4, titled("Lesson")) })[0]
+	s := b.learn(func(r *run) { b.save(r.open("/entries"), 4, titled("Shown")) })[0]
 	require.False(t, s.Undoable, s.YAML)
 }
 
@@ -191,7 +191,7 @@ func TestTeachFindsTheTokenInANewObjectsLink(t *testing.T) {
 			t.Run(name+", "+way, func(t *testing.T) {
 				b := newBlog(t, "", row, "")
 				s := b.taught(func(r *run) {
-					r.sent(r.post("/do.php", "action=add&title=Lesson"))
+					r.sent(r.post("/do.php", "action=add&title=Shown"))
 					r.sent(remove(r, "action=delete&entry=21&_nonce="+b.token("bin", 21)))
 				})
 				require.True(t, s.Undoable, s.Why)
@@ -224,7 +224,7 @@ func TestTeachFindsTheTokenThatAnEditSharesWithItsUndo(t *testing.T) {
 func TestTeachSaysWhatToDoWithoutAToken(t *testing.T) {
 	b := newBlog(t, "", strings.Replace(blogRow, "{bin}", "", 1), "")
 	s := b.taught(func(r *run) {
-		r.sent(r.post("/do.php", "action=add&title=Lesson"))
+		r.sent(r.post("/do.php", "action=add&title=Shown"))
 		r.sent(r.post("/do.php", "action=delete&entry=21&_nonce="+b.token("bin", 21)))
 	})
 	require.False(t, s.Undoable)
@@ -281,7 +281,7 @@ func TestTeachGetsPastAConfirmationAndATickingToken(t *testing.T) {
 	}
 	b, _ := serve("")
 	r := b.teach("place").open("/places.php")
-	r.sent(r.post("/places.php", "action=save&name=Lesson"))
+	r.sent(r.post("/places.php", "action=save&name=Shown"))
 	r.sent(r.post("/places.php", "action=actions&do_what=1&chk_18=on"))
 	r.sent(r.post("/places.php", "action=actions&do_what=1&items="+url.QueryEscape("a:1:{i:0;i:18;}")))
 	e, err := r.end()

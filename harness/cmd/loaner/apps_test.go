@@ -41,9 +41,9 @@ func TestApp(t *testing.T) {
 	p.startProgram(t, "go", "mod", "init", "e2e").finish(0)
 	p.startProgram(t, "go", "work", "init", ".", absolute(t, "../../..")).finish(0)
 
-	lesson := p.run(t, 0, "learn", "--write", "--", "go", "test").out
-	assert.Contains(t, lesson, "it can be undone as it is")
-	assert.NotContains(t, lesson, "it needs a watch")
+	learned := p.run(t, 0, "learn", "--write", "--", "go", "test").out
+	assert.Contains(t, learned, "it can be undone as it is")
+	assert.NotContains(t, learned, "it needs a watch")
 	require.Equal(t, before, dump(), "learning sends nothing")
 
 	assert.Contains(t, p.startProgram(t, "go", "test", "-v").finish(0).out, "--- PASS: TestStartPage")

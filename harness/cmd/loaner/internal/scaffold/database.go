@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/loaner/loaner/harness/internal/guess"
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
@@ -32,16 +33,6 @@ type Database struct {
 	// visit or login also writes to tables of test data, and a login that is older than a test outlasts its undo.
 	Changed []string
 }
-
-// The names are matched whole, since a table such as training_sessions is test data.
-var (
-	sessionTable = regexp.MustCompile(`(?i)^(.*\.)?((django|user|auth|http|spring|ci|wp)_?)?` +
-		`(sessions?(_attributes)?|(oauth2?_)?refresh_?tokens?)$`)
-	migrationTable = regexp.MustCompile(
-		`(?i)^(.*\.)?((schema|django|_prisma|knex|__drizzle|_sqlx|typeorm)_)?migrations(_lock)?$|` +
-			`^(ar_internal_metadata|alembic_version|flyway_schema_history|goose_db_version|SequelizeMeta|` +
-			`__EFMigrationsHistory|databasechangelog(lock)?|doctrine_migration_versions)$`)
-)
 
 var (
 	bareVariable = regexp.MustCompile(`^\$(\w+)$`)
@@ -92,9 +83,9 @@ func (d *Database) Examine(ctx context.Context, explore func() error) error {
 	d.Keep, d.Jobs = map[string]string{}, status.Jobs
 	for _, table := range status.Tables {
 		switch {
-		case sessionTable.MatchString(table):
+		case guess.SessionTable.MatchString(table):
 			d.Keep[table] = "putting back a session logs the person out"
-		case migrationTable.MatchString(table):
+		case guess.MigrationTable.MatchString(table):
 			d.Keep[table] = "migrations"
 		case slices.Contains(status.Workers, table):
 			d.Keep[table] = "the queue's workers keep their own affairs here"

@@ -12,6 +12,7 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"github.com/tidwall/gjson"
 
+	"github.com/loaner/loaner/harness/internal/guess"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -28,12 +29,6 @@ type candidate struct {
 	sandbox.Probe
 	score int
 }
-
-var (
-	aboutViewer = regexp.MustCompile(`(?i)user|account|whoami|profile|signed|logged|login|viewer|session|\bme\b`)
-	// stableName leaves out the ids and classes that tools generate.
-	stableName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z_-]*\d?$`)
-)
 
 // IdentityProbes returns the probes that read account from the documents, the most promising first.
 func IdentityProbes(documents []Document, account string) []sandbox.Probe {
@@ -62,7 +57,7 @@ func IdentityProbes(documents []Document, account string) []sandbox.Probe {
 }
 
 func hint(text string, weight int) int {
-	if aboutViewer.MatchString(text) {
+	if guess.AboutViewer.MatchString(text) {
 		return weight
 	}
 	return 0
@@ -96,7 +91,7 @@ func inHTML(body []byte, account string) []candidate {
 			}
 			c.CSS = cmp.Or(c.CSS, "script")
 			c.score += hint(c.CSS+" "+c.Attr+" "+c.Regex, 4) - strings.Count(c.CSS, " ")
-			if element.Closest("header, nav, #header, [role=banner], [role=navigation], head").Length() > 0 {
+			if element.Closest(guess.Masthead).Length() > 0 {
 				c.score += 3
 			}
 			found = append(found, c)
@@ -181,7 +176,7 @@ func simpleSelectors(element *goquery.Selection, avoid string) []string {
 	tag := goquery.NodeName(element)
 	var all []string
 	// An id that ends in a count is the next element's in another build.
-	if id := element.AttrOr("id", ""); stableName.MatchString(id) && !strings.ContainsAny(id, "0123456789") {
+	if id := element.AttrOr("id", ""); guess.StableName.MatchString(id) && !strings.ContainsAny(id, "0123456789") {
 		all = append(all, "#"+id)
 	}
 	for _, attribute := range []string{"data-testid", "name", "type"} {
@@ -190,7 +185,7 @@ func simpleSelectors(element *goquery.Selection, avoid string) []string {
 		}
 	}
 	classes := slices.DeleteFunc(strings.Fields(element.AttrOr("class", "")), func(class string) bool {
-		return !stableName.MatchString(class)
+		return !guess.StableName.MatchString(class)
 	})
 	slices.SortStableFunc(classes, func(a, b string) int { return hint(b, 1) - hint(a, 1) })
 	for _, class := range classes {

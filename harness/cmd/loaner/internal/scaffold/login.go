@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,21 +15,13 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"github.com/mxschmitt/playwright-go"
 
+	"github.com/loaner/loaner/harness/internal/guess"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/sandbox"
 )
 
 const maxDocument = 8 << 20
-
-var (
-	loginLink = regexp.MustCompile(`(?i)\b(log|sign)[ _-]?(in|on)\b`)
-	// loginWord also finds it inside a name, as in Special:UserLogin.
-	loginWord = regexp.MustCompile(`(?i:\b(log|sign)[ _-]?(in|on)\b)|[a-z_](Log|Sign)[iIoO]n\b`)
-	// passing names the parameters that differ between visits, and routing those that pick a part of an application.
-	passing = regexp.MustCompile(`(?i)next|return|redirect|back|from|continue|dest|url|tok|state|nonce|session|sid`)
-	routing = regexp.MustCompile(`^(controller|module|c|m)$`)
-)
 
 // FindLogin visits start as a stranger and describes the login page that it is sent to or offered.
 // It stays on start's origin. The result is empty if there is no such page, and has no steps if
@@ -62,7 +53,7 @@ func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 		if err != nil || Origin(target) != Origin(start) {
 			continue
 		}
-		if _, named := loginAddress(target); !named && !loginLink.MatchString(link.Text()) {
+		if _, named := loginAddress(target); !named && !guess.LoginLink.MatchString(link.Text()) {
 			continue
 		}
 		if linked, err := visit(ctx, client, target); err == nil {
@@ -128,7 +119,7 @@ func loginOn(document *goquery.Document, start *url.URL) sandbox.Login {
 		form = password.Parents().Has(names).Has(buttons).First()
 	}
 	submit := form.Find("[type=submit]").AddSelection(form.Find(buttons).FilterFunction(
-		func(_ int, button *goquery.Selection) bool { return loginLink.MatchString(button.Text()) },
+		func(_ int, button *goquery.Selection) bool { return guess.LoginLink.MatchString(button.Text()) },
 	)).AddSelection(form.Find("button:not([type])"))
 	user, secret := selector(document, form.Find(names).First(), ""), selector(document, password, "")
 	if user != "" && secret != "" {
@@ -143,8 +134,8 @@ func loginOn(document *goquery.Document, start *url.URL) sandbox.Login {
 // loginAddress returns a page's address without what differs from one visit to the next, and whether it says "login".
 // Where one script serves every page, the query says which this is.
 func loginAddress(u *url.URL) (page string, named bool) {
-	page, named = cmp.Or(u.EscapedPath(), "/"), loginWord.MatchString(u.Path)
-	if route, _, _ := strings.Cut(u.Fragment, "?"); loginWord.MatchString(route) {
+	page, named = cmp.Or(u.EscapedPath(), "/"), guess.LoginWord.MatchString(u.Path)
+	if route, _, _ := strings.Cut(u.Fragment, "?"); guess.LoginWord.MatchString(route) {
 		return page + "#" + route, true
 	}
 	if named || page != "/" && !strings.Contains(page, ".") {
@@ -152,14 +143,14 @@ func loginAddress(u *url.URL) (page string, named bool) {
 	}
 	var lasting, naming []string
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		if name, _, _ := strings.Cut(pair, "="); name != "" && !passing.MatchString(name) {
+		if name, _, _ := strings.Cut(pair, "="); name != "" && !guess.PerVisit.MatchString(name) {
 			lasting = append(lasting, pair)
-			if loginWord.MatchString(pair) || routing.MatchString(name) {
+			if guess.LoginWord.MatchString(pair) || guess.Routing.MatchString(name) {
 				naming = append(naming, pair)
 			}
 		}
 	}
-	if named = loginWord.MatchString(strings.Join(naming, "&")); named {
+	if named = guess.LoginWord.MatchString(strings.Join(naming, "&")); named {
 		lasting = naming
 	}
 	return strings.TrimSuffix(page+"?"+strings.Join(lasting, "&"), "?"), named
@@ -176,7 +167,7 @@ func drawnLogin(
 	defer browser.Close()
 	_, err = look(ctx, lender, browser, account, start.String(), func(page playwright.Page) {
 		password := page.Locator("input[type=password]")
-		offer := page.Locator("a, button", playwright.PageLocatorOptions{HasText: loginLink})
+		offer := page.Locator("a, button", playwright.PageLocatorOptions{HasText: guess.LoginLink})
 		// What does not come in time is a gap in the policy.
 		patience := new(quietTimeout)
 		_ = password.Or(offer).First().WaitFor(playwright.LocatorWaitForOptions{Timeout: patience})

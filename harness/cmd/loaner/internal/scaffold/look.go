@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/harness/internal/guess"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
@@ -24,13 +24,6 @@ const (
 	// quietTimeout, in milliseconds, bounds the wait for a page whose requests never stop.
 	quietTimeout = 5000.0
 )
-
-// keepsLogin matches writes that a login may depend on, which are not for Loaner to drop unasked.
-var keepsLogin = regexp.MustCompile(`(?i)refresh|token|session|auth`)
-
-// asksWho matches the path of a POST that tells who is logged in.
-var asksWho = regexp.MustCompile(
-	`(?i)[/._-](me|whoami|viewer|(current|get)[_-]?user|user[_-]?info|session|get[_-]?session([_-]?info)?|auth[_-]?refresh)/?$`)
 
 // sight is what a page did while it loaded.
 type sight struct {
@@ -128,7 +121,7 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 		}
 	default:
 		if body := string(r.Body); r.Method == http.MethodPost && (body == "" || body == "{}") &&
-			asksWho.MatchString(r.URL.Path) && slices.Contains(o.lender.App.Origins, origin) {
+			guess.AsksWho.MatchString(r.URL.Path) && slices.Contains(o.lender.App.Origins, origin) {
 			note(&o.asks, r.URL.String())
 		}
 		pass, drop, unclear := o.lender.LinesFor(r)
@@ -136,7 +129,7 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 			switch {
 			case slices.Contains(pass, pattern):
 				note(&o.pass, pattern)
-			case slices.Contains(unclear, pattern) || r.Kind != lending.Socket && keepsLogin.MatchString(pattern):
+			case slices.Contains(unclear, pattern) || r.Kind != lending.Socket && guess.KeepsLogin.MatchString(pattern):
 				note(&o.undecided, pattern)
 			default:
 				note(&o.drop, pattern)
