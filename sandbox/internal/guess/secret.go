@@ -68,6 +68,11 @@ func LeadsToToken(segment string) bool {
 		"magic invite invitation accept unsubscribe unlock secret signin login").In(segment)
 }
 
+// MayLeadToToken reports whether a segment of a path stands beside either an id or a token.
+func MayLeadToToken(segment string) bool {
+	return LeadsToToken(segment) || IsHook(segment) || Words("token invite invitation share shared auth session key").NounIn(segment)
+}
+
 // IsHook reports whether a URL, or the name of a field that holds one, is that of a webhook.
 func IsHook(text string) bool {
 	return containsAny(strings.ToLower(text), "hook", "callback", "notif", "slack", "discord", "telegram")
@@ -77,14 +82,22 @@ var (
 	withExtension = regexp.MustCompile(`\.[a-z][a-z0-9]{1,4}$`)
 	wordy         = regexp.MustCompile(
 		`^(?:[A-Za-z]?[a-z]{1,15}(?:[-_.]|[A-Z][a-z]{2,15})*)$|^[a-z]+(?:[-_.][a-z]+)+$|^\d+$`)
-	jumbled = regexp.MustCompile(`[a-z]\d*[A-Z]+\d|\d[a-z]*[A-Z]`)
+	jumbled  = regexp.MustCompile(`[a-z]\d*[A-Z]+\d|\d[a-z]*[A-Z]|[a-z][A-Z]{3}`)
+	unbroken = regexp.MustCompile(`[A-Za-z0-9]{24}`)
+	longRun  = regexp.MustCompile(`[a-z]{16}`)
 )
 
 // LooksLikeToken reports whether a segment of a path is long, and is no number, file name or run of words.
 func LooksLikeToken(segment string) bool {
-	return len(segment) >= 12 && !strings.ContainsAny(segment, "{}[]") && !wordy.MatchString(segment) &&
-		!withExtension.MatchString(segment)
+	isLong := len(segment) >= 12 || len(segment) >= 8 && LooksRandom(segment)
+	return isLong && !strings.ContainsAny(segment, "{}[]") && !withExtension.MatchString(segment) &&
+		(!wordy.MatchString(segment) || longRun.MatchString(segment))
 }
 
 // LooksRandom reports whether such a segment is no UUID, hash or slug either.
-func LooksRandom(segment string) bool { return len(segment) >= 24 && jumbled.MatchString(segment) }
+func LooksRandom(segment string) bool { return jumbled.MatchString(segment) }
+
+// IsUnguessable reports whether a token-like segment is long enough to be all that guards its URL.
+func IsUnguessable(segment string) bool {
+	return unbroken.MatchString(segment) || len(segment) >= 24 && LooksRandom(segment)
+}

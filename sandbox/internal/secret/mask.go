@@ -119,7 +119,7 @@ func (isSecret vocabulary) source(text string, found func(value string)) string 
 			return text
 		}
 	}
-	return assignment.ReplaceAllStringFunc(isSecret.text(maskAddresses(text)), func(match string) string {
+	return assignment.ReplaceAllStringFunc(isSecret.text(maskAddresses(text, found)), func(match string) string {
 		m := assignment.FindStringSubmatch(match)
 		if !isSecret(m[1]) {
 			return match

@@ -27,7 +27,9 @@ func maskPaths(text string) string {
 	return urlPath.ReplaceAllStringFunc(text, func(path string) string {
 		segments := strings.Split(path, "/")
 		for i, segment := range slices.Backward(segments) {
-			if guess.LooksLikeToken(segment) && slices.ContainsFunc(segments[max(0, i-reach):i], guess.LeadsToToken) {
+			before, around := segments[max(0, i-reach):i], segments[max(0, i-1):min(len(segments), i+2)]
+			if guess.LooksLikeToken(segment) && (slices.ContainsFunc(before, guess.LeadsToToken) ||
+				guess.LooksRandom(segment) && slices.ContainsFunc(around, guess.MayLeadToToken)) {
 				segments[i] = Masked
 			}
 		}
@@ -35,16 +37,17 @@ func maskPaths(text string) string {
 	})
 }
 
-// maskAddresses masks the URLs in a field's value: all tokens of a webhook's, and those of any other that can be
-// nothing else.
-func maskAddresses(text string) string {
+// maskAddresses masks the URLs in a field's value: all tokens of a webhook's, and those of any other that may be its
+// only guard. It tells found of each.
+func maskAddresses(text string, found func(token string)) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
 	return address.ReplaceAllStringFunc(text, func(url string) string {
 		hook := guess.IsHook(url)
 		for _, token := range pathTokens(url) {
-			if hook || guess.LooksRandom(token) {
+			if hook || guess.IsUnguessable(token) {
+				found(token)
 				url = strings.ReplaceAll(url, "/"+token, "/"+Masked)
 			}
 		}

@@ -61,7 +61,10 @@ func TestOnlyATokenInAPathIsMasked(t *testing.T) {
 	const id = "0b6f1c2e-7d4a-4e0b-9c55-2f1d3a4b5c6d"
 	for path, want := range map[string]string{
 		"/reset/MQ/c4t7xz-9f8e7d6c5b4a3928/": "/reset/MQ/[masked]/", "/users/confirm-email/" + id: "/users/confirm-email/[masked]",
-		"/api/tokens/" + id: "", "/notes/" + id: "", "/reset/{token}": "", "/password/change-it-right-now": "",
+		"/reset/k7Qx92mB": "/reset/[masked]", "/reset/tok_abcdefghijklmnop": "/reset/[masked]",
+		"/invitations/Zk3j2h4G5f6d7s8a9q/accept": "/invitations/[masked]/accept", "/share/Zk3j2h4g5f6D7s8a": "/share/[masked]",
+		"/users/Zk3j2h4g5f6D7s8a": "",
+		"/api/tokens/" + id:       "", "/notes/" + id: "", "/reset/{token}": "", "/password/change-it-right-now": "",
 		"/login/assets/main.3f9a8b7c.js": "", "/confirm/123456789012345": "", "/login/changePassword": "",
 	} {
 		require.Equal(t, "https://app.test"+cmp.Or(want, path), Text("https://app.test"+path))
