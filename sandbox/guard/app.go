@@ -46,11 +46,11 @@ func (s *Sandbox) LinesFor(r *gate.Request) (pass, drop, unclear []string) {
 		line, ok := learn.ByPage(p.Request, s.App)
 		named, isNamed := learn.ByName(p.Request, s.App)
 		switch {
-		case !ok:
-			unclear = append(unclear, line.Name)
 		case f.Class == policy.Outside && r.Kind != gate.Socket:
 			match, _ := policy.PatternFor(p.Request, s.App)
 			drop = append(drop, match)
+		case !ok && (!isNamed || r.Kind == gate.Socket):
+			unclear = append(unclear, line.Name)
 		case line.Key == "pass" && !p.Risky:
 			pass = append(pass, line.Name)
 		case isNamed && r.Kind != gate.Socket:

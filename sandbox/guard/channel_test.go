@@ -113,6 +113,8 @@ func TestLinesForAPagesOwnRequestsAreNoWiderThanThose(t *testing.T) {
 		"[] [] []":                                                     liveView(liveJoin),
 		"[] [WS /cable type=subscribe] []":                             message("/cable?v=two", `{"type":"subscribe","id":7}`),
 		"[] [WS /io message=42[*join**] []":                            message("/io", `42["join",{"room":1}]`),
+		"[] [] [POST /rpc]":                                            posted("/rpc", "text/plain", "load 7"),
+		"[] [POST /telemetry] []":                                      posted("/telemetry", "text/plain", "seen 7"),
 		"[] [] [WS /hub]":                                              message("/hub", "\xff\x01"),
 		"[] [POST /data kind=seen] []":                                 posted("/data", "application/json", `{"kind":"seen","at":12}`),
 	} {
@@ -182,5 +184,23 @@ func TestSecretsUnderOrdinaryNamesAreNotStored(t *testing.T) {
 		for _, secret := range []string{typed, "former word", oldHook, newHook, link} {
 			assert.NotContains(t, stored, secret)
 		}
+	}
+}
+
+func TestAnAddressThatIsItsOwnKeyIsNotStored(t *testing.T) {
+	for address, token := range map[string]string{
+		"https://hooks.chat.test/services/T0/B0/%s": "XXXXXXXXXXXXXXXXXXXXXXXX",
+		"https://api.telegram.test/%s/sendMessage":  "bot123456:ABC-DEF1234ghIkl-zyx57W2v1u123ew11",
+		"https://ci.test/in/%s":                     "9f8e7d6c5b4a392817069f8e7d6c5b4a",
+		"https://chat.test/services/T1/B2/%s":       "abcdEFGHijklMNOPqrstUVWX",
+	} {
+		s := newSite(t, `records: {c: {match: PATCH /c}}`)
+		c := s.resource("/c", `{"url": "`+fmt.Sprintf(address, token+"0")+`"}`)
+		before, r := text(c), s.begin(writes("c"))
+		r.sent(r.json("PATCH", "/c", `{"url": "`+fmt.Sprintf(address, token+"1")+`"}`))
+		assert.NotContains(t, s.stored("journals"), token)
+		require.NoError(t, r.recovered())
+		require.JSONEq(t, before, text(c))
+		assert.NotContains(t, s.stored("evidence"), token)
 	}
 }

@@ -81,12 +81,12 @@ func (a *adviser) unprompted(m Missed) (_ evidence.Suggestion, ok bool) {
 	if req.Control != "" || req.Page == "" || m.Kind != gate.Script || len(prompted) == 0 {
 		return evidence.Suggestion{}, false
 	}
-	s, _ := ByPage(req, a.Rules.App)
+	s, exact := ByPage(req, a.Rules.App)
 	p, err := pattern.Parse(s.Name)
 	covers := func(edit *payload.Request) bool {
 		return !edit.Speaks(payload.ServerAction) && p.Covers(new(a.Rules.Target(edit)))
 	}
-	return s, err == nil && !slices.ContainsFunc(prompted, covers)
+	return s, exact && err == nil && !slices.ContainsFunc(prompted, covers)
 }
 
 // ByPage returns the line for a request that a page sent before any control was used. Where reads and saves share a

@@ -23,7 +23,7 @@ var livewireLoads = []string{"$refresh", "$commit", "__lazyLoad", "__lazyLoadIsl
 func (r *Request) livewire() (calls []*Request) {
 	doc, _ := r.Body.Doc.(jsondoc.Object)
 	components, _ := doc["components"].([]any)
-	if len(r.Header.Values(livewireHeader)) == 0 {
+	if len(r.Header.Values(livewireHeader)) == 0 && !strings.Contains(r.URL.Path, "/livewire") {
 		return nil
 	}
 	for i, item := range components {

@@ -97,7 +97,7 @@ func actionConditions(req *payload.Request) string {
 }
 
 // ExactPattern returns a pattern for a request that a page sent by itself, which fixes all of it that is likely to
-// stay the same. ok is false if none would tell it from the other messages on its socket.
+// stay the same. ok is false if none would tell it from the other messages on its socket, or bodies at its URL.
 func ExactPattern(req *payload.Request, a *pattern.App) (line string, ok bool) {
 	unprompted := req.Unprompted()
 	if line, _ = PatternFor(unprompted, a); req.Which() != "" && !req.Speaks(payload.ServerAction) {
@@ -123,7 +123,8 @@ func ExactPattern(req *payload.Request, a *pattern.App) (line string, ok bool) {
 			fixed = append(fixed, Condition(f.Name, "*"))
 		}
 	}
-	return line + strings.Join(fixed[:min(len(fixed), maxFixed)], ""), len(fixed) > 0 || req.Verb != payload.VerbSocket
+	unread := req.Verb == payload.VerbSocket || req.Body.Encoding == payload.Opaque || req.Body.Encoding == payload.Text
+	return line + strings.Join(fixed[:min(len(fixed), maxFixed)], ""), len(fixed) > 0 || !unread
 }
 
 const maxFixed = 3
