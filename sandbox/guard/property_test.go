@@ -76,6 +76,26 @@ func TestRareServers(t *testing.T) {
 	}
 }
 
+// TestRareTraps is the same for seeds that also need their traps.
+func TestRareTraps(t *testing.T) {
+	for faults, seeds := range map[string][]uint64{
+		"a subscription that shows before the write does":   {1932, 2413, 3467},
+		"a colleague makes what a create would have made":   {3319},
+		"a colleague sets a time between the read and undo": {3332},
+	} {
+		t.Run(faults, func(t *testing.T) {
+			onTheTestsClock(t, func(t *testing.T) {
+				for _, seed := range seeds {
+					c := newCase(t, seed)
+					c.setTraps(seed)
+					c.play(c.world)
+					require.Empty(t, c.problem(), "seed %d\n%s", seed, c.story())
+				}
+			})
+		})
+	}
+}
+
 // TestThePropertyNeedsTheLastRead takes the reads after an undo away: they are answered as if it had worked.
 func TestThePropertyNeedsTheLastRead(t *testing.T) {
 	onTheTestsClock(t, func(t *testing.T) {

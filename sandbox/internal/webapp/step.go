@@ -254,7 +254,7 @@ func (t *stepUndo) lostRace(status int, previous any) bool {
 		return false
 	}
 	return slices.ContainsFunc(jsondoc.Diff(previous, t.now.State), func(d jsondoc.Change) bool {
-		return !judge.AreCodes(d.Old, d.New) // or a token
+		return !judge.AreCodes(d.Old, d.New) || judge.IsTime(d.New) // a token moves by itself
 	})
 }
 

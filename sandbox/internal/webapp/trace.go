@@ -27,7 +27,7 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 				return err
 			}
 		}
-		a.traced = slices.ContainsFunc(a.steps, (*stepUndo).traces)
+		a.traced = slices.ContainsFunc(a.dataSteps(), (*stepUndo).traces)
 		unseen := a.unseen(ctx)
 		if len(unseen) > 0 && a.mayBeMistaken() {
 			a.traced = false
@@ -45,7 +45,7 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 		}
 		wait := min(since.Add(patience).Sub(a.Clock.Now()), patience)
 		// A write that may yet commit has not shown up while all that looks like it may be an older one's doing.
-		mayFollow := w.Unsettled() && !w.Undoing && !slices.ContainsFunc(a.steps, (*stepUndo).ownsAlone)
+		mayFollow := w.Unsettled() && !w.Undoing && !slices.ContainsFunc(a.dataSteps(), (*stepUndo).ownsAlone)
 		if !mayFollow && !mayLag && !mayReplay && (a.traced || len(unseen) == 0) || wait <= 0 {
 			a.weigh(unseen, harmless)
 			return nil
@@ -56,12 +56,17 @@ func (a *attempt) awaitTrace(ctx context.Context) error {
 	}
 }
 
+// dataSteps leaves out a subscription, which may show while the write's data is still on its way.
+func (a *attempt) dataSteps() []*stepUndo {
+	return slices.DeleteFunc(slices.Clone(a.steps), func(t *stepUndo) bool { return t.job.Step.Kind() == undo.Subscription })
+}
+
 // mayBeMistaken reports whether a part of the write, without the rest, is no proof that it took effect. It may
 // be a token that the page sent back, or the work of an older write that is late or lags.
 func (a *attempt) mayBeMistaken() bool {
 	w := a.write
 	proves := func(t *stepUndo) bool { return t.holdsOwn() && (t.job.Step.Shown != nil || t.ownsAlone()) }
-	return !w.Rejected() && !slices.ContainsFunc(a.steps, proves) || w.Unsettled() && a.followsLateWrite()
+	return !w.Rejected() && !slices.ContainsFunc(a.dataSteps(), proves) || w.Unsettled() && a.followsLateWrite()
 }
 
 // followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
@@ -119,7 +124,7 @@ func (a *attempt) expectation(unseen []undo.Unseen) (patience time.Duration, har
 			return t.job.Step.Kind().Declared() && !t.sawOutcome()
 		})
 		return clock.Grace, readable && !unproven || w.Unsettled() && !hidden
-	case (w.Result.Remarked || slices.ContainsFunc(a.steps, (*stepUndo).sawOutcome)) &&
+	case (w.Result.Remarked || slices.ContainsFunc(a.dataSteps(), (*stepUndo).sawOutcome)) &&
 		(readable || w.Result.Remarked && w.Result.Echoed):
 		// Most likely it was turned down. A replica that is a moment behind would look the same.
 		return a.brief(), true

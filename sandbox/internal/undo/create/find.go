@@ -178,8 +178,14 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 	if len(fitting) == 0 && w.Accepted() && !known[w.Result.ID] && list.Find(w.Result.ID) != nil {
 		fitting = []string{w.Result.ID} // the server rewrote what was sent
 	}
+	isNew := func(id string) bool {
+		if w.Unsettled() {
+			return u.Whole || u.IsNew(w, id, list)
+		}
+		return u.IsNew(w, id, List{}) || u.IsNew(w, id, list) && (w.Result.ID == id || u.tellsApart(list))
+	}
 	switch {
-	case len(fitting) == 1 && !w.Rejected() && (u.Whole && w.Unsettled() || u.IsNew(w, fitting[0], list)):
+	case len(fitting) == 1 && !w.Rejected() && isNew(fitting[0]):
 		u.made = &candidate{address: Member(w.Target(), fitting[0]), id: fitting[0], listed: true}
 		return u.made.found("")
 	case len(fitting) > 0:
@@ -197,6 +203,20 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 		return finding{lost: "the application did not say what it created, and it may be on a later page of the list"}
 	}
 	return finding{strangers: anyNew}
+}
+
+// tellsApart reports whether what was sent could pick the write's object from those that come later. Where an older
+// one has it too, the write may have made nothing, and a colleague may make the next.
+func (u *Undoer) tellsApart(list List) bool {
+	known := setOf(u.Known)
+	hasText := false
+	jsondoc.Leaves("", u.Sent, func(_ string, value any) {
+		text, _ := value.(string)
+		hasText = hasText || text != ""
+	})
+	return hasText && !slices.ContainsFunc(list.Items, func(item any) bool {
+		return known[undo.ObjectID(item)] && isAsSent(u.Sent, item, list)
+	})
 }
 
 func (u *Undoer) named(w *undo.Write) (*url.URL, string) {
