@@ -74,6 +74,21 @@ func TestTheGateKnowsWhatTheTestDid(t *testing.T) {
 	assert.Contains(t, strings.Join(evidence.Notices, "\n"), "/dropped/autosave came after the test used the page")
 }
 
+func TestWhatAScriptFilledInIsNotLost(t *testing.T) {
+	l := sharedLab()
+	policy := l.policy()
+	policy.Records["contact"] = sandbox.Record{Match: []string{"POST /write/contact"}}
+	page := l.serve(`<form method=post action=/write/contact><input name=nick value=Ann><input name=phone>
+		<button>Update</button></form><script>document.forms[0].phone.value = atob("NTU1")</script>`)
+	failsWith(t, func(t testing.TB) {
+		s := l.open(t, page, harness.Policy(policy), harness.Writes("contact"))
+		require.NoError(t, s.Page.Locator("[name=phone]").Clear())
+		_ = s.Page.GetByText("Update").Click() // the refusal may cut it short
+		awaitFailure(t, s)
+	}, "a script had filled it in")
+	assert.False(t, l.saw("contact"))
+}
+
 func TestThirdParties(t *testing.T) {
 	l := sharedLab()
 	other, requests := outsider(t)

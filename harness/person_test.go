@@ -154,6 +154,26 @@ func (l *lab) testApproval(t *testing.T, person *harnesstest.Person, browser har
 	assert.True(t, approve("twice", yes, `document.querySelector("button").click()`).Failed)
 	assert.Equal(t, 1, l.count("twice"))
 
+	followed := harnesstest.Run(t, func(t testing.TB) {
+		s := l.open(t, l.serve(`<button onclick="fetch('/risky/followed', {method: 'POST'})
+			.then(r => r.status == 200 && r.headers.has('Date') && fetch('/write/next', {method: 'POST'}))">Pay now</button>`),
+			browser, harness.HighRisk())
+		var asked sync.WaitGroup
+		defer asked.Wait()
+		asked.Go(func() { yes(person.Question(), s.Page) })
+		_ = s.Approve("pay the invoice", func() error {
+			err := s.Page.GetByText("Pay now").Click()
+			if l.saw("followed") || s.Loan().Guard.ApprovalUsed() {
+				awaitFailure(t, s)
+			}
+			return err
+		})
+		awaitFailure(t, s)
+	})
+	assert.Equal(t, []int{1, 0}, []int{l.count("followed"), l.count("next")})
+	assert.Contains(t, followed.Output, "/write/next")
+	assert.NotContains(t, followed.Output, "approved write was not sent")
+
 	for name, result := range map[string]harnesstest.Result{
 		"refused": approve("refused", func(question *harnesstest.Tab, _ playwright.Page) { question.Click("#no") }, ""),
 		"late":    approve("late", nil, "", harness.Wait(time.Second)),

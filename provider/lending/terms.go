@@ -56,6 +56,8 @@ type Request struct {
 	Prompted bool
 	// Passwords has what the pages' password inputs hold, by their names.
 	Passwords url.Values
+	// Filled has what script had put into blank controls of the sender's page, by the time that the test came to each.
+	Filled url.Values
 }
 
 // Response is the server's answer to a request that was sent.

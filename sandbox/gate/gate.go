@@ -38,6 +38,8 @@ type Request struct {
 	Prompted bool
 	// Passwords has what the pages' password inputs hold, by their names.
 	Passwords url.Values
+	// Filled has what script had put into blank controls of this page, by the time that the test came to each.
+	Filled url.Values
 }
 
 // Response is the application's answer to a write.

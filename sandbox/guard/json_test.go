@@ -28,7 +28,7 @@ func TestJSONIsRestored(t *testing.T) {
 		`PUT {"id":1,"note":"old","tier":"free","tags":[],"address":{},"extra":true}`,
 	} {
 		t.Run(write, func(t *testing.T) {
-			s := newSite(t, customerPolicy)
+			s := newSite(t, customerPolicy+marked(strings.Contains(write, "extra"), "    fields: [tags, address, extra]"))
 			c := s.resource("/c/1", customer)
 			r := s.begin(writes("customer"))
 			verb, data, _ := strings.Cut(write, " ")

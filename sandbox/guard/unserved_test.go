@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,40 @@ func TestAValueThatIsNeverServedIsNotOverwritten(t *testing.T) {
 			r := s.begin(writes("profile"))
 			r.refused(r.json("PATCH", "/profile", "{"+rest+sent+"}"), "under its ignore")
 		}
+	}
+	for served, sent := range map[string]string{
+		`"id": 1, "name": "Ann"`: `"quota": 5`, `"id": 2, "name": "Ann"`: `"role_ids": [3]`, `"name": "Ann"`: `"recovery_email": "x"`,
+	} {
+		s := newSite(t, "records: {profile: {match: PUT /profile}}")
+		s.resource("/profile", "{"+served+"}")
+		r := s.begin(writes("profile"))
+		r.refused(r.json("PUT", "/profile", "{"+served+", "+sent+"}"), "under its ignore")
+	}
+}
+
+func TestWhatScriptFilledInIsNotOverwritten(t *testing.T) {
+	for _, phone := range []string{"", "555+0199"} {
+		s := newSite(t, fmt.Sprintf(profileRecord, ""))
+		s.storingForm(map[string]string{"name": "Ann"}, func() string { return "<input name=phone>" })
+		r := s.begin(writes("profile")).open("/profile")
+		req := r.request("POST", "/profile", "application/x-www-form-urlencoded", "name=Bea&phone="+phone)
+		req.Filled = url.Values{"phone": {"555 0100"}}
+		r.refused(r.do(req), "a script had filled it in")
+	}
+}
+
+func TestABoxThatMaySubscribeIsRefusedAndASettingIsNot(t *testing.T) {
+	for label, refused := range map[string]bool{
+		"Subscribe": true, "Notify me": true, "Add to my watchlist": true, "Email me when this changes": true,
+		"Subscribe to the newsletter": false, "Notify me of mentions": false,
+	} {
+		s := newSite(t, fmt.Sprintf(profileRecord, ""))
+		s.storingForm(map[string]string{"name": "Ann"}, func() string {
+			return "<label><input type=checkbox name=w checked> " + label + "</label>"
+		})
+		r := s.begin(writes("profile")).open("/profile")
+		require.Equal(t, refused, r.submit("/profile", "name=Bea&w=on").Action == gate.Refuse, label)
+		_, _ = r.end()
 	}
 }
 
@@ -146,7 +181,7 @@ func TestSavingLeavesNoSubscription(t *testing.T) {
 
 func TestTheUndoGoesToNoOtherObjectAtItsURL(t *testing.T) {
 	for _, record := range []string{"", ", watch: {theme: {from: /workspace, json: theme}}"} {
-		for _, key := range []string{"id", "workspace_id", "slug", "name"} {
+		for _, key := range []string{"id", "workspace_id", "slug", "name", "title", "key", "uid", "workspaceName"} {
 			t.Run(record+key, func(t *testing.T) {
 				s := newSite(t, "records: {w: {match: PATCH /workspace"+record+"}}")
 				spaces, current := []object{{key: "a", "theme": "light"}, {key: "b", "theme": "dark"}}, 0

@@ -44,7 +44,7 @@ func toSandbox(r *lending.Request) *gate.Request {
 	return &gate.Request{
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: r.Body, Partial: r.Partial,
 		Kind: kinds[r.Kind], Page: r.Page, RedirectedFrom: r.RedirectedFrom,
-		Control: r.Control, Prompted: r.Prompted, Passwords: r.Passwords,
+		Control: r.Control, Prompted: r.Prompted, Passwords: r.Passwords, Filled: r.Filled,
 	}
 }
 

@@ -63,9 +63,11 @@ func IsWithheld(name, hint string) bool {
 
 // IsSubscription reports whether a box subscribes whoever saves its form, as "Watch this page" does.
 func IsSubscription(name, label string) bool {
-	s := joinedWords(Leaf(name))
-	return oneOf(s, "watch follow") || containsAny(s+" "+joinedWords(label), "watchthis", "followthis",
-		"subscribetothis", "subscribemeto", "watchpage", "notifymeofreplies", "notifymeofchanges")
+	s, says := joinedWords(Leaf(name)), joinedWords(label)
+	aboutThis := Words("this").In(label) && (Subscribing.In(label) || containsAny(says, "notifyme", "emailme"))
+	return aboutThis || oneOf(s, "watch follow subscribeme") || oneOf(says, string(Subscribing)+" notifyme") ||
+		containsAny(s+" "+says, "watchthis", "followthis", "subscribemeto", "watchpage", "mywatchlist", "aswatcher",
+			"notifymeofreplies", "notifymeofchanges")
 }
 
 // IsLock reports whether a field is a version or a timestamp that guards against lost updates.

@@ -140,7 +140,14 @@ const (
 	// Remarks name a text that goes with an edit, and is no part of the object.
 	Remarks Words = "note notes comment summary message reason log remark reply"
 	// Tenants name what a session may have a current one of.
-	Tenants Words = "workspace tenant org organization organisation account project team site company shop store space"
+	Tenants Words = Switched + " account site company shop store"
+	// Switched are those of them whose name is seldom a mere setting.
+	Switched Words = "workspace tenant org organization organisation project team space"
+	// Current mark a URL that serves whichever of them was opened last.
+	Current Words = "current active selected"
+	// Handles pick an object as an id does, and Titles are what people call it.
+	Handles Words = "slug key uid handle subdomain"
+	Titles  Words = "name title label"
 	// SecretFlags name a member that says that its neighbour is secret.
 	SecretFlags Words = "secret sensitive masked secure"
 	// Tokens name a token in an answer about anti-forgery.

@@ -24,8 +24,10 @@ type Request struct {
 	Control string
 	// Prompted says that a control of this very page has been used, or a key pressed.
 	Prompted bool
-	Query    []Field
-	Body     Body
+	// Filled has what script had put into blank controls of the page, before the test came to them.
+	Filled url.Values
+	Query  []Field
+	Body   Body
 	// Operation is set for one call of a protocol.
 	Operation *Operation
 

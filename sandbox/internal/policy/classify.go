@@ -81,7 +81,7 @@ func (a *Rules) Classify(r *gate.Request, custom []*record.Record) Finding {
 	f := Finding{Raw: r}
 	f.Request, f.Malformed = payload.Parse(r.Method, r.URL, r.Header, r.Body, r.Partial)
 	f.Request.Page, f.Request.Navigates = r.Page, r.Kind == gate.Navigation || r.Kind == gate.Frame
-	f.Request.Control, f.Request.Prompted = r.Control, r.Prompted
+	f.Request.Control, f.Request.Prompted, f.Request.Filled = r.Control, r.Prompted, r.Filled
 	if scheme := r.URL.Scheme; scheme == "data" || scheme == "blob" || scheme == "about" {
 		f.Class = Read
 		return f

@@ -21,15 +21,21 @@ func Identity(w *Write, state any) jsondoc.Object {
 	isCurrent := func(word string) bool { return guess.Tenants.Has(word) || slices.Contains(segments, word) }
 	for name, value := range fields {
 		words := guess.Split(name)
-		names := len(words) == 1 && !isRecord || len(words) == 2 && guess.IsReference(name)
+		names := len(words) == 1 && !isRecord ||
+			len(words) == 2 && (guess.IsReference(name) || !isRecord && guess.Handles.Has(words[1]))
 		ofTenant := names && isCurrent(words[0])
-		if guess.IsID(name) && name == guess.Leaf(name) || !pinned && (ofTenant || name == "slug") {
+		if guess.IsID(name) && name == guess.Leaf(name) || !pinned && (ofTenant || guess.Handles.Has(name)) {
 			identity[name] = value
 		}
 	}
 	// For want of an id, the name of something that a session may have a current one of.
-	if len(identity) == 0 && !pinned && guess.Tenants.In(w.Target().Path) && fields["name"] != nil {
-		identity["name"] = fields["name"]
+	if len(identity) == 0 && !pinned {
+		inPath := (guess.Tenants + " " + guess.Current).In(w.Target().Path)
+		for name, value := range fields {
+			if words := guess.Split(name); IsName(name) && (inPath && len(words) == 1 || !isRecord && len(words) == 2 && guess.Switched.Has(words[0])) {
+				identity[name] = value
+			}
+		}
 	}
 	if len(identity) == 0 {
 		return nil
@@ -38,7 +44,10 @@ func Identity(w *Write, state any) jsondoc.Object {
 }
 
 // IsName reports whether an Identity has this field for want of an id.
-func IsName(field string) bool { return field == "name" }
+func IsName(field string) bool {
+	words := guess.Split(field)
+	return len(words) > 0 && len(words) <= 2 && guess.Titles.Has(words[len(words)-1])
+}
 
 // identifiers returns a state's scalars, and the ids of the objects in it.
 func identifiers(state any) jsondoc.Object {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
@@ -10,13 +11,14 @@ import (
 
 // Input is what the test has done in its pages, which its requests may follow from.
 type Input struct {
-	clicked, typed string              // the labels of the last controls
-	page           string              // where the last was used
-	passwords      map[string]Password // by input
+	clicked, typed string                // the labels of the last controls
+	page           string                // where the last was used
+	passwords      map[string]Field      // by input
+	filled         map[string]url.Values // by page
 }
 
-// Password is what a password input holds.
-type Password struct{ Name, Value string }
+// Field is what an input holds.
+type Field struct{ Name, Value string }
 
 // Used notes that a control was clicked or changed, or else typed in.
 func (in *Input) Used(page, label string, typed bool) {
@@ -28,11 +30,22 @@ func (in *Input) Used(page, label string, typed bool) {
 }
 
 // Holds notes the value of a password input.
-func (in *Input) Holds(id string, p Password) {
+func (in *Input) Holds(id string, p Field) {
 	if in.passwords == nil {
-		in.passwords = map[string]Password{}
+		in.passwords = map[string]Field{}
 	}
 	in.passwords[id] = p
+}
+
+// Filled notes what script had put into a blank control when the test came to it.
+func (in *Input) Filled(page string, f Field) {
+	if in.filled == nil {
+		in.filled = map[string]url.Values{}
+	}
+	if page = pathOf(page); in.filled[page] == nil {
+		in.filled[page] = url.Values{}
+	}
+	in.filled[page].Set(f.Name, f.Value)
 }
 
 // Control is the label of the control that was used last.
@@ -44,7 +57,7 @@ func (in *Input) Forget() { *in = Input{passwords: in.passwords} }
 // describe adds it to a request of the tab at page. One that has moved on since, without a load, has not been used.
 func (in *Input) describe(r *lending.Request, page string) {
 	r.Control, r.Prompted = in.Control(), in.page != "" && in.page == pathOf(page)
-	r.Passwords = url.Values{}
+	r.Passwords, r.Filled = url.Values{}, maps.Clone(in.filled[pathOf(page)])
 	for _, p := range in.passwords {
 		r.Passwords.Add(p.Name, p.Value)
 	}

@@ -39,6 +39,14 @@ export function reportInput(scope, report) {
   on("submit", ({ target, submitter }) =>
     report("used", labelOf(submitter ?? target.querySelector("[type=submit], button:not([type])") ?? target)),
   );
+  // The server serves no value that script fills in, so only the page knows what the test is about to overwrite.
+  const entered = new WeakSet();
+  on("focus", (_event, [node]) => {
+    const { name, type, value, defaultValue } = node;
+    const typed = node.matches(FIELDS) && !/^(password|checkbox|radio|file|range|color)$/.test(type);
+    if (typed && name && value && defaultValue === "" && !entered.has(node)) report("filled", "", { name, value });
+    entered.add(node);
+  });
   // What is typed is no part of the label.
   on("keydown input pointerdown", (_event, [node]) =>
     report("typed", String(node.ariaLabel || node.name || node.id || node.localName)),

@@ -159,7 +159,7 @@ func (t *Target) reported(e cdp.BindingCalled) {
 		Detail string
 		Framed bool
 		credentials.ScriptChange
-		gate.Password
+		gate.Field
 	}
 	if json.Unmarshal([]byte(e.Payload), &report) != nil {
 		return
@@ -188,7 +188,9 @@ func (t *Target) reported(e cdp.BindingCalled) {
 	case "used", "typed":
 		s.Gate.Input.Used(t.URL, report.Detail, report.Kind == "typed")
 	case "password":
-		s.Gate.Input.Holds(report.Detail, report.Password)
+		s.Gate.Input.Holds(report.Detail, report.Field)
+	case "filled":
+		s.Gate.Input.Filled(t.URL, report.Field)
 	case "taken":
 		s.Gate.VerdictTaken(report.Detail)
 	case lending.Note, lending.Kept, lending.Captcha, lending.Permission, lending.Control:

@@ -104,7 +104,7 @@ func (c *comparison) compare(read, sent any) error {
 	if u.Keys = jsondoc.Keys(fields); len(fields) == 0 && posts {
 		return c.differs("the request has no fields")
 	}
-	// Only a client that sends all of a document is taken to add keys to it.
+	// Only a client that sends all of a document is taken to add keys to it, and a record's are its server's to choose.
 	sendsAll := !c.list && !slices.ContainsFunc(jsondoc.Keys(resource), func(key string) bool {
 		_, ok := fields[key]
 		return !ok && !guess.IsBookkeeping(key)
@@ -135,7 +135,7 @@ func (c *comparison) sort(d jsondoc.Change, sendsAll bool) error {
 		return c.lacks(name)
 	case added && jsondoc.Empty(d.New) && (d.New != false || listed), replaced && (retyped(d) || c.isStale(d)):
 		u.Incidental = append(u.Incidental, d)
-	case added && (guess.IsSecret(key) || top && !sendsAll) && !listed:
+	case added && (guess.IsSecret(key) || guess.IsWithheld(key, "") || top && (!sendsAll || c.hasID)) && !listed:
 		return c.lacks(name)
 	case replaced && !sameShape(d.Old, d.New):
 		return c.differs("%s is not the same kind of value in both", name)

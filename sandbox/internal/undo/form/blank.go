@@ -33,6 +33,12 @@ func (c *comparison) compareBlank(ctx context.Context, control *htmlform.Control
 	}
 }
 
+// overwritesFilled reports whether the test has changed or emptied what script had put into a blank control.
+func (c *comparison) overwritesFilled(control *htmlform.Control, values []string) bool {
+	filled := c.Request.Filled.Get(control.Name)
+	return filled != "" && !guess.Stored(filled, undo.List(values)) && !guess.FieldIn(c.Fields, control.Name)
+}
+
 var script = regexp.MustCompile(`(?is)<script\b[^>]*>(.*?)</script`)
 
 // wasFilledIn reports whether the server gives the page's scripts this very value under the control's name.

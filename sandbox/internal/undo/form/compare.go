@@ -74,6 +74,9 @@ func (c *comparison) compare(ctx context.Context) error {
 			if err := c.compareHidden(ctx, control, values); err != nil {
 				return err
 			}
+		case undo.Blank(old) && wasSent && c.overwritesFilled(control, values):
+			c.cannot("%s is served blank, and a script had filled it in, so no read could show that its old value is back "+
+				"(if that value was only a suggestion, list it under the record's fields)", control.Name)
 		case undo.Blank(old) && !undo.Blank(values) && !control.Choice():
 			c.compareBlank(ctx, control, values)
 		case control.Type == "checkbox" && !undo.Blank(undo.Minus(old, control.Hidden)) && c.Subscription == nil &&
