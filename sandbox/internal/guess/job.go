@@ -40,10 +40,14 @@ func JobQueue(table string, columns []string) Queue {
 	return NoQueue
 }
 
+// JobPart reports whether a table that refers to a queue has the workers' own rows about its jobs.
+func JobPart(table string) bool { return Words("execution attempt claim").NounIn(table) }
+
 // JobProgress reports whether a column is one that a worker sets.
-func JobProgress(column string) bool {
-	return stateColumns.In(column) || doneColumns.In(column) || claimColumns.In(column)
-}
+func JobProgress(column string) bool { return JobClaim(column) || doneColumns.In(column) }
+
+// JobClaim reports whether a column can say that a worker has the job.
+func JobClaim(column string) bool { return stateColumns.In(column) || claimColumns.In(column) }
 
 // Stage is how far a job has got.
 type Stage int

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
@@ -90,16 +88,19 @@ func (j *job) progress() []*change {
 	return slices.DeleteFunc(slices.Clone(j.changes), func(c *change) bool {
 		if c.Old == nil {
 			return j.Queue != guess.QueueByColumns || stageOf(j.table, c.New) != guess.Working
-		} else if c.New == nil || j.Queue == guess.QueueByColumns {
-			return false
 		}
-		for i, column := range j.table.Columns {
-			if c.Old[i] != c.New[i] && guess.JobProgress(column.Name) {
-				return false
-			}
-		}
-		return true
+		return c.New != nil && j.Queue != guess.QueueByColumns && !c.progresses()
 	})
+}
+
+// progresses reports whether a change is an update of a column that a worker sets.
+func (c *change) progresses() bool {
+	for i, column := range c.table.Columns {
+		if c.Old != nil && c.New != nil && c.Old[i] != c.New[i] && guess.JobProgress(column.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // worked reports whether a worker has touched the job. While a request is in flight, that takes a sure queue.
@@ -136,6 +137,7 @@ func (a *attribution) followJobs() {
 	// An old job's worker may add rows to the queue, which are then old jobs too.
 	for done, again := map[*job]bool{}, true; again; {
 		again = false
+		a.followParts()
 		for _, j := range a.jobs {
 			if !done[j] && !queued(j) && j.worked() {
 				done[j], again = true, true
@@ -154,6 +156,49 @@ func (a *attribution) followJobs() {
 	}
 }
 
+// jobOf returns the row of a sure queue that a changed row refers to, as an attempt or a place in line does.
+func (a *attribution) jobOf(c *change) (_ place, ok bool) {
+	for _, key := range c.table.Foreign {
+		parent := a.tables[key.Parent.Name]
+		if parent != nil && parent != c.table && slices.Equal(key.Referred, parent.Key) &&
+			a.queue(parent).Queue == guess.QueueByColumns && guess.JobPart(c.table.Root) {
+			values := origin(c.Entry).Pick(key.Columns)
+			return place{parent, values.ID()}, !slices.Contains(values, schema.Null)
+		}
+	}
+	return place{}, false
+}
+
+// followParts gives the rows that a worker keeps about a job to whoever queued it.
+func (a *attribution) followParts() {
+	parts, added := map[place][]*change{}, map[place]*change{}
+	for _, c := range a.changes {
+		if p, ok := a.jobOf(c); ok && c.open {
+			parts[p] = append(parts[p], c)
+		}
+	}
+	for _, j := range a.jobs {
+		if j.first().Old == nil {
+			added[j.place] = j.first()
+		}
+	}
+	for p, changes := range parts {
+		byWorker := slices.ContainsFunc(changes, func(c *change) bool { return !c.requested() })
+		for _, c := range changes {
+			if first := added[p]; first != nil && first.owner != outsider {
+				if !c.requested() {
+					c.owner = first.owner
+				}
+			} else if byWorker {
+				c.leave()
+			}
+		}
+	}
+}
+
+// leave takes a change out of the undo, and has it named if it would have gone back.
+func (c *change) leave() { c.owner, c.named = outsider, c.open && (c.named || c.owner.mayBeTest()) }
+
 // leaveJob takes a job that no test has queued, and what it has written, out of the undo.
 func (a *attribution) leaveJob(j *job, ours []func(*change) bool) {
 	progress, during, made := j.progress(), j.during(), map[place]bool{}
@@ -163,7 +208,9 @@ func (a *attribution) leaveJob(j *job, ours []func(*change) bool) {
 		}
 		// A worker writes its results, and then says that it is done. One that touches a job only once may begin so.
 		ends := func(p *change) bool {
-			return !inHand(j.table, p.New) && (c.Seq < p.Seq && c.leadsTo(p) || c.Seq > p.Seq && len(progress) == 1 && p.leadsTo(c))
+			pooled := elapsed(c.Time, p.Time) <= clock.Burst && !a.follows(a.record, c, clock.LateRow)
+			return !inHand(j.table, p.New) &&
+				(c.Seq < p.Seq && (c.leadsTo(p) || pooled) || c.Seq > p.Seq && len(progress) == 1 && p.leadsTo(c))
 		}
 		switch {
 		case c.Undoer != "" || !c.open && c.owner != rival || made[c.places[0]]:
@@ -176,7 +223,7 @@ func (a *attribution) leaveJob(j *job, ours []func(*change) bool) {
 			slices.ContainsFunc(ours, func(ourJob func(*change) bool) bool { return ourJob(c) }):
 			continue
 		}
-		c.owner, c.named = outsider, c.open && (c.named || c.owner.mayBeTest())
+		c.leave()
 	}
 }
 
@@ -192,80 +239,4 @@ func (a *attribution) giveJob(j *job) {
 			c.owner = assumed
 		}
 	}
-}
-
-// ourJobs returns the jobs that the test has queued, whether or not their rows are its own to remove.
-func (a *attribution) ourJobs() []*job {
-	return slices.DeleteFunc(slices.Clone(a.jobs), func(j *job) bool {
-		c := j.first()
-		return c.Old != nil || a.stuck[j.name()] ||
-			c.owner != seen && c.owner != assumed && (!c.open || c.write == nil || !c.write.answered())
-	})
-}
-
-// unfinishedJobs returns the test's jobs that a worker has, and reports whether other work may be under way.
-func (a *attribution) unfinishedJobs(ctx context.Context, now int64) (running []*job, likely bool, err error) {
-	for _, j := range a.ourJobs() {
-		last, progress := j.last(), j.progress()
-		recent := elapsed(last.Time, now) < clock.LikelyJob
-		switch stage := stageOf(j.table, last.New); {
-		case j.unfinished != "" && last.New != nil:
-			var args []any
-			where := "WHERE " + a.Equal(&args, j.table, []schema.Row{last.New}) + " AND (" + j.unfinished + "\n)"
-			found, err := a.Rows(ctx, j.table, where, args)
-			if err != nil {
-				return nil, false, err
-			} else if len(found) > 0 && len(progress) > 0 && (stage != guess.Waiting || a.declares(j.table)) {
-				running = append(running, j)
-			} else if len(found) > 0 {
-				likely = likely || elapsed(last.Time, now) < clock.JobPickup
-			}
-		case j.unfinished != "":
-		case inHand(j.table, last.New) && len(progress) > 0 && (j.worked() || last.write == j.first().write):
-			running = append(running, j)
-		case stage == guess.Working, len(progress) == 1 && j.worked() && stage == guess.UnknownStage:
-			likely = likely || recent
-		case len(progress) == 1 && last.New == nil && j.worked() && j.Queue == guess.QueueByColumns:
-			likely = likely || recent && !a.resultOf(last) // some workers take a job by deleting it
-		}
-	}
-	return running, likely || a.processing(now), nil
-}
-
-// declares reports whether the policy's condition for a queue is one of its own, whose states Loaner cannot read.
-func (a *attribution) declares(t *schema.Table) bool {
-	return a.queue(t).unfinished != guess.UnfinishedJobs(t.Root, columnNames(t))
-}
-
-// resultOf reports whether something was written, outside any request, with a job's removal or after it.
-func (a *attribution) resultOf(removal *change) bool {
-	return slices.ContainsFunc(a.changes, func(c *change) bool {
-		return c.open && !c.requested() && !a.isQueue(c.table) && (c.Seq > removal.Seq || c.leadsTo(removal))
-	})
-}
-
-// processing reports whether something outside any request has just said, in a row that the test has written, that it
-// is at work. That is all that shows of a queue which is kept elsewhere.
-func (a *attribution) processing(now int64) bool {
-	written, working := map[place]bool{}, map[place]bool{}
-	for _, c := range a.changes {
-		switch p := c.places[0]; {
-		case !c.open || !c.owner.mayBeTest():
-		case c.requested():
-			written[p] = true
-			delete(working, p)
-		case written[p] && elapsed(c.Time, now) < clock.LikelyJob && stageOf(c.table, c.New) == guess.Working:
-			working[p] = true
-		default:
-			delete(working, p)
-		}
-	}
-	return len(working) > 0
-}
-
-var errJobMoved = errors.New("a worker took one of the test's jobs during the undo")
-
-// jobsMoved reports whether one of the test's jobs has changed since the wait ended.
-func (u *undo) jobsMoved() bool {
-	return u.settled != nil && slices.ContainsFunc(u.log.ourJobs(), func(j *job) bool { return !u.settled[j.last().Seq] })
 }
