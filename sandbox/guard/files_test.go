@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,6 +103,34 @@ func TestAFolderComesBack(t *testing.T) {
 	})
 }
 
+func TestAFileThatTheApplicationHoldsOpenStaysTheSameFile(t *testing.T) {
+	d := newDisk(t)
+	held, err := os.OpenFile(d.at("a.txt"), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer held.Close()
+	r := d.begin(writes("database"))
+	d.do(r, func() { _, _ = held.WriteString(", the test's") })
+	r.restored()
+	_, err = held.WriteString(", the developer's")
+	require.NoError(t, err)
+	require.Equal(t, "-rw-r----- first, the developer's", tree(t, d.root)["/a.txt"])
+}
+
+func TestWhatAnApplicationHasReadFromItsFilesIsAskedAbout(t *testing.T) {
+	d := newDisk(t)
+	listed := "<li>Shopping<li>Holidays"
+	d.HandleFunc("GET /list", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(w, listed)
+	})
+	r := d.begin(writes("database"))
+	r.open("/list")
+	d.do(r, func() { d.must(os.Remove(d.at("a.txt"))); listed = "<li>Holidays" })
+	_, err := r.end()
+	require.ErrorContains(t, err, "a cache is the likely cause")
+	require.FileExists(t, d.at("a.txt"))
+}
+
 func TestAFolderThatDidNotExistGoesAgain(t *testing.T) {
 	d := newDisk(t)
 	d.must(os.RemoveAll(d.root))
@@ -162,7 +191,7 @@ func TestRedoGivesBackAFileThatNoWriteMade(t *testing.T) {
 	d.write("a.txt", "the developer's edit")
 	d.write("drafts/mine.txt", "the developer's draft")
 	d.write("changed again.txt", "first")
-	r.restored()
+	require.Regexp(t, "drafts/mine.txt.*loaner redo", strings.Join(r.restored().Notices, "\n"))
 	require.NotContains(t, d.stored(""), "the developer's")
 	d.write("changed again.txt", "second")
 

@@ -70,7 +70,7 @@ func reportRecovery(ctx context.Context, l *place.Loan, r rows.Report) (*evidenc
 	found := &place.Result{Changed: len(r.Undone) > 0}
 	found.Recovery.Journal = r.ID
 	evidence.AddRows(&found.Evidence, l.Masker, r, nil)
-	served.Then(ctx, l, found)
+	served.Recovered(ctx, l, found)
 	e, err := l.Conclude(&found.Evidence)
 	return e, errors.Join(err, evidence.Save(e, l.State.Home))
 }

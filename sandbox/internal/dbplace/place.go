@@ -17,7 +17,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/loaner/loaner/sandbox/gate"
-	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/place"
@@ -105,10 +104,10 @@ func (p *Place) noteEarlier(ctx context.Context, r rows.Report) {
 		p.Log.Notice("rows were not watched, so any that this test changed stay: " + r.Err.Error())
 	}
 	if r.Fresh {
-		if len(r.Assumed) > 0 {
-			p.Log.Notice("for " + r.Test.Name + ", " + evidence.Assumed(p.Masker, r.Assumed))
+		e, _ := reportRecovery(ctx, p.Loan, r) // its evidence has the error
+		for _, notice := range e.Notices {
+			p.Log.Notice("for " + r.Test.Name + ", " + notice)
 		}
-		_, _ = reportRecovery(ctx, p.Loan, r) // its evidence has the error
 		p.Log.Note(fmt.Sprintf("finished the rollback of %s first (%s)", r.Test.Name, r.ID))
 	}
 	if len(r.Leftovers) > 0 {

@@ -91,8 +91,11 @@ func AddRows(e *Evidence, m *secret.Masker, r rows.Report, faults []Leftover) st
 }
 
 // Assumed tells of rows that were undone although they may be someone else's.
-func Assumed(m *secret.Masker, taken []rows.Row) string {
-	return "undone, though no write of the test's was seen to change them: " + listRows(m, taken) +
+func Assumed(m *secret.Masker, taken []rows.Row) string { return Took(listRows(m, taken)) }
+
+// Took is Assumed for anything that has a name.
+func Took(names ...string) string {
+	return "undone, though no write of the test's was seen to change them: " + strings.Join(names, ", ") +
 		"; `loaner redo` gives them back"
 }
 

@@ -105,18 +105,18 @@ func recoverLoan(ctx context.Context, l *place.Loan, c *Copy, id string) (*evide
 	if c.find(id) == c.open {
 		old = c.changedSince(0)
 	}
+	l = l.RecoveryOf(ended.Test, ended.Account)
 	outcomes, err := c.undo(l, ended.Test, old, nil)
 	if err != nil {
 		return nil, err
 	}
-	l = l.RecoveryOf(ended.Test, ended.Account)
 	r := new(place.Result)
 	r.Recovery = evidence.Recovery{State: evidence.RecoveryRestored, Journal: id}
 	ended.Old, ended.Kept = tell(l, c, id, outcomes, nil, r), false
 	if err = c.record(line{End: &ended}); err == nil && c.open == nil {
 		err = c.tidy()
 	}
-	served.Then(ctx, l, r)
+	served.Recovered(ctx, l, r)
 	e, problems := l.Conclude(&r.Evidence)
 	return e, errors.Join(problems, err, evidence.Save(e, l.State.Home))
 }

@@ -94,9 +94,14 @@ func (p *Place) Prepare(ctx context.Context) (err error) {
 
 func (p *Place) finishKilled(ctx context.Context) error {
 	killed := *p.copy.open
-	if e, err := recoverLoan(ctx, p.Loan, p.copy, killed.ID); e == nil {
+	e, err := recoverLoan(ctx, p.Loan, p.copy, killed.ID)
+	if e == nil {
 		return fmt.Errorf("an earlier test, %s, left files to put back: %w", killed.Test, err)
-	} else if err != nil {
+	}
+	for _, notice := range e.Notices {
+		p.Log.Notice("for " + killed.Test + ", " + notice)
+	}
+	if err != nil {
 		p.Log.Notice(fmt.Sprintf("files that %s changed are not back; see `loaner recover --preview %s`", killed.Test, killed.ID))
 	} else {
 		p.Log.Note(fmt.Sprintf("finished the rollback of %s first (%s)", killed.Test, killed.ID))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/loaner/loaner/sandbox/internal/clock"
+	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
@@ -25,6 +27,9 @@ type taken struct {
 	Bytes       map[string][]byte
 }
 
+// A test's output names so many files.
+const maxNamed = 20
+
 // flight is the time from a write's release to its answer. What changes then is the test's.
 type flight struct{ sent, answered time.Time }
 
@@ -35,7 +40,9 @@ func (c *Copy) undo(l *place.Loan, test string, old []*entry, flights []flight) 
 	for _, left := range old {
 		found := c.at(left.Path)
 		changed := time.Unix(0, found.Stamp.Changed)
-		inFlight := func(f flight) bool { return changed.After(f.sent) && changed.Before(f.answered) }
+		inFlight := func(f flight) bool { // a file's clock lags
+			return changed.After(f.sent.Add(-clock.FileTick)) && changed.Before(f.answered)
+		}
 		if found.Kind == absent || found.Kind == database || left.Kind == database ||
 			found.Kind != directory && slices.ContainsFunc(flights, inFlight) {
 			continue
@@ -61,6 +68,10 @@ func (c *Copy) undo(l *place.Loan, test string, old []*entry, flights []flight) 
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep what the undo would take: %w", err)
 		}
+		if more := len(names) - maxNamed; more > 0 {
+			names = append(names[:maxNamed], fmt.Sprintf("and %d more", more))
+		}
+		l.Log.Notice(evidence.Took(names...))
 	}
 	return c.restore(old)
 }

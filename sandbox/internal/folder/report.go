@@ -20,6 +20,8 @@ func tell(l *place.Loan, c *Copy, id string, outcomes []outcome, err error, r *p
 	for _, o := range outcomes {
 		shown := evidence.File{Path: c.show(o.old), Change: o.old.change(o.taken), Recovery: evidence.RecoveryRestored}
 		switch isDatabase := o.old.Kind == database || o.taken.Kind == database; {
+		case o.old.Kind == database && o.taken.Kind == absent && withoutJournal(shown.Path) == shown.Path:
+			o.reason = "it is gone, and was never copied, since it is a database"
 		case isDatabase && l.Rules.Database != nil:
 			if !c.isDatabase(string(o.old.Path)) {
 				l.Log.Note("not put back, since it is a database: " + withoutJournal(shown.Path))

@@ -52,7 +52,7 @@ func (c *Copy) restore(old []*entry) ([]outcome, error) {
 		}
 	}
 	for _, o := range movable {
-		errs[o.old.Path] = cmp.Or(errs[o.old.Path], c.put(root, o.old))
+		errs[o.old.Path] = cmp.Or(errs[o.old.Path], c.put(root, o.old, o.taken))
 	}
 	for _, e := range closed {
 		_ = root.Chmod(string(e.Path), e.Mode) // the next look finds one that stays open
@@ -88,8 +88,13 @@ func (c *Copy) openUp(root *os.Root, outcomes []outcome) (closed []*entry) {
 }
 
 // put makes an entry. A file is replaced as a whole, so that nobody reads half of it and no other name of it changes.
-func (c *Copy) put(root *os.Root, e *entry) (err error) {
+// One that the application has written in place is written in place too, since it may hold that one open.
+func (c *Copy) put(root *os.Root, e, now *entry) (err error) {
 	target := string(e.Path)
+	if info, err := root.Lstat(target); err == nil && e.Kind == file && info.Mode().IsRegular() && hasOneName(info) &&
+		e.Stamp.Inode == now.Stamp.Inode && (e.Content == now.Content || c.write(root, target, e, os.O_TRUNC) == nil) {
+		return root.Chmod(target, e.Mode)
+	}
 	made := path.Join(path.Dir(target), ".loaner-"+rand.Text())
 	switch e.Kind {
 	case directory:
@@ -101,7 +106,7 @@ func (c *Copy) put(root *os.Root, e *entry) (err error) {
 	case link:
 		err = root.Symlink(string(e.Target), made)
 	case file:
-		err = c.write(root, made, e)
+		err = c.write(root, made, e, os.O_CREATE|os.O_EXCL)
 	default:
 		return nil
 	}
@@ -117,13 +122,13 @@ func (c *Copy) put(root *os.Root, e *entry) (err error) {
 	return err
 }
 
-func (c *Copy) write(root *os.Root, path string, e *entry) error {
+func (c *Copy) write(root *os.Root, path string, e *entry, how int) error {
 	kept, err := os.Open(c.contentPath(e.Content))
 	if err != nil {
 		return err
 	}
 	defer kept.Close()
-	f, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := root.OpenFile(path, os.O_WRONLY|how, 0o600)
 	if err != nil {
 		return err
 	}

@@ -8,3 +8,5 @@ func stampOf(info fs.FileInfo) stamp {
 	modified := info.ModTime().UnixNano()
 	return stamp{Size: info.Size(), Modified: modified, Changed: modified}
 }
+
+func hasOneName(fs.FileInfo) bool { return false }

@@ -41,6 +41,14 @@ func Then(ctx context.Context, l *place.Loan, r *place.Result) {
 	}
 }
 
+// Recovered is Then for the undo of a test that has ended. What the application served before that one is not known.
+func Recovered(ctx context.Context, l *place.Loan, r *place.Result) {
+	if r.Changed && l.Rules.Then == nil {
+		r.Notices = append(r.Notices, "the application was not asked what it serves now; restart it if it has a cache")
+	}
+	Then(ctx, l, r)
+}
+
 func send(ctx context.Context, l *place.Loan, then *policy.Then) error {
 	req, err := http.NewRequestWithContext(ctx, then.Verb, then.URL.String(), nil)
 	if err != nil {
