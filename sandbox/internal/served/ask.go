@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,9 @@ func (c *Check) AfterUndo(ctx context.Context, r *place.Result, repair Repair) {
 		c.asked = nil
 	}
 	t := c.traces(r)
+	if t.shared && (len(t.replaced) == 0 || !slices.ContainsFunc(t.written, t.isTyped)) { // which no other source can show
+		c.asked = slices.DeleteFunc(c.asked, func(s *source) bool { return !s.own })
+	}
 	stale, answered := c.ask(ctx, t)
 	// Where nothing watched has changed, nothing could take a repair back, and a kept table is to stay as it is.
 	if len(stale) > 0 && t.watched && c.repair(ctx, repair.Transport) {
@@ -97,13 +101,13 @@ func (c *Check) ask(ctx context.Context, t traces) (stale []evidence.Leftover, a
 	return stale, answered
 }
 
-// So many differences of one source are shown.
-const maxShown = 5
+// So many differences of one source are shown. So many reads tell a stale page from one that picks a text at random.
+const maxShown, quickReads = 5, 6
 
 // compare reads a source until the judge finds it as it was, or it has been the same for a tick of the clock.
 func (c *Check) compare(ctx context.Context, s *source, t traces) (left []evidence.Leftover, _ error) {
 	var reads []judge.Read
-	for _, pause := range []time.Duration{0, 0, clock.Tick} {
+	for _, pause := range append(make([]time.Duration, quickReads), clock.Tick) {
 		if err := c.Clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
@@ -113,9 +117,9 @@ func (c *Check) compare(ctx context.Context, s *source, t traces) (left []eviden
 		}
 		now := stateOf(answer)
 		if reads = append(reads, judge.Read{State: now}); s.before != nil {
-			left = differences(stateOf(s.before), reads, t, s.untouched)
+			left = differences(s, reads, t)
 		} else {
-			left = remnants(t.stays(stateOf(s.during), now, c.known()), s.url)
+			left = remnants(t.stays(stateOf(s.during), now, c.known()), s.url, now)
 		}
 		if len(left) == 0 {
 			break
@@ -124,11 +128,11 @@ func (c *Check) compare(ctx context.Context, s *source, t traces) (left []eviden
 	return left, nil
 }
 
-func differences(before jsondoc.Object, reads []judge.Read, t traces, untouched bool) (left []evidence.Leftover) {
-	explained := t.in(before, reads[len(reads)-1].State.(jsondoc.Object), untouched)
-	for _, d := range judge.Decide(judge.Case{Before: before, Reads: reads, Shown: explained}).Left {
+func differences(s *source, reads []judge.Read, t traces) (left []evidence.Leftover) {
+	before := stateOf(s.before)
+	for _, d := range judge.Decide(judge.Case{Before: before, Reads: reads, Shown: t.in(s, before, reads)}).Left {
 		l := evidence.Leftover{Field: d.Path[0].Key, Old: jsondoc.Text(d.Old), Now: jsondoc.Text(d.New)}
-		if l.Field != "text" && len(d.Path) > 1 {
+		if l.Field != "text" && l.Field != "script" && len(d.Path) > 1 {
 			l.Field = d.Path[1:].String()
 		}
 		left = append(left, l)
@@ -137,11 +141,12 @@ func differences(before jsondoc.Object, reads []judge.Read, t traces, untouched 
 }
 
 // remnants leaves out a value that the URL has, since a search shows what it was asked for.
-func remnants(values []string, u *url.URL) (left []evidence.Leftover) {
+func remnants(values []string, u *url.URL, state jsondoc.Object) (left []evidence.Leftover) {
 	address, _ := url.QueryUnescape(u.RequestURI())
 	for _, value := range values {
-		if !strings.Contains(address, value) {
-			left = append(left, evidence.Leftover{Field: "text", Now: value})
+		if !strings.Contains(strings.ToLower(address), value) {
+			shown := regexp.MustCompile("(?i)" + regexp.QuoteMeta(value)).FindString(valuesIn(state))
+			left = append(left, evidence.Leftover{Field: "text", Now: shown})
 		}
 	}
 	return left
@@ -151,7 +156,7 @@ func remnants(values []string, u *url.URL) (left []evidence.Leftover) {
 func (c *Check) known() (text string) {
 	for _, s := range c.asked {
 		if s.untouched {
-			text += valuesIn(stateOf(s.before))
+			text += searchable(stateOf(s.before))
 		}
 	}
 	return text

@@ -113,7 +113,7 @@ func (c *Check) Loaded(f policy.Finding) {
 	u := undo.ParseURL(undo.WithoutFragment(r.URL))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if guess.IsFileName(u.Path) {
+	if r.Kind == gate.Subresource || path.Ext(u.Path) != "" {
 		c.assets = append(c.assets[max(0, len(c.assets)-10*maxRemembered):], u)
 	}
 	c.pageDue = c.pageDue && r.Kind != gate.Navigation
@@ -155,7 +155,7 @@ func (c *Check) BeforeWrite(ctx context.Context, w *place.Write) {
 			s.header = (&undo.Write{URL: own.String(), Header: undo.OwnHeaders(req.Header)}).ReadHeader(own)
 		}
 	}
-	due := c.untried(c.pageDue)
+	due := c.untried(func(s *source) bool { return !s.page || !c.pageDue })
 	c.mu.Unlock()
 	if len(due) > 0 {
 		c.Traffic.AwaitAnswers(ctx)
@@ -167,12 +167,10 @@ func (c *Check) BeforeWrite(ctx context.Context, w *place.Write) {
 	}
 }
 
-// untried picks the newest sources that have not been read. In a database that others write to, any but a write's own
-// may show their values, which can equal the test's.
-func (c *Check) untried(withoutPages bool) (due []*source) {
+// untried picks the newest sources that have not been read.
+func (c *Check) untried(wanted func(*source) bool) (due []*source) {
 	for _, s := range slices.Backward(c.loaded) {
-		if len(due) < maxPerWrite && len(c.asked) < maxRemembered && !s.tried && !(s.page && withoutPages) &&
-			(s.own || c.Rules.Exclusive()) {
+		if len(due) < maxPerWrite && len(c.asked) < maxRemembered && !s.tried && wanted(s) {
 			s.tried, due = true, append(due, s)
 		}
 	}
@@ -202,7 +200,8 @@ func (c *Check) BeforeUndo(ctx context.Context) {
 		return
 	}
 	c.mu.Lock()
-	due := c.untried(false)
+	// In a database that others write to, what any but a write's own URL shows may be theirs, and equal the test's.
+	due := c.untried(func(s *source) bool { return s.own || c.Rules.Exclusive() })
 	c.mu.Unlock()
 	for _, s := range due {
 		if s.during, _ = c.read(ctx, s); s.during != nil {

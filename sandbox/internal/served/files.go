@@ -128,7 +128,7 @@ func lostNames(row rows.Row) (names []string) {
 			values = strings.Split(valuesIn(doc), "\n")
 		}
 		for _, value := range values {
-			if guess.IsFileName(value) && !strings.Contains(value, "://") && !strings.Contains(textOf(c.New), value) {
+			if guess.NamesFile(c.Column, value) && !strings.Contains(value, "://") && !strings.Contains(textOf(c.New), value) {
 				names = append(names, value)
 			}
 		}

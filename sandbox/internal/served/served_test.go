@@ -35,6 +35,7 @@ type blog struct {
 
 	mu                  sync.Mutex
 	cache, motto, flash string
+	language, token     string
 	cart, reads         int
 	log                 []string
 }
@@ -55,7 +56,8 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if os.Remove(filepath.Join(b.dir, "restart")) == nil || r.URL.Path == "/flush" {
 		b.cache = ""
 	}
-	b.cache = cmp.Or(b.cache, b.value("SELECT title || ' with ' || (SELECT count(*) FROM posts) || ' posts' FROM site"))
+	b.cache = cmp.Or(b.cache, b.value(`SELECT iif(title = 'loud', 'LOUD', title) || ' with ' || (SELECT count(*) FROM posts) ||
+		' posts, ' || iif(open, 'public', 'private') || printf(', at $%.2f', price / 100.0) FROM site`))
 	if r.URL.Path != "/me" {
 		b.log = append(b.log, r.Method+" "+r.URL.Path)
 	}
@@ -67,6 +69,8 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprintf(w, "<h1>%s</h1><p>%s</p><p>%d in the cart</p><i>%s</i><p>visit %d at %s</p><input name=t value=%s>",
 			b.cache, b.motto, b.cart, b.flash, b.reads, time.Now().Format(time.TimeOnly), rand.Text())
+		fmt.Fprintf(w, "<p>request %s<p>%s<p>%s<script>token = %q</script>",
+			rand.Text(), []string{"Tea", "Coffee", "Milk"}[b.reads%3], b.language, b.token)
 		b.flash = ""
 	case "GET /edit":
 		w.Header().Set("Content-Type", "text/html")
@@ -87,10 +91,22 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "\x89PNG")
 	case "POST /motto":
 		b.motto = "Seize the day"
+	case "POST /publish":
+		b.exec("UPDATE site SET open = 1")
+		b.cache, b.token = "", rand.Text()
+	case "POST /price":
+		b.exec("UPDATE site SET price = ? * 100", r.FormValue("price"))
+		b.cache = ""
+	case "POST /posts/2/delete":
+		b.exec("DELETE FROM documents")
+	case "POST /choose":
+		b.language = r.FormValue("lang")
 	case "POST /cart":
 		b.cart++
 	}
 }
+
+const parallel = "database: {url: 'file:app.db', private: true, parallel: true, settle: 1ms}"
 
 func newBlog(t *testing.T, policy string) *blog {
 	b := &blog{t: t, dir: t.TempDir(), motto: "Take your time"}
@@ -98,15 +114,20 @@ func newBlog(t *testing.T, policy string) *blog {
 	b.db, err = sql.Open("sqlite", filepath.Join(b.dir, "app.db")+"?_pragma=busy_timeout(5000)&_pragma=synchronous(0)")
 	require.NoError(t, err)
 	t.Cleanup(func() { b.db.Close() })
-	b.exec(`CREATE TABLE site (id INTEGER PRIMARY KEY, title TEXT, edits INTEGER); INSERT INTO site VALUES (1, 'My blog', 0);
+	b.exec(`CREATE TABLE site (id INTEGER PRIMARY KEY, title TEXT, edits INTEGER, open INTEGER, price INTEGER);
+		INSERT INTO site VALUES (1, 'My blog', 0, 0, 1000);
+		CREATE TABLE documents (id INTEGER PRIMARY KEY, file_path TEXT); INSERT INTO documents VALUES (1, 'store/ab/cdef');
 		CREATE TABLE posts (id INTEGER PRIMARY KEY, picture TEXT, data BLOB); INSERT INTO posts VALUES (1, 'cat.png', NULL)`)
 	server := httptest.NewServer(b)
 	t.Cleanup(server.Close)
 	t.Setenv("LOANER_HOME", t.TempDir())
 	t.Setenv("LOANER_STORE", "")
 	path := filepath.Join(b.dir, "loaner.yaml")
-	require.NoError(t, os.WriteFile(path, []byte("base_url: "+server.URL+"\nidentity: {from: /me, css: b}\naccounts: [alice]\n"+
-		"database: {url: 'file:app.db', private: true, settle: 1ms}\n"+policy), 0o600))
+	if !strings.HasPrefix(policy, "database") {
+		policy = "database: {url: 'file:app.db', private: true, settle: 1ms}\n" + policy
+	}
+	require.NoError(t, os.WriteFile(path,
+		[]byte("base_url: "+server.URL+"\nidentity: {from: /me, css: b}\naccounts: [alice]\n"+policy), 0o600))
 	loaded, err := sandbox.LoadPolicy(path)
 	require.NoError(t, err)
 	b.box, err = guard.New(loaded)
@@ -191,6 +212,11 @@ func TestWhatIsStillServedFailsTheTest(t *testing.T) {
 		"a cached value":                      {"", func(b *blog) { b.open("/"); b.post("/rename", "title=Edited"); b.open("/") }, "a cache is the likely cause"},
 		"on a page that came after the write": {"", func(b *blog) { b.post("/rename", "title=Edited"); b.open("/about") }, "Edited"},
 		"a cached count":                      {"", func(b *blog) { b.open("/"); b.post("/posts", ""); b.open("/") }, "with 2 posts"},
+		"a switch, in the page's own words":   {"", func(b *blog) { b.open("/"); b.post("/publish", ""); b.open("/") }, "public"},
+		"a number, in the page's own form":    {"", func(b *blog) { b.open("/"); b.post("/price", "price=12.5"); b.open("/") }, "$12.50"},
+		"a text in another case":              {"", func(b *blog) { b.post("/rename", "title=loud"); b.open("/about") }, "LOUD"},
+		"beside other writers":                {parallel, func(b *blog) { b.open("/"); b.post("/rename", "title=Edited"); b.open("/") }, "Edited"},
+		"a row that has a file's key":         {"", func(b *blog) { b.post("/posts/2/delete", "") }, `"store/ab/cdef" that it names`},
 		"a write that went elsewhere":         {"", func(b *blog) { b.open("/"); b.post("/motto", "") }, "Seize the day"},
 		"a command that fails":                {"then: echo no such cache; exit 3", func(b *blog) { b.post("/rename", "title=x") }, "no such cache"},
 		"an upload":                           {"", func(b *blog) { b.upload("/upload") }, "`files`"},
@@ -211,12 +237,20 @@ func TestNoFalseAlarm(t *testing.T) {
 		policy string
 		test   func(*blog)
 	}{
-		"a POST that only reads": {"", func(b *blog) { b.open("/"); b.post("/report", "title=My+blog") }},
-		"the session's cart":     {"", func(b *blog) { b.open("/"); b.post("/cart", "item=7"); b.open("/") }},
-		"a cart beside an edit":  {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/cart", ""); b.post("/posts", "") }},
-		"a message nobody saw":   {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/rename", "title=Saved") }},
-		"an upload into a row":   {"", func(b *blog) { b.upload("/upload?inline") }},
-		"no files to reach":      {"files: []", func(b *blog) { b.upload("/upload"); b.post("/posts/1/delete", "") }},
+		"a POST that only reads":  {"", func(b *blog) { b.open("/"); b.post("/report", "title=My+blog") }},
+		"the session's cart":      {"", func(b *blog) { b.open("/"); b.post("/cart", "item=7"); b.open("/") }},
+		"the session's language":  {"", func(b *blog) { b.open("/"); b.post("/choose", "lang=Deutsch&next=/"); b.open("/") }},
+		"a switch that is back":   {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/publish", ""); b.open("/") }},
+		"a deletion that is back": {"files: []", func(b *blog) { b.open("/"); b.post("/posts/2/delete", "") }},
+		"another writer's equal value": {parallel, func(b *blog) {
+			b.open("/")
+			b.post("/rename", "title=Seize the day")
+			b.motto = "Seize the day"
+		}},
+		"a cart beside an edit": {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/cart", ""); b.post("/posts", "") }},
+		"a message nobody saw":  {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/rename", "title=Saved") }},
+		"an upload into a row":  {"", func(b *blog) { b.upload("/upload?inline") }},
+		"no files to reach":     {"files: []", func(b *blog) { b.upload("/upload"); b.post("/posts/1/delete", "") }},
 		"a file that is still served": {"", func(b *blog) {
 			b.send("GET", "/media/cat.png", gate.Subresource, "", "")
 			b.post("/posts/1/delete", "")
@@ -229,6 +263,16 @@ func TestNoFalseAlarm(t *testing.T) {
 			require.NoError(t, err)
 		})
 	}
+}
+
+func TestADeletedAttachmentThatIsADatabaseIsNotCalledRestored(t *testing.T) {
+	attachment := filepath.Join(t.TempDir(), "export.sqlite")
+	require.NoError(t, os.WriteFile(attachment, []byte("SQLite format 3\x00"), 0o600))
+	b := newBlog(t, fmt.Sprintf("files: [%q]", filepath.Dir(attachment)))
+	b.post("/posts/1/delete", "")
+	require.NoError(t, os.Remove(attachment))
+	_, err := b.end()
+	require.ErrorContains(t, err, "it is gone")
 }
 
 func TestOnlyWhatTheTestLoadedIsReadAndNoMessageIsUsedUp(t *testing.T) {

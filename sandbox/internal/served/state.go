@@ -28,7 +28,8 @@ func stateOf(a *undo.Answer) jsondoc.Object {
 	case isJSON:
 		state["document"] = doc
 	case a.IsPage():
-		state["text"], state["form"] = keyed(textsOf(a.Body)), controlsOf(a)
+		texts, scripts := textsOf(a.Body)
+		state["text"], state["script"], state["form"] = keyed(texts), keyed(scripts), controlsOf(a)
 	case utf8.Valid(a.Body):
 		state["text"] = keyed(strings.Split(string(a.Body), "\n"))
 	default:
@@ -52,17 +53,19 @@ func keyed(texts []string) jsondoc.Object {
 	return lines
 }
 
-// textsOf returns what a page says, with the data that it hands its scripts, and the pictures that it shows.
-func textsOf(page []byte) (texts []string) {
+// textsOf returns what a page says, with the pictures that it shows, and its scripts, which may hold data or tokens.
+func textsOf(page []byte) (texts, scripts []string) {
 	root, _ := html.Parse(bytes.NewReader(page)) // which fails only if reading does
 	for n := range root.Descendants() {
-		if n.Type == html.TextNode && n.Parent.Data != "style" {
+		if n.Type == html.TextNode && n.Parent.Data == "script" {
+			scripts = append(scripts, n.Data)
+		} else if n.Type == html.TextNode && n.Parent.Data != "style" {
 			texts = append(texts, n.Data)
 		} else if i := slices.IndexFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "src" }); i >= 0 && n.Data == "img" {
 			texts = append(texts, n.Attr[i].Val)
 		}
 	}
-	return texts
+	return texts, scripts
 }
 
 func controlsOf(a *undo.Answer) jsondoc.Object {

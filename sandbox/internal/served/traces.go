@@ -9,8 +9,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/loaner/loaner/sandbox/internal/evidence"
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/judge"
 	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/place"
 	"github.com/loaner/loaner/sandbox/rows"
@@ -27,10 +29,11 @@ type traces struct {
 	fields map[string]bool
 	// counts has by how many rows it changed the size of a table.
 	counts map[int]bool
-	// anything says that a write was accepted and no watched data changed, so that it may have done anything.
+	// anything says that the writes have no text to be known by, as a switch, a price or a deletion has none, or that
+	// they changed no watched data. Then any lasting difference may be theirs.
 	anything, deletes bool
-	// watched says that some row or file changed.
-	watched bool
+	// watched says that some row or file changed, and shared that others may be writing.
+	watched, shared bool
 }
 
 // A shorter value is found in any page, and a longer one by its beginning. So many of each kind are looked for.
@@ -44,17 +47,19 @@ func (c *Check) traces(r *place.Result) traces {
 	sent, written, kept, sizes := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]int{}
 	ownSession := false
 	for _, w := range c.writes {
-		if req := w.request; w.Status >= http.StatusBadRequest {
-			continue
-		} else if guess.SessionState.In(req.URL.Path+" "+req.Which()) || guess.Querying.In(req.Purpose()) {
-			ownSession = true
+		if w.Status >= http.StatusBadRequest {
 			continue
 		}
-		t.anything, t.deletes = true, t.deletes || payload.Deletes(w.request.Verb, w.request.URL)
+		forSession := isForSession(w.request)
+		ownSession, t.anything = ownSession || forSession, true
+		t.deletes = t.deletes || payload.Deletes(w.request.Verb, w.request.URL)
 		for _, change := range payload.SentChanges(w.request) {
-			t.fields[fieldKey(change.Field)] = true
+			t.fields[fieldKey(change.Field)] = t.fields[fieldKey(change.Field)] || !forSession
 			for _, value := range change.Values {
-				sent[shorten(value)], written[shorten(value)] = true, true
+				if value = shorten(value); !forSession {
+					written[value], t.typed[value] = true, len(r.Undone) == 0 && len(r.Files) > 0
+				}
+				sent[value] = true
 			}
 		}
 	}
@@ -68,6 +73,8 @@ func (c *Check) traces(r *place.Result) traces {
 			}
 		}
 	}
+	t.deletes = t.deletes || slices.ContainsFunc(r.Undone, func(row rows.Row) bool { return row.Change == rows.Deleted }) ||
+		slices.ContainsFunc(r.Files, func(f evidence.File) bool { return f.Change == "deleted" })
 	for _, size := range sizes {
 		t.counts[size] = size != 0
 	}
@@ -76,19 +83,29 @@ func (c *Check) traces(r *place.Result) traces {
 	if ownSession {
 		t.counts = nil // it may be the cart's
 	}
-	t.watched = len(r.Undone)+len(r.Files) > 0
-	t.anything = t.anything && !ownSession && !t.watched && c.Rules.Exclusive()
+	t.watched, t.shared = len(r.Undone)+len(r.Files) > 0, !c.Rules.Exclusive()
+	hasText := len(r.Undone) > 0 && slices.ContainsFunc(t.written, func(v string) bool {
+		return t.typed[v] && strings.ContainsFunc(v, unicode.IsLetter)
+	})
+	t.anything = t.anything && !ownSession && !hasText && !t.shared
 	return t
+}
+
+// isForSession reports whether a write seems to read, or to change only the session's own state.
+func isForSession(req *payload.Request) bool {
+	fields := slices.DeleteFunc(req.Arguments(), func(f payload.Field) bool { return guess.Onward.In(f.Name) })
+	return guess.SessionState.In(req.URL.Path+" "+req.Which()) || guess.Querying.In(req.Purpose()) ||
+		len(fields) == 1 && guess.Language.In(fields[0].Name)
 }
 
 func textOf(cell *string) string { return *cmp.Or(cell, new("")) }
 
 func fieldKey(name string) string { return strings.Join(guess.Split(guess.Leaf(name)), "") }
 
-// shorten returns the first line of a value, as a page would show it, or the first words of a long one.
+// shorten returns the first line of a value, or the first words of a long one, as searchable has it.
 func shorten(value string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(value), "\n")
-	line = strings.Join(strings.Fields(line), " ")
+	line = strings.ToLower(strings.Join(strings.Fields(line), " "))
 	if cut := strings.LastIndex(line[:min(len(line), longestValue)], " "); len(line) > longestValue && cut > 0 {
 		return line[:cut]
 	}
@@ -104,28 +121,43 @@ func distinctive(values []string) []string {
 	return values[:min(len(values), maxValues)]
 }
 
-// in returns the differences between two states that the writes explain. untouched says that the first is from before
-// all of them.
-func (t traces) in(before, after jsondoc.Object, untouched bool) (explained jsondoc.Places) {
-	was, is := valuesIn(before), valuesIn(after)
+// in returns the differences between what a source served before and its last read that the writes explain.
+func (t traces) in(s *source, before jsondoc.Object, reads []judge.Read) (explained jsondoc.Places) {
+	after := reads[len(reads)-1].State.(jsondoc.Object)
+	was, is := searchable(before), searchable(after)
 	more := slices.DeleteFunc(slices.Clone(t.written), func(v string) bool {
 		return occurrences(is, v) <= occurrences(was, v)
 	})
 	gone := slices.DeleteFunc(slices.Clone(t.replaced), func(v string) bool { return occurrences(is, v) > 0 })
+	// Where others write, it takes the test's own value in the place of the one that it replaced.
+	if ours := slices.ContainsFunc(more, t.isTyped); t.shared && !s.own && (!ours || len(gone) == 0) {
+		return explained
+	}
+	var restless jsondoc.Places
+	churns := false
+	for _, read := range reads {
+		for _, d := range jsondoc.Diff(read.State, after) {
+			restless.Add(d)
+			churns = churns || d.Kind == jsondoc.Added
+		}
+	}
 	for _, d := range jsondoc.Diff(before, after) {
-		old, now := valuesIn(d.Old), valuesIn(d.New)
+		old, now := searchable(d.Old), searchable(d.New)
 		part, leaf := d.Path[0].Key, d.Path[len(d.Path)-1].Key
+		// A text that is gone may have been a message, or have made way for one that changes by itself.
+		passing := d.Kind == jsondoc.Removed && part == "text" && (!t.deletes || churns)
 		switch {
 		case slices.ContainsFunc(more, func(v string) bool { return occurrences(now, v) > 0 }),
 			slices.ContainsFunc(gone, func(v string) bool { return occurrences(old, v) > 0 }):
-		case !untouched && (d.Kind != jsondoc.Replaced || before["status"] != after["status"]):
+		case !s.untouched && (d.Kind != jsondoc.Replaced || before["status"] != after["status"]):
 			continue // the earlier writes' undo may have done that
 		case part == "status":
-		case jsondoc.IsScalar(d.Old) && jsondoc.IsScalar(d.New) && (guess.IsClock(old) || guess.IsClock(now)):
+		case !s.untouched, restless.Touches(d), part == "script",
+			jsondoc.IsScalar(d.Old) && jsondoc.IsScalar(d.New) && (guess.IsClock(old) || guess.IsClock(now)):
 			continue
-		case t.anything && untouched && (d.Kind != jsondoc.Removed || part != "text" || t.deletes):
-		case untouched && part != "text" && d.Kind == jsondoc.Replaced && t.fields[fieldKey(leaf)]:
-		case untouched && d.Kind == jsondoc.Replaced && t.counts[growth(old, now)]:
+		case t.anything && !passing:
+		case part != "text" && d.Kind == jsondoc.Replaced && t.fields[fieldKey(leaf)]:
+		case d.Kind == jsondoc.Replaced && t.counts[growth(old, now)]:
 		default:
 			continue
 		}
@@ -133,6 +165,11 @@ func (t traces) in(before, after jsondoc.Object, untouched bool) (explained json
 	}
 	return explained
 }
+
+func (t traces) isTyped(value string) bool { return t.typed[value] }
+
+// searchable returns the values in a state, without the case that a page may give them.
+func searchable(state any) string { return strings.ToLower(valuesIn(state)) }
 
 // growth returns by how much the one number that differs between two texts has grown, or 0.
 func growth(old, now string) (by int) {
@@ -153,7 +190,7 @@ func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRun
 // stays returns the written values that are served as often after the undo as just before it, in an answer that
 // shows no sign of the undo. known has all that was served before the writes.
 func (t traces) stays(during, after jsondoc.Object, known string) []string {
-	was, is := valuesIn(during), valuesIn(after)
+	was, is := searchable(during), searchable(after)
 	if slices.ContainsFunc(t.replaced, func(v string) bool { return occurrences(is, v) > occurrences(was, v) }) ||
 		slices.ContainsFunc(t.written, func(v string) bool { return occurrences(is, v) < occurrences(was, v) }) {
 		return nil // it has followed the undo
