@@ -2,9 +2,11 @@ package database_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/loaner/loaner/sandbox/internal/clock"
 	"github.com/loaner/loaner/sandbox/rows"
 )
 
@@ -74,6 +76,35 @@ func TestAColleaguesEditStays(t *testing.T) {
 		require.Equal(t, []string{"by bob", "by bob", "by carol", "by carol"}, a.titles())
 		require.Equal(t, []string{"1"}, a.Column("SELECT org FROM members WHERE account = 'alice'"))
 		require.Equal(t, []string{"tasks 2"}, named(report.LeftAlone))
+	})
+}
+
+func TestAColleaguesEditAfterAWriteStays(t *testing.T) {
+	inOrgs(t, func(t *testing.T, a *app) {
+		capture := a.beginAs(writer)
+		a.write(capture, "INSERT INTO members VALUES (2, 'alice'); UPDATE tasks SET title = 'by alice' WHERE id = 1")
+		time.Sleep(clock.LateRow + clock.Burst)
+		a.Run("UPDATE tasks SET title = 'by carol' WHERE id = 3", "UPDATE tasks SET title = 'by its job' WHERE id = 1")
+		report := capture.End(t.Context(), atOnce)
+		a.is(rows.Restored, report)
+		require.Equal(t, []string{"one", "two", "by carol"}, a.titles())
+		require.Equal(t, []string{"tasks 3"}, named(report.LeftAlone))
+	})
+}
+
+func TestAJobInASharedDatabaseIsWaitedForAndUndone(t *testing.T) {
+	t.Parallel()
+	inOrgs(t, func(t *testing.T, a *app) {
+		t.Parallel()
+		a.Run("CREATE TABLE jobs (id INTEGER PRIMARY KEY, payload TEXT, state VARCHAR(20))")
+		before, capture := a.Dump(), a.beginAs(writer)
+		a.write(capture, "UPDATE tasks SET title = 'saved' WHERE id = 1", "INSERT INTO jobs VALUES (1, '', 'queued')")
+		a.Run("UPDATE jobs SET state = 'running'")
+		done := a.later(time.Second, "INSERT INTO tasks VALUES (4, 1, '', ''); INSERT INTO files VALUES (4, 4); UPDATE jobs SET state = 'done'")
+		report := capture.End(t.Context(), atOnce)
+		done()
+		a.is(rows.Restored, report)
+		require.Equal(t, before, a.Dump())
 	})
 }
 

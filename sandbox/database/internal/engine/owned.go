@@ -65,25 +65,33 @@ func (a *attribution) weigh(r *record, met map[*change]bool) map[*change]evidenc
 			jobs = append(jobs, j.during())
 		}
 	}
-	weights := map[*change]evidence{}
-	for c := range met {
+	weights, written, last := map[*change]evidence{}, map[place]bool{}, int64(0)
+	for _, c := range a.changes {
+		if !met[c] {
+			continue
+		}
 		inJob := slices.ContainsFunc(jobs, func(during func(*change) bool) bool { return during(c) })
+		soon := clock.LateRow
+		if written[c.places[0]] || elapsed(last, c.Time) <= soon {
+			soon = clock.Grace
+		}
 		if w := writeAt(r.Writes, c.began); w != nil && !w.Unanswered {
-			weights[c] = byWrite
-		} else if !subquery.MatchString(r.condition(c.table)) || w != nil || inJob || a.follows(r, c, clock.Grace) {
-			weights[c] = byCondition
+			weights[c], written[c.places[0]] = byWrite, true
+		} else if !subquery.MatchString(r.condition(c.table)) || w != nil || inJob || a.follows(r, c, soon) {
+			weights[c], last = byCondition, c.Time
 		}
 	}
 	return weights
 }
 
-// follows reports whether a change came soon after one of a test's writes. A message is told of after it has left.
+// follows reports whether a change came soon after one of a test's writes, or while late rows are waited for.
+// A message is told of after it has left.
 func (*attribution) follows(r *record, c *change, soon time.Duration) bool {
 	return slices.ContainsFunc(r.Writes, func(w *write) bool {
 		if w.Unanswered {
-			return elapsed(w.Ended, c.Time).Abs() <= soon
+			return elapsed(w.Ended, c.Time).Abs() <= max(soon, w.lateRows())
 		}
-		return c.Seq > w.From && elapsed(w.Ended, c.Time) <= max(soon, r.Config.Settle)
+		return c.Seq > w.From && elapsed(w.Ended, c.Time) <= max(soon, w.lateRows(), r.Config.Settle)
 	})
 }
 
@@ -160,7 +168,7 @@ func (a *attribution) extend(ours map[*change]evidence, met map[*change]bool) {
 	for again := len(ours) > 0; again; {
 		again = false
 		for _, c := range a.changes {
-			if !c.open || ours[c] != noEvidence || !a.belongs(c, l, met[c]) {
+			if !c.open || ours[c] != noEvidence || !a.belongs(c, l, met[c]) && !a.queuedBy(c, ours) {
 				continue
 			}
 			if ours[c], again = byCondition, true; c.write != nil && c.write.answered() {
@@ -169,6 +177,24 @@ func (a *attribution) extend(ours map[*change]evidence, met map[*change]bool) {
 			l.add(c)
 		}
 	}
+}
+
+// queuedBy reports whether a change adds a job during one of the test's writes, in the same piece of work as a change
+// of the test's, or with one as its result. A job is often queued after the commit, and by another connection.
+func (a *attribution) queuedBy(c *change, ours map[*change]evidence) bool {
+	if c.Old != nil || c.write == nil || !c.write.answered() || a.condition(c.table) != "" || !a.isQueue(c.table) {
+		return false
+	}
+	during := a.jobs[slices.IndexFunc(a.jobs, func(j *job) bool { return j.place == c.places[0] })].during()
+	for _, other := range a.changes {
+		leads := other.write == c.write && other.Seq < c.Seq && other.leadsTo(c)
+		if ours[other] != noEvidence && leads || ours[other] == byCondition && during(other) {
+			// Without a connection to go by, it may be a colleague's, so it is named.
+			a.mixed[c.write] = a.mixed[c.write] || c.Conn == 0 || c.Conn != other.Conn
+			return true
+		}
+	}
+	return false
 }
 
 func (a *attribution) belongs(c *change, l *links, met bool) bool {
@@ -182,7 +208,8 @@ func (a *attribution) belongs(c *change, l *links, met bool) bool {
 		if parent := l.removed[moved(key, key.Columns, c.Old, c.New)]; with(parent) || parent != nil && parent.Time == c.Time {
 			return true
 		}
-		if parent := l.added[moved(key, key.Columns, c.New, c.Old)]; with(parent) || parent != nil && met {
+		if parent := l.added[moved(key, key.Columns, c.New, c.Old)]; with(parent) ||
+			parent != nil && (met || c.write == nil && parent.write == nil && parent.Seq < c.Seq && parent.leadsTo(c)) {
 			return true
 		}
 	}

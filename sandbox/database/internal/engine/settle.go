@@ -113,6 +113,14 @@ func (w *wait) look(ctx context.Context) error {
 	return err
 }
 
+// lateRows returns how long after its end a write may still change rows.
+func (w *write) lateRows() time.Duration {
+	if !w.answered() || w.Status == http.StatusAccepted || w.Status >= http.StatusInternalServerError {
+		return clock.DoubtfulRow
+	}
+	return clock.LateRow
+}
+
 // quietAt returns when the writes, and the rows that came after them, will be long enough ago.
 func (w *wait) quietAt() int64 {
 	u, at := w.undo, int64(0)
@@ -123,11 +131,7 @@ func (w *wait) quietAt() int64 {
 		at = after(w.start, 0)
 	}
 	for _, write := range u.Writes {
-		if !write.answered() || write.Status == http.StatusAccepted || write.Status >= http.StatusInternalServerError {
-			at = max(at, after(write.Ended, clock.DoubtfulRow))
-		} else {
-			at = max(at, after(write.Ended, clock.LateRow))
-		}
+		at = max(at, after(write.Ended, write.lateRows()))
 	}
 	limit := max(at, w.start, w.worked) + clock.Grace.Microseconds()
 	for _, c := range w.log.changes {
