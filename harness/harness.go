@@ -22,6 +22,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/harness/internal/epilogue"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
 	"github.com/loaner/loaner/sandbox"
@@ -157,6 +158,9 @@ func (s *Session) end() {
 	}
 	if evidence == nil {
 		return
+	}
+	if err := epilogue.AfterTest(s.loan.Sandbox, evidence); err != nil {
+		s.t.Logf("loaner: %v", err)
 	}
 	for _, line := range report.Summary(evidence, "the test's writes") {
 		s.t.Logf("loaner: %s", line)

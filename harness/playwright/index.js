@@ -1,5 +1,6 @@
 const playwrightTest = require("@playwright/test");
 const { LoanerError } = require("./command.js");
+const { arrangeEpilogue } = require("./epilogue.js");
 const { Lender, perTest } = require("./lender.js");
 const { placeOf } = require("./plan.js");
 const { checkEarlierAttempts, putCauseFirst, report } = require("./report.js");
@@ -12,6 +13,7 @@ const { checkEarlierAttempts, putCauseFirst, report } = require("./report.js");
 // The runner loads the tests before it starts its workers, so they all inherit one name for `loaner report`.
 process.env.LOANER_RUN ||= `playwright-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${process.pid}`;
 process.env.LOANER_RUN_BEGAN ||= String(Date.now());
+arrangeEpilogue();
 
 /**
  * Names an attempt of a test, for leases and evidence.

@@ -25,12 +25,14 @@ function checkEarlierAttempts(info) {
 }
 
 /**
- * Attaches what a loan did to its test, and throws its problem.
+ * Prints and attaches what a loan did for its test, and throws its problem.
  * @param {TestInfo} info
  * @param {import("./loan.js").Ending} ending
  */
 async function report(info, { problem, unrestored, summary, writes, notes, evidence }) {
   if (summary) info.annotations.push({ type: "loaner", description: summary });
+  const title = info.titlePath.slice(1).join(" › ");
+  if (summary && !problem) for (const line of summary.split("\n")) console.log(`  loaner: ${title}: ${line}`);
   const failed = problem || info.status !== info.expectedStatus;
   if (writes) await info.attach("loaner-writes", { body: writes });
   if (notes && failed) await info.attach("loaner-notes", { body: notes });

@@ -45,6 +45,7 @@ var ErrLoggedOut = undo.ErrLoggedOut
 // The beginnings of the notices and notes that say that an undo is no all-clear.
 const (
 	NotWatched   = evidence.NotWatched
+	NotAsked     = evidence.NotAsked
 	NoRowChanged = evidence.NoRowChanged
 	UndoneLater  = evidence.UndoneLater
 	Deferred     = evidence.Deferred

@@ -96,14 +96,14 @@ func TestInitKeepsNoTableForWhatAFirstVisitWrites(t *testing.T) {
 
 	p.dump = p.site.Dump()
 	edit := []string{"exec", "--account", "qa-alice", "--writes", "database", "--", "rename"}
-	assert.Regexp(t, `1 row of users; GET /settings/profile\n.*not watched.*: sessions\n`, p.run(t, 0, edit...).err)
+	assert.Regexp(t, `1 row of users, GET /settings/profile; not watched.*: sessions\n`, p.run(t, 0, edit...).err)
 	p.requireRestored(t)
 
 	// A person may still keep it, and is then told.
 	p.write(t, "loaner.yaml", strings.Replace(p.read(t, "loaner.yaml"), `- "sessions"`, "- users\n    - sessions", 1))
 	said := p.run(t, 4, edit...).err
 	assert.Equal(t, "Edited", p.displayName(t))
-	assert.Regexp(t, `no watched row was left changed.*database.keep.*\n.*not watched.*: users, sessions\n`, said)
+	assert.Regexp(t, `no watched row was left changed.*database.keep.*; not watched.*: users, sessions\n`, said)
 	assert.Contains(t, said, "the write changed no watched row or file, and the application now serves this")
 	assert.NotContains(t, said, "nothing to undo")
 }

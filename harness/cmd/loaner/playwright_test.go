@@ -104,6 +104,10 @@ func TestPlaywrightTest(t *testing.T) {
 		const killed = "leaves data as its first worker dies"
 		attempts = p.playwright(t, 1, "--grep", killed, "--retries", "1")[killed].Results
 		assert.Contains(t, attempts[1].Error.Message, "this test is not retried")
+
+		rename("Alice Tester")
+		said := p.startPlaywright(t, "--reporter", "list", "--grep", killed).finish(1).err
+		assert.Regexp(t, `loaner: this data is still not back:\n(.*\n)*?  `+killed+`: display_name of .* was "Alice Tester"`, said)
 	})
 
 	t.Run("the wait for an account is not the test's time", func(t *testing.T) {

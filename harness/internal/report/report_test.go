@@ -140,8 +140,8 @@ func TestKeptTablesAreNoAllClear(t *testing.T) {
 		assert.Equal(t, c.notices != nil, strings.Contains(page.String(), ">no watched row changed<"))
 
 		lines := report.Summary(e, "the writes")
-		require.Len(t, lines, 2)
+		require.Len(t, lines, 1)
 		assert.Contains(t, lines[0], c.summary)
-		assert.Equal(t, kept, lines[1])
+		assert.Contains(t, lines[0], "; "+kept)
 	}
 }

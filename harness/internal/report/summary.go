@@ -12,28 +12,47 @@ import (
 // A line of the summary names this many things. The evidence has them all.
 const maxNamed = 8
 
-// Summary returns what is printed even when a test passes: what was read back, so that nobody takes
-// "restored" for more, and what was left or kept on purpose. writes is what the lines call them.
-func Summary(e *sandbox.Evidence, writes string) (lines []string) {
+// These begin the notices that say how far a rollback went, and so belong in its line.
+var (
+	outcomes = []string{guard.NoRowChanged, guard.UndoneLater, guard.Deferred}
+	limits   = []string{guard.NotAsked, guard.NotWatched}
+)
+
+// Summary returns what is printed even when a test passes. One line is about the rollback: what was read back, and what
+// was not, so that nobody takes "restored" for more. Any others name what was left on purpose. writes is what the line
+// calls them.
+func Summary(e *sandbox.Evidence, writes string) []string {
+	var clauses []string
 	add := func(start string, things []string) {
 		if len(things) > 0 {
-			lines = append(lines, start+": "+named(things, e.App))
+			clauses = append(clauses, start+": "+named(things, e.App))
 		}
 	}
+	others := slices.Clone(e.Notices)
+	take := func(starts []string) (taken []string) {
+		others = slices.DeleteFunc(others, func(notice string) bool {
+			found := slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(notice, start) })
+			if found {
+				taken = append(taken, notice)
+			}
+			return found
+		})
+		return taken
+	}
+	outcome := take(outcomes)
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
 		add(writes+" were undone, and the data was read back", e.Recovery.ReadBack)
-	case hasNotice(e, guard.NoRowChanged), hasNotice(e, guard.UndoneLater), hasNotice(e, guard.Deferred):
-		// The notice says it more exactly.
+	case len(outcome) > 0: // it says it more exactly
 	case e.Recovery.State == sandbox.RecoveryRestored,
 		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:
 		// A demonstration, which has suggestions, does not count.
-		line := writes + " left nothing to undo"
+		clauses = append(clauses, writes+" left nothing to undo")
 		if hasNotice(e, guard.NotWatched) {
-			line += " in the watched tables"
+			clauses[0] += " in the watched tables"
 		}
-		lines = append(lines, line)
 	}
+	clauses = append(clauses, outcome...)
 	var excused []string
 	for _, x := range e.Recovery.Excuses {
 		if text := fmt.Sprintf("%s (%s)", x.Field, x.Grounds); !slices.Contains(excused, text) {
@@ -42,7 +61,10 @@ func Summary(e *sandbox.Evidence, writes string) (lines []string) {
 	}
 	add("different from before, and not counted", excused)
 	add("sent, but not served by its record, so not compared", e.Recovery.Unverified)
-	return append(lines, e.Notices...)
+	if clauses = append(clauses, take(limits)...); len(clauses) == 0 {
+		return others
+	}
+	return append([]string{strings.Join(clauses, "; ")}, others...)
 }
 
 func hasNotice(e *sandbox.Evidence, start string) bool {
@@ -50,9 +72,9 @@ func hasNotice(e *sandbox.Evidence, start string) bool {
 }
 
 func named(things []string, app string) string {
-	text := strings.Join(things[:min(len(things), maxNamed)], "; ")
+	text := strings.Join(things[:min(len(things), maxNamed)], ", ")
 	if len(things) > maxNamed {
-		text += fmt.Sprintf("; and %d more", len(things)-maxNamed)
+		text += fmt.Sprintf(", and %d more", len(things)-maxNamed)
 	}
 	return strings.ReplaceAll(text, " "+app+"/", " /")
 }

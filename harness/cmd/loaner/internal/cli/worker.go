@@ -10,16 +10,22 @@ import (
 )
 
 func workerCommand(c *console.Console) *cobra.Command {
-	return &cobra.Command{
+	var epilogue bool
+	command := &cobra.Command{
 		Use:    "worker",
 		Short:  "Lend browsers to one worker of Playwright Test; the package loaner-playwright runs this",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if epilogue {
+				return worker.Epilogue(command.Context(), os.Stdout)
+			}
 			if c.Interactive() {
 				return usageError("this command is for the package loaner-playwright; run `npx playwright test`")
 			}
 			return worker.Serve(command.Context(), os.Stdin, os.Stdout)
 		},
 	}
+	command.Flags().BoolVar(&epilogue, "epilogue", false, "print what the run has left")
+	return command
 }

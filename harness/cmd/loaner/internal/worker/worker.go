@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
@@ -48,6 +50,9 @@ type server struct {
 	loans  []*held // the outermost first
 	// left has, by name, how to undo the loans whose data has been left in place.
 	left map[string]func(context.Context) error
+	// roster is this worker's entry in the run's. It stays if failed is set, by a call or a loan that ended badly.
+	roster *flock.Flock
+	failed bool
 }
 
 // held is a loan that has not ended.
@@ -97,6 +102,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	for _, undo := range s.left {
 		err = errors.Join(err, undo(context.WithoutCancel(ctx)))
 	}
+	if err == nil && !s.failed {
+		leaveRoster(s.roster)
+	}
 	return err
 }
 
@@ -122,6 +130,8 @@ func (s *server) answer(method string, text json.RawMessage) (result any, err er
 	default:
 		result, err = s.answerFor(s.loans[p.Depth], method, p)
 	}
+	end, _ := result.(ending)
+	s.failed = s.failed || err != nil || end.Problem != ""
 	return result, err
 }
 
@@ -164,6 +174,9 @@ func (s *server) hello(p params) (any, error) {
 		return nil, err
 	}
 	if s.lender, err = loan.NewLender(loan.Config{Policy: policy}); err != nil {
+		return nil, err
+	}
+	if s.roster, err = enrol(path); err != nil {
 		return nil, err
 	}
 	hook, err := driver.Hook()
