@@ -41,13 +41,13 @@ type Pairing struct {
 	profile string
 }
 
-// storedPairing is pairing.json.
+// storedPairing is $LOANER_HOME/browsers/NAME/pairing.json, which has mode 0600.
 type storedPairing struct {
 	Version int      `json:"version"`
-	Port    int      `json:"port"`
-	Secret  string   `json:"secret"`
-	Origins []string `json:"origins"`
-	Profile string   `json:"profile,omitempty"`
+	Port    int      `json:"port"`              // where on 127.0.0.1 the extension looks for tests
+	Secret  string   `json:"secret"`            // what both ends prove to each other
+	Origins []string `json:"origins"`           // the sites that the profile is lent for
+	Profile string   `json:"profile,omitempty"` // a random id of the profile in which Pair was clicked
 }
 
 // ExtensionDir is the folder that the person loads as an unpacked extension.

@@ -93,6 +93,7 @@ func TestKeepOnFailure(t *testing.T) {
 	require.Error(t, p.wait(t))
 	assert.Contains(t, p.output(), "kept for inspection")
 	assert.Contains(t, p.output(), "--- PASS: TestJobs/job-2")
+	assert.Regexp(t, `\nFAIL\n(?s:.*)loaner: this data is still not back:\n  TestJobs/job-1: .*loaner recover.*\n$`, p.output())
 	assert.NotContains(t, r.Dump(), "job-2", "a test that passes is rolled back")
 	r.requirePending(t, p.output())
 

@@ -2,5 +2,5 @@
 // interrupt them, and judge the outcome by the test site's database.
 //
 // Plain go test runs each at a small size. The -full flag, which make faults,
-// make shards and make endurance pass, runs the sizes in docs/recovery.md.
+// make shards and make endurance pass, runs the sizes in docs/contributing.md.
 package soak

@@ -1,8 +1,3 @@
-// Package bridge relays the DevTools protocol between a test and its own tabs in a real browser, and holds every
-// request of those tabs until it has been judged.
-//
-// Suites do not need this package. It is for those who write a provider, which returns a [Browser]: from [Dial], or
-// from a [Listener] at which Loaner's extension has arrived.
 package bridge
 
 import (

@@ -29,12 +29,12 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	require.NoError(t, err)
 	_, list, _ := strings.Cut(p.run(t, 0, "--help").out, "Available Commands:")
 	commands := regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(list, -1)
-	require.Len(t, commands, 13)
-	for _, match := range commands[:11] { // the rest are cobra's
+	require.Len(t, commands, 14)
+	for _, match := range commands[:12] { // the rest are cobra's
 		help := p.run(t, 0, match[1], "--help").out
 		assert.Contains(t, help, "Examples:\n  loaner "+match[1])
-		_, section, _ := strings.Cut(string(manual), "\n## loaner "+match[1]+"\n")
-		section, _, _ = strings.Cut(section, "\n## ")
+		rows := regexp.MustCompile("(?m)^\\|[^|]*`"+match[1]+`\b.*$`).FindAllString(string(manual), -1)
+		section := strings.Join(rows, "\n")
 		assert.NotEmpty(t, section, match[1])
 		_, flags, _ := strings.Cut(help, "\nFlags:")
 		for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(strings.Replace(flags, "--help", "", 1), -1) {

@@ -32,11 +32,21 @@ func TestTroubleshootingQuotesRealErrors(t *testing.T) {
 		}
 		return err
 	}))
-	headings := regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(readInCheckout(t, "docs/troubleshooting.md"), -1)
+	headings := regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(readInCheckout(t, "docs/troubleshooting.md"), -1)
 	require.NotEmpty(t, headings)
 	for _, heading := range headings {
 		assert.True(t, strings.Contains(source.String(), heading[1]), "no error says %q", heading[1])
 	}
+}
+
+func TestTheManualIsShort(t *testing.T) {
+	pages, err := fs.Glob(checkout, "docs/*.md")
+	require.NoError(t, err)
+	words := 0
+	for _, page := range append(pages, "README.md") {
+		words += len(strings.Fields(readInCheckout(t, page)))
+	}
+	assert.LessOrEqual(t, words, 15_000)
 }
 
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {

@@ -4,12 +4,15 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/loaner/loaner/harness/internal/harnesstest"
@@ -39,21 +42,27 @@ npm() {
 
 var codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 
-// script returns the commands of the README's sections, with one that saves each file that they show.
-func script(t *testing.T, headings ...string) string {
-	readme, commands := readInCheckout(t, "README.md"), fromThisCheckout
+// script returns the commands of the README's sections, with one that saves each file that they show, and the
+// beginnings of the lines that they are shown to print.
+func script(t *testing.T, headings ...string) (commands string, printed []string) {
+	readme := readInCheckout(t, "README.md")
 	for _, heading := range headings {
 		_, section, found := strings.Cut(readme, "# "+heading+"\n")
 		require.True(t, found, heading)
 		section, _, _ = strings.Cut(section, "\n#")
 		for _, block := range codeBlock.FindAllStringSubmatch(section, -1) {
-			if name, _, _ := strings.Cut(strings.TrimPrefix(block[2], "// "), "\n"); block[1] != "sh" {
-				block[2] = fmt.Sprintf("cat >%s <<'END'\n%sEND\n", name, block[2])
+			switch first, rest, _ := strings.Cut(block[2], "\n"); block[1] {
+			case "sh":
+				commands += block[2]
+			case "console":
+				commands += strings.TrimPrefix(first, "$ ") + "\n"
+				printed = append(printed, strings.Split(strings.TrimSuffix(rest, "…\n"), "…\n")...)
+			default:
+				commands += fmt.Sprintf("cat >%s <<'END'\n%sEND\n", strings.TrimPrefix(first, "// "), block[2])
 			}
-			commands += block[2]
 		}
 	}
-	return commands
+	return commands, printed
 }
 
 // withoutGo returns a folder with all programs on PATH but Go and Loaner.
@@ -70,14 +79,28 @@ func withoutGo(t *testing.T) string {
 	return dir
 }
 
+var ways = map[string][]string{
+	"npm":      {"Set up", "Run your Playwright suite", "Let a test write"},
+	"database": {"Set up", "From Go", "With a database"},
+	"staging":  {"Set up", "From Go", "With only a staging site"},
+}
+
+func TestEverySnippetOfTheREADMEIsRun(t *testing.T) {
+	run := slices.Concat(slices.Collect(maps.Values(ways))...)
+	for section := range strings.SplitSeq(readInCheckout(t, "README.md"), "\n#") {
+		if heading, _, _ := strings.Cut(strings.TrimLeft(section, "# "), "\n"); codeBlock.MatchString(section) {
+			assert.Contains(t, run, heading)
+		}
+	}
+}
+
 func TestTheREADMEsWaysReachAVerifiedRollback(t *testing.T) {
-	const inGo = "A first test in Go"
-	for way, commands := range map[string]string{
-		"database": script(t, "Install", inGo, "With a database"),
-		"staging":  strings.Replace(script(t, "Install", inGo, "With only a staging site"), `Writes("database")`, `Writes("profile")`, 1),
-		"npm":      script(t, "Install", "With Playwright Test"),
-	} {
+	for way, headings := range ways {
 		t.Run(way, func(t *testing.T) {
+			commands, printed := script(t, headings...)
+			if way == "staging" {
+				commands = strings.Replace(commands, `Writes("database")`, `Writes("profile")`, 1)
+			}
 			p, _ := databaseProject(t)
 			person := harnesstest.NewPerson(t) // the site asks for a second factor
 			person.LogIn(p.site.URL, "qa-alice")
@@ -89,9 +112,14 @@ func TestTheREADMEsWaysReachAVerifiedRollback(t *testing.T) {
 				p.write(t, "suite/playwright.config.js", "module.exports = { timeout: 120_000 }")
 				p, commands = p.with("WITHOUT_GO="+withoutGo(t)), "cd suite\n"+commands
 			}
-			p = p.with("CHECKOUT="+absolute(t, "../../.."), "DATABASE_URL=file:"+filepath.Join(p.dir, "site.db"), "GOWORK=off")
-			commands = strings.NewReplacer("https://staging.example.com", p.site.URL, "…", "").Replace(commands)
-			p.startProgram(t, "sh", "-c", commands).finish(0)
+			p = p.with("CHECKOUT="+absolute(t, "../../.."), "GOWORK=off")
+			commands = strings.NewReplacer("http://localhost:3000", p.site.URL, "…", "",
+				"postgres://app@localhost/app", "file:"+filepath.Join(p.dir, "site.db")).Replace(commands)
+			out := p.with("FORCE_COLOR=0").startProgram(t, "sh", "-c", fromThisCheckout+commands).finish(0).out
+			for _, line := range printed {
+				assert.Contains(t, out, line)
+			}
+			assert.Equal(t, 1, strings.Count(out, "were undone, and the data was read back"), out)
 
 			p.requireRestored(t)
 			run, err := sandbox.ReadEvidence(p.home, "")

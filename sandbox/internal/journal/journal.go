@@ -2,6 +2,15 @@
 //
 // An entry is masked, and what the mask hides is sealed beside it. A write is stored
 // as its difference from the last one of the same subject.
+//
+// A journal of version 2 is one JSON object a line. A torn last line is ignored.
+//
+//	the first line                version, id, app, account, test, host, started
+//	{"write": {"n": 1, …}}        before write 1 is sent: the request, the snapshot, and how to undo it
+//	{"n": 1, "result": …}         its status, what it created and was seen to change; the last one counts
+//	{"n": 1, "undoing": true}     before its first undo is sent
+//	{"n": 1, "finished": …}       once it is read back: its leftovers
+//	{"kept": true}                a failed test keeps its data
 package journal
 
 import (

@@ -4,7 +4,7 @@ package policy
 // Policy describes one application: where it is, who may run tests, and which
 // of its data can be changed and put back. It is loaner.yaml as a Go value.
 //
-// A pattern is "VERB /path/{var} field=value...". See docs/md.
+// A pattern is "VERB /path/{var} field=value...". See docs/policy.md.
 type Policy struct {
 	// BaseURL is the application's address. Relative URLs resolve against it.
 	BaseURL string `yaml:"base_url"`
