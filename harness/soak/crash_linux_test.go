@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -93,7 +94,9 @@ func TestKeepOnFailure(t *testing.T) {
 	require.Error(t, p.wait(t))
 	assert.Contains(t, p.output(), "kept for inspection")
 	assert.Contains(t, p.output(), "--- PASS: TestJobs/job-2")
-	assert.Regexp(t, `\nFAIL\n(?s:.*)loaner: this data is still not back:\n  TestJobs/job-1: .*loaner recover.*\n$`, p.output())
+	assert.EventuallyWithT(t, func(t *assert.CollectT) { // go test would wait for it; a file does not
+		assert.Regexp(t, `\nFAIL\nloaner: this data is still not back:\n  TestJobs/job-1: .*loaner recover.*\n$`, p.output())
+	}, time.Minute, 10*time.Millisecond)
 	assert.NotContains(t, r.Dump(), "job-2", "a test that passes is rolled back")
 	r.requirePending(t, p.output())
 
