@@ -38,6 +38,7 @@ function packCommand(platform) {
   const name = `${manifest.name}-${os}-${cpu}`;
   const dir = join(work, name);
   const program = join(dir, os === "win32" ? "loaner.exe" : "loaner");
+  console.error(`building the command for ${os} on ${cpu}; the first time takes a minute or two`);
   execFileSync("go", ["build", ...(platform ? ["-trimpath"] : []), "-ldflags=-s -w", "-o", program, "../cmd/loaner"], {
     cwd: __dirname,
     env: { ...process.env, ...(platform && { GOOS, GOARCH, CGO_ENABLED: "0" }) },

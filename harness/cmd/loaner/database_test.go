@@ -96,7 +96,7 @@ func TestInitKeepsNoTableForWhatAFirstVisitWrites(t *testing.T) {
 
 	p.dump = p.site.Dump()
 	edit := []string{"exec", "--account", "qa-alice", "--writes", "database", "--", "rename"}
-	assert.Regexp(t, `1 row of users, GET /settings/profile; not watched.*: sessions\n`, p.run(t, 0, edit...).err)
+	assert.Regexp(t, `1 row of users; served as before: GET /settings/profile; not watched.*: sessions\n`, p.run(t, 0, edit...).err)
 	p.requireRestored(t)
 
 	// A person may still keep it, and is then told.

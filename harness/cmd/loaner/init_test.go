@@ -23,7 +23,7 @@ func TestInit(t *testing.T) {
 	assert.Contains(t, p.with("LOANER_PROVIDER=managed").run(t, 1, "init", start, "--account", "qa-alice").err, "Run `loaner pair "+p.site.URL+"` first")
 	assert.Contains(t, p.run(t, 1, "init", start, "--account", "qa-bob").err, `shows that "qa-bob" is logged in`)
 	gaps := strings.Replace(p.read(t, "loaner.yaml"), `name: "qa-bob"`, `name: "qa-alice"`, 1)
-	assert.Contains(t, gaps, "# TODO: init could not get in")
+	assert.Contains(t, gaps, "# TODO: init could not finish")
 	assert.Contains(t, gaps, `page: "/login"`, "what was found is kept")
 	p.run(t, 1, "probe")
 	p.write(t, "loaner.yaml", gaps+"# Mine.\n")

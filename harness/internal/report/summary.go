@@ -42,7 +42,14 @@ func Summary(e *sandbox.Evidence, writes string) []string {
 	outcome := take(outcomes)
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
-		add(writes+" were undone, and the data was read back", e.Recovery.ReadBack)
+		isAnswer := func(thing string) bool { return strings.HasPrefix(thing, "GET ") }
+		data := slices.DeleteFunc(slices.Clone(e.Recovery.ReadBack), isAnswer)
+		answers := slices.DeleteFunc(slices.Clone(e.Recovery.ReadBack), func(thing string) bool { return !isAnswer(thing) })
+		if len(data) == 0 {
+			data, answers = answers, nil
+		}
+		add(writes+" were undone, and the data was read back", data)
+		add("served as before", answers)
 	case len(outcome) > 0: // it says it more exactly
 	case e.Recovery.State == sandbox.RecoveryRestored,
 		e.Recovery.State == sandbox.RecoveryNone && slices.ContainsFunc(e.Writes, sent) && e.Suggestions == nil:

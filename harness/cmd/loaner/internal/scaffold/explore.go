@@ -192,7 +192,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 	}
 	problem := fmt.Sprintf("neither %s nor the data that it loads shows that %q is logged in; check who is, "+
 		"spell the name as the application does (with --login for the name that logs in), "+
-		"or give the address of a page that shows it", seen.landed, p.Account)
+		"give the address of a page that shows it, or write the policy's identity by hand", seen.landed, p.Account)
 	if len(seen.elsewhere) > 0 {
 		problem += ". It was kept from " + strings.Join(seen.elsewhere, ", ") +
 			"; name what it needs with --origin or --asset"

@@ -19,7 +19,7 @@ const gapSelector = "TODO"
 
 // GapNote returns why the policy has gaps, as comments.
 func (p Project) GapNote() string {
-	return "# TODO: init could not get in: " + strings.ReplaceAll(p.Gap.Error(), "\n", "\n#   ")
+	return "# TODO: init could not finish: " + strings.ReplaceAll(p.Gap.Error(), "\n", "\n#   ")
 }
 
 // seal returns the first line of a policy with gaps, by which init knows that nobody has worked on it.

@@ -103,33 +103,52 @@ func inHTML(body []byte, account string) []candidate {
 // readings returns the ways in which one element shows the name.
 func readings(element *goquery.Selection, account string) []candidate {
 	var found []candidate
+	add := func(attr, regex string, score int) {
+		if regex != "" {
+			found = append(found, candidate{sandbox.Probe{Attr: attr, Regex: regex}, score})
+		}
+	}
 	for _, attribute := range element.Nodes[0].Attr {
-		if attribute.Val == account {
-			found = append(found, candidate{sandbox.Probe{Attr: attribute.Key}, 1})
+		switch key := attribute.Key; {
+		case attribute.Val == account:
+			found = append(found, candidate{sandbox.Probe{Attr: key}, 1})
+		case key == "title" || key == "aria-label" || key == "alt":
+			add(key, inPhrase(attribute.Val, account), 0)
+		case strings.HasPrefix(key, "data-") || key == "content":
+			add(key, inAssignment(attribute.Val, account), -1)
 		}
 	}
 	mentions := func(_ int, child *goquery.Selection) bool { return strings.Contains(child.Text(), account) }
 	if element.Children().FilterFunction(mentions).Length() > 0 {
 		return found
 	}
-	text, name := strings.Join(strings.Fields(element.Text()), " "), regexp.QuoteMeta(account)
-	if goquery.NodeName(element) == "script" {
-		assignment := regexp.MustCompile(`(\w+["']?\s*[:=]\s*["'])` + name + `["']`)
-		if match := assignment.FindStringSubmatch(text); match != nil {
-			found = append(found, candidate{sandbox.Probe{Regex: regexp.QuoteMeta(match[1]) + `([^"']+)`}, -1})
-		}
-	} else if text == account {
+	switch text := strings.Join(strings.Fields(element.Text()), " "); {
+	case goquery.NodeName(element) == "script":
+		add("", inAssignment(text, account), -1)
+	case text == account:
 		found = append(found, candidate{score: 3})
-	} else if match := phraseAround(name).FindStringSubmatch(text); match != nil {
-		regex := "^" + regexp.QuoteMeta(match[1]) + "(.+)" + regexp.QuoteMeta(match[2]) + "$"
-		found = append(found, candidate{sandbox.Probe{Regex: regex}, 1})
+	default:
+		add("", inPhrase(text, account), 1)
 	}
 	return found
 }
 
-// phraseAround matches a short text that holds the quoted name, and captures what stands before and after it.
-func phraseAround(name string) *regexp.Regexp {
-	return regexp.MustCompile(`^(\D{0,30}?[\s(@:])?` + name + `([\s).,!]\D{0,30})?$`)
+// inPhrase returns an expression that takes the name out of a short text such as "Hello, NAME!", or "".
+func inPhrase(text, account string) string {
+	phrase := regexp.MustCompile(`^(\D{0,30}?[\s(@:])?` + regexp.QuoteMeta(account) + `([\s).,!'’]\D{0,30})?$`)
+	if match := phrase.FindStringSubmatch(text); match != nil {
+		return "^" + regexp.QuoteMeta(match[1]) + "(.+)" + regexp.QuoteMeta(match[2]) + "$"
+	}
+	return ""
+}
+
+// inAssignment returns an expression that takes the name out of script or JSON, or "".
+func inAssignment(code, account string) string {
+	assignment := regexp.MustCompile(`(\w+["']?\s*[:=]\s*["'])` + regexp.QuoteMeta(account) + `["']`)
+	if match := assignment.FindStringSubmatch(code); match != nil {
+		return regexp.QuoteMeta(match[1]) + `([^"']+)`
+	}
+	return ""
 }
 
 // selector returns a short selector for that element alone, or "". It never holds the text in avoid,

@@ -25,9 +25,18 @@ func TestIdentityProbes(t *testing.T) {
 			`<main><a class=author>qa-alice</a></main><div id=header><div id=user-tools>Welcome, <strong>qa-alice</strong>.</div></div>`,
 			sandbox.Probe{CSS: "#user-tools strong"},
 		},
-		"a meta tag":      {`<meta name=user-login content=qa-alice>`, sandbox.Probe{CSS: "meta[name='user-login']", Attr: "content"}},
-		"a sentence":      {`<p class="css-1x9f2 who">Hello, qa-alice!</p>`, sandbox.Probe{CSS: "p.who", Regex: "^Hello, (.+)!$"}},
-		"a script":        {`<script></script><script>boot({"username": "qa-alice"})</script>`, sandbox.Probe{CSS: "script", Regex: `username": "([^"']+)`}},
+		"a meta tag": {`<meta name=user-login content=qa-alice>`, sandbox.Probe{CSS: "meta[name='user-login']", Attr: "content"}},
+		"a sentence": {`<p class="css-1x9f2 who">Hello, qa-alice!</p>`, sandbox.Probe{CSS: "p.who", Regex: "^Hello, (.+)!$"}},
+		"a script":   {`<script></script><script>boot({"username": "qa-alice"})</script>`, sandbox.Probe{CSS: "script", Regex: `username": "([^"']+)`}},
+		"a tooltip": {
+			`<button class=logout title="Logged in as qa-alice">Log out</button>`,
+			sandbox.Probe{CSS: "button.logout", Attr: "title", Regex: "^Logged in as (.+)$"},
+		},
+		"an avatar": {`<nav><img alt="qa-alice's avatar"></nav>`, sandbox.Probe{CSS: "nav img", Attr: "alt", Regex: "^(.+)'s avatar$"}},
+		"a page's props": {
+			`<div id=app data-page='{"auth":{"login":"qa-alice"}}'></div>`,
+			sandbox.Probe{CSS: "#app", Attr: "data-page", Regex: `login":"([^"']+)`},
+		},
 		"not by its name": {`<nav><b id=user-qa-alice>qa-alice</b></nav>`, sandbox.Probe{CSS: "nav b"}},
 		"JSON":            {`{"editor":"qa-alice","user":{"user.name":"qa-alice"}}`, sandbox.Probe{JSON: `user.user\.name`}},
 	} {
