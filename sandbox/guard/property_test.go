@@ -82,6 +82,8 @@ func TestRareTraps(t *testing.T) {
 		"a subscription that shows before the write does":   {1932, 2413, 3467},
 		"a colleague makes what a create would have made":   {3319},
 		"a colleague sets a time between the read and undo": {3332},
+		"a twin that a replica shows late":                  {5460, 5555, 5609},
+		"a twin that a search hides":                        {6547, 7011},
 	} {
 		t.Run(faults, func(t *testing.T) {
 			onTheTestsClock(t, func(t *testing.T) {

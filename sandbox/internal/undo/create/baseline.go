@@ -107,20 +107,6 @@ func (b *Baseline) IsNew(w *undo.Write, id string, list List) bool {
 const ReasonUnproven = "it may have existed before the test, as its collection has not grown, so it was left alone; " +
 	"give the record a rule whose watch searches for what was sent"
 
-// ReasonTwin is the reason for a second new object.
-const ReasonTwin = "it appeared with the test's object and is like it, as when a browser sends a request again; " +
-	"it may be someone else's, so it was left alone"
-
-// Twins returns the ids of the other objects that appeared with the one that the write made, and are still listed.
-func Twins(w *undo.Write, id string, list List) []string {
-	if w.Result == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(w.Result.Gained), func(other string) bool {
-		return other == id || other == w.Result.ID || list.Find(other) == nil
-	})
-}
-
 // hasLater reports whether the collection had a higher number than this id.
 func (b *Baseline) hasLater(id string) bool { return HasLater(b.Known, id) }
 

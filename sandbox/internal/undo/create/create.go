@@ -29,6 +29,7 @@ type Undoer struct {
 
 	before  List       // until the write is answered
 	made    *candidate // once it is found
+	late    []string   // the twins that the list showed only after the answer
 	refused bool       // the delete was answered with an error
 }
 

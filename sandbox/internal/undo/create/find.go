@@ -61,14 +61,13 @@ func (u *Undoer) Read(ctx context.Context, j *undo.Job) (_ undo.Reading, err err
 		return undo.Reading{}, err
 	}
 	made, err := u.find(ctx, j, list)
-	if _, id := u.named(j.Write); id != "" {
-		if u.made != nil {
-			id = u.made.id
-		}
-		for _, twin := range Twins(j.Write, id, list) {
-			c := candidate{address: Member(j.Write.Target(), twin), id: twin}
-			made.entries = append(made.entries, c.found(ReasonTwin).entries...)
-		}
+	_, id := u.named(j.Write)
+	if u.made != nil {
+		id = u.made.id
+	}
+	for _, twin := range u.twins(ctx, j, id, list) {
+		c := candidate{address: Member(j.Write.Target(), twin), id: twin}
+		made.entries = append(made.entries, c.found(ReasonTwin).entries...)
 	}
 	return undo.Reading{State: append(append(state, u.readRivals(list)...), made.entries...), Detail: made}, err
 }
