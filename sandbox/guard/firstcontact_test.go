@@ -119,3 +119,24 @@ login: {page: "/app/#/login", fill: {"#user": "{account}"}}
 		require.Equal(t, "alice@example.test", steps[0].Fill[0].Value)
 	}
 }
+
+func TestLearnTellsApartThePagesAndButtonsOfOneScript(t *testing.T) {
+	b := newBoard(t, "")
+	b.HandleFunc("GET /wiki.php", func(w http.ResponseWriter, r *http.Request) {
+		page(w, `<form method=post action=/wiki.php><input type=hidden name=do value=admin>
+			<input type=hidden name=page value=%s><input name=title value=old><button name=fn[modify]>Save</button></form>`,
+			r.FormValue("page"))
+	})
+	lines := b.learn(func(r *run) {
+		r.open("/wiki.php?do=admin&page=users").open("/wiki.php?do=admin&page=users&fn[edit][ann]=1&sectok=0123456789")
+		r.submit("/wiki.php", "do=admin&page=users&title=new&fn[modify]=")
+		r.open("/wiki.php?do=admin&page=config").submit("/wiki.php", "do=admin&page=config&title=new")
+		link := r.request("GET", "/wiki.php?do=admin&page=config&flip=1&sectok=0123456789", "", "")
+		link.Kind = gate.Navigation
+		r.do(link)
+	})
+	require.Len(t, lines, 3)
+	require.Contains(t, lines[0].YAML, "POST /wiki.php do=admin page=users fn[modify]=")
+	require.Contains(t, lines[1].YAML, "POST /wiki.php do=admin page=config\n")
+	require.Contains(t, lines[2].YAML, "GET /wiki.php do=admin page=config sectok=*")
+}

@@ -34,11 +34,16 @@ var (
 		"route", "rest_route", "r", "module", "controller", "do", "act", "cmd", "command", "task", "call", "func",
 		"operation", "method",
 	}
+	// CommandButton matches the name of a button that says what a dispatcher is to do, as "do[save]" does.
+	CommandButton = regexp.MustCompile(`^(?:do|fn|cmd|op|action)\[[A-Za-z_]+\]$`)
 	// ReturnParameters tell a login page where to go afterwards.
 	ReturnParameters = []string{"next", "redirect", "redirect_to", "return_to", "returnUrl"}
 	// IDKeys are the members that may hold an object's id, the likeliest first.
 	IDKeys = []string{"id", "_id", "ID", "Id", "uuid", "pk", "uid", "slug", "key"}
 )
+
+// AdminPage is the field that picks one of a dispatcher's pages, where its operation is one of Administration.
+const AdminPage = "page"
 
 var dashes = strings.NewReplacer("-", "", "_", "")
 

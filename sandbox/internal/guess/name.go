@@ -45,7 +45,7 @@ func IsCSRF(name string) bool {
 	s := joinedWords(name)
 	return containsAny(s, "csrf", "xsrf", "authenticitytoken", "verificationtoken",
 		"antiforgery", "formtoken", "requesttoken") ||
-		strings.HasSuffix(s, "nonce") || s == "sesskey" || s == "formkey" || Leaf(name) == "_token"
+		strings.HasSuffix(s, "nonce") || oneOf(s, "sesskey formkey sectok") || Leaf(name) == "_token"
 }
 
 // MayBeData reports whether a name that IsCSRF is also one that data may have, as "card_nonce" is.
@@ -116,6 +116,14 @@ func Row(name string) (prefix, rest string) {
 		return m[1], m[2]
 	}
 	return "", name
+}
+
+// Picked splits the name of a box that picks an object to delete, such as "delete[ann]". id is "" for other names.
+func Picked(name string) (list, id string) {
+	if list, id, _ = strings.Cut(strings.TrimSuffix(name, "]"), "["); !Deleting.Has(list) {
+		return "", ""
+	}
+	return list, id
 }
 
 // Leaf returns the last part of a nested name: "name" for "user[name]", "input.name" and "form-0-name".

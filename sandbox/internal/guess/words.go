@@ -45,6 +45,10 @@ const (
 		"toggle activate deactivate enable disable rollback revert duplicate lock unlock"
 	// Fetching mark a script's GET as a read, although a click caused it.
 	Fetching Words = "get list fetch load find search query view show preview read check status"
+	// Opening mark a link that only leads to a form or a view, although it carries a token.
+	Opening Words = "edit view show preview search list"
+	// Administration name an operation that stands for many.
+	Administration Words = "admin settings manage"
 	// Switches end the URL of a mark that an account has set on an object, which a DELETE only takes off.
 	Switches Words = "star starred watch watchers follow following like favorite favourite subscription pin lock vote " +
 		"bookmark reaction"

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func patternFor(
 		}
 	}
 	line, vars = policy.PatternFor(req, a, names...)
-	return line + formConditions(req), vars
+	return line + formConditions(req) + linkConditions(req, page), vars
 }
 
 // A shorter id that has no digit is as likely a word of the path.
@@ -56,6 +57,21 @@ func formConditions(req *payload.Request) string {
 	}
 	longest := slices.MaxFunc(own, func(a, b payload.Field) int { return cmp.Compare(len(a.Name), len(b.Name)) })
 	return policy.Condition(longest.Name, "*")
+}
+
+// linkConditions tells a link that acts from its own page, where only its token does. Else the record would take the
+// page for a write.
+func linkConditions(req *payload.Request, page Source) string {
+	at, err := req.URL.Parse(page.Path)
+	if req.Verb != http.MethodGet || err != nil || page.Path == "" || pattern.Path(at) != pattern.Path(req.URL) {
+		return ""
+	}
+	differs := func(f payload.Field) bool { return at.Query().Get(f.Name) != f.Value }
+	i := slices.IndexFunc(req.Query, func(f payload.Field) bool { return payload.IsToken(f.Name) && !at.Query().Has(f.Name) })
+	if i < 0 || slices.ContainsFunc(req.Selectors(), differs) {
+		return ""
+	}
+	return policy.Condition(req.Query[i].Name, "*")
 }
 
 // limitObjects allows only the object that the query or the body picks: by its own id or, where the write has none,

@@ -130,6 +130,8 @@ func (d *Demonstration) picks(req *payload.Request) []string {
 		if len(values) > 1 && !slices.ContainsFunc(values, func(v string) bool { return !guess.MayBeID(v) }) ||
 			guess.MayBeID(values[0]) && (strings.HasSuffix(name, "[]") || strings.Contains(name, "selected")) {
 			chosen = append(chosen, values...)
+		} else if _, id := guess.Picked(name); id != "" {
+			chosen = append(chosen, id)
 		}
 	}
 	if len(chosen) > 0 {

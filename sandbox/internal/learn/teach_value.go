@@ -191,6 +191,11 @@ func (d *derivation) key(name string) string {
 		if template, ok := d.fresh("field", name); ok {
 			return template
 		}
+	} else if list, id := guess.Picked(name); id != "" {
+		if template, ok := d.fresh("field", name); ok {
+			return template
+		}
+		return list + "[" + jsondoc.Text(d.value("", id)) + "]"
 	}
 	return name
 }

@@ -150,6 +150,18 @@ func (r *Request) Selectors() (found []Field) {
 			found = append(found, Field{Name: name, Value: values[0]})
 		}
 	}
+	if !dispatches {
+		return found
+	}
+	if pages := slices.Compact(slices.Clone(r.Exact(guess.AdminPage))); len(pages) == 1 && operationName.MatchString(pages[0]) &&
+		slices.ContainsFunc(found, func(f Field) bool { return guess.Administration.Has(f.Value) }) {
+		found = append(found, Field{Name: guess.AdminPage, Value: pages[0]})
+	}
+	for _, f := range r.Body.Fields {
+		if guess.CommandButton.MatchString(f.Name) && (f.Value == "" || f.Value == "1") {
+			found = append(found, f)
+		}
+	}
 	return found
 }
 
@@ -160,6 +172,9 @@ func (r *Request) Which() string {
 	}
 	var names []string
 	for _, f := range r.Selectors() {
+		if guess.CommandButton.MatchString(f.Name) {
+			f.Value = guess.Leaf(f.Name)
+		}
 		names = append(names, f.Value)
 	}
 	return strings.Join(names, " ")
@@ -182,7 +197,7 @@ func (r *Request) Arguments() []Field {
 }
 
 // IsToken reports whether a field carries an anti-forgery token.
-func IsToken(name string) bool { return guess.IsCSRF(name) || name == "sectok" }
+func IsToken(name string) bool { return guess.IsCSRF(name) }
 
 // IsFinal reports whether the request, going by its words, does what no other request takes back.
 // A DELETE below an object, as of its star or its label, may well be reversible.

@@ -3,6 +3,7 @@ package policy
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/internal/guess"
@@ -30,8 +31,20 @@ func (f Finding) Suspecting() Finding {
 	guarded := slices.ContainsFunc(req.Query, func(f payload.Field) bool {
 		return f.Value != "" && payload.IsToken(f.Name)
 	})
-	if signsIn := len(req.Exact("client_id")) > 0; clicked && guarded && !signsIn {
+	opens := isFollowed(r) && guess.Opening.In(namesIn(req)+req.Purpose()) &&
+		!(guess.ActingLinks + " " + guess.Changing).In(namesIn(req)+req.Purpose())
+	if signsIn := len(req.Exact("client_id")) > 0; clicked && guarded && !signsIn && !opens {
 		f.Class, f.Parts = Write, []Part{{Request: req}}
 	}
 	return f
+}
+
+// namesIn returns the names of a link's buttons, such as "fn[edit][ann]", each followed by a space.
+func namesIn(req *payload.Request) (names string) {
+	for _, f := range req.Query {
+		if strings.Contains(f.Name, "[") {
+			names += f.Name + " "
+		}
+	}
+	return names
 }
