@@ -32,6 +32,7 @@ func TestRulesWriteThemselves(t *testing.T) {
 	app := os.Getenv("APP")
 	start, known := map[string]string{
 		"django": "/admin/", "gitea": "/", "nextjs": "/tasks", "redmine": "/my/page", "pocketbase": "/_/",
+		"dokuwiki": "/doku.php?id=start",
 	}[app]
 	account := "qa-alice"
 	if app == "pocketbase" {

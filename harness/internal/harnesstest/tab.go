@@ -108,7 +108,8 @@ func (t *Tab) Submit(selector string) {
 func (t *Tab) Fill(selector, value string) {
 	t.person.t.Helper()
 	t.Await(fmt.Sprintf("document.querySelector(%q)", selector))
-	t.Eval(fmt.Sprintf("document.querySelector(%q).value = %q", selector, value))
+	t.Eval(fmt.Sprintf(`Object.assign(document.querySelector(%q), {value: %q})
+		.dispatchEvent(new Event("input", {bubbles: true}))`, selector, value))
 }
 
 // Screenshot saves name.png in the folder that LOANER_SCREENSHOTS names, if it is set, for a look at the page.
