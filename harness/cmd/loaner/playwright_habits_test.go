@@ -3,9 +3,6 @@
 package main
 
 import (
-	"database/sql"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,24 +30,10 @@ func habitsProject(t *testing.T, runner string) project {
 		p.write(t, filepath.Base(file), strings.ReplaceAll(string(text), "loaner-playwright", runner))
 	}
 	p.write(t, "loaner.yaml", testsite.Policy+privateDatabase+"any_account: true\n")
-	p.site.Intercept(func(w http.ResponseWriter, r *http.Request, app http.Handler) {
-		if r.URL.Path != "/sql" {
-			app.ServeHTTP(w, r)
-			return
-		}
-		statement, _ := io.ReadAll(r.Body)
-		var value sql.NullString
-		if err := p.site.DB().QueryRow(string(statement)).Scan(&value); err != nil {
-			assert.ErrorIs(t, err, sql.ErrNoRows)
-		}
-		_, _ = io.WriteString(w, value.String)
-	})
-	var columns string
-	const others = "SELECT group_concat(name) FROM pragma_table_info('users') WHERE name != 'name'"
-	require.NoError(t, p.site.DB().QueryRow(others).Scan(&columns))
+	addWaysIn(t, p.site)
 	browser, err := provider.FindBrowser()
 	require.NoError(t, err)
-	return p.with("FORCE_COLOR=0", "CHROMIUM="+browser, "USER_COLUMNS="+columns)
+	return p.with("FORCE_COLOR=0", "CHROMIUM="+browser)
 }
 
 func TestHabitsPassInPlainPlaywright(t *testing.T) {

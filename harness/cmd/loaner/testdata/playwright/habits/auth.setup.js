@@ -1,5 +1,5 @@
-const { logIn, logInByAPI } = require("./helpers.js");
-const { test: setup } = require("./runner.js");
+const { addCustomers, addUser, logIn, logInByAPI } = require("./helpers.js");
+const { test: setup } = require("loaner-playwright");
 
 setup("saves a page's login", async ({ page }) => {
   await logIn(page, "qa-bob");
@@ -10,4 +10,11 @@ setup("saves a page's login", async ({ page }) => {
 setup("saves a client's login", async ({ request }) => {
   await logInByAPI(request, "qa-root");
   await request.storageState({ path: "root.json" });
+});
+
+setup("makes a user and data for the whole run", async ({ request }) => {
+  await addUser("dave");
+  await logInByAPI(request, "dave");
+  await addCustomers(request, "setup");
+  await request.storageState({ path: "dave.json" });
 });

@@ -1,9 +1,7 @@
 const { createHmac } = require("node:crypto");
+const { expect } = require("loaner-playwright");
 
 /** @import { APIRequestContext, Page } from "@playwright/test" */
-
-/** @type {typeof import("@playwright/test")} */
-const { expect } = require("./runner.js");
 
 const password = String(process.env.QA_PASSWORD);
 
@@ -63,7 +61,17 @@ const insert = (name) => sql(`INSERT INTO customers (name, email, tier, note) VA
 const customers = (prefix) => sql(`SELECT group_concat(DISTINCT name) FROM customers WHERE name LIKE '${prefix}%'`);
 
 /** @type {(name: string) => Promise<string>} */
-const addUser = (name) =>
-  sql(`INSERT INTO users SELECT '${name}', ${process.env.USER_COLUMNS} FROM users WHERE name = 'qa-bob'`);
+const addUser = (name) => sql(`INSERT INTO users VALUES ('${name}', 0, 'Seeded', '', 'UTC', 0, '', '')`);
 
-module.exports = { addCustomers, addUser, customers, insert, logIn, logInByAPI, who, whoSees };
+/** @type {(request: APIRequestContext, user: string) => Promise<string>} */
+const tokenOf = async (request, user) => (await request.post("/api/token", { form: { user, password } })).text();
+
+const nobody = { cookies: [], origins: [] };
+
+/** Whether Loaner undoes the tests' writes in this run. */
+const undone = process.env.UNDONE === "1";
+
+module.exports = {
+  ...{ addCustomers, addUser, customers, insert, sql },
+  ...{ logIn, logInByAPI, nobody, password, tokenOf, undone, who, whoSees },
+};

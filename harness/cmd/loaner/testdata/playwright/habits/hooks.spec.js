@@ -1,7 +1,5 @@
-const { addCustomers, customers, insert, whoSees } = require("./helpers.js");
-const { test: base, expect } = require("./runner.js");
-
-const undone = process.env.UNDONE === "1";
+const { addCustomers, customers, insert, sql, undone, whoSees } = require("./helpers.js");
+const { test: base, expect } = require("loaner-playwright");
 
 /** @type {import("@playwright/test").Fixtures<object, {tenant: string}>} */
 const fixtures = {
@@ -64,4 +62,17 @@ test.describe.serial("a serial group", () => {
 test("finds the groups undone, and its worker's data", async ({ tenant }) => {
   expect(await customers("step")).toBe(undone ? "" : "step 1,step 2");
   expect(await customers(tenant)).toBe(tenant);
+});
+
+test.describe("afterAll", () => {
+  test.describe.configure({ mode: "serial" });
+  test.beforeEach(({ request }) => addCustomers(request, "each"));
+
+  test.afterAll(async ({ request }) => {
+    const token = /name="csrf-token" content="([^"]+)/.exec(await (await request.get("/me")).text())?.[1];
+    const id = await sql("SELECT max(id) FROM customers WHERE name LIKE 'each%'");
+    await expect(await request.delete(`/api/customers/${id}`, { headers: { "X-CSRF-Token": `${token}` } })).toBeOK();
+  });
+
+  test("finds what it cleans up", async () => expect(await customers("each")).toBe("each"));
 });

@@ -1,8 +1,6 @@
 const fs = require("node:fs");
-const { addCustomers, who, whoSees } = require("./helpers.js");
-const { test, expect, request: api } = require("./runner.js");
-
-const nobody = { cookies: [], origins: [] };
+const { addCustomers, customers, logIn, nobody, tokenOf, who, whoSees } = require("./helpers.js");
+const { test, expect, request: api } = require("loaner-playwright");
 
 test("has the config's user and cookies, and downloads", async ({ page }) => {
   expect(await whoSees(page)).toBe("qa-bob");
@@ -42,3 +40,39 @@ test.describe(() => {
     expect([await whoSees(page), await who(request)]).toEqual([undefined, undefined]);
   });
 });
+
+test.describe(() => {
+  test.use({ storageState: "dave.json" });
+  test("is the user that the setup project made, and has its data", async ({ page, request }) => {
+    expect([await whoSees(page), await who(request), await customers("setup")]).toEqual(["dave", "dave", "setup"]);
+  });
+});
+
+test("clears one cookie", async ({ page, context }) => {
+  await context.clearCookies({ name: /^ledgerly/ });
+  expect(await whoSees(page)).toBeUndefined();
+  expect(await page.evaluate("document.cookie")).toBe("consent=yes");
+});
+
+test("hands its login to another context", async ({ browser, context }) => {
+  expect(await whoSees(await browser.newPage({ storageState: await context.storageState() }))).toBe("qa-bob");
+});
+
+test("has a client with another user's token", async ({ playwright, request }) => {
+  const extraHTTPHeaders = { Authorization: `Bearer ${await tokenOf(request, "qa-root")}` };
+  const admin = await playwright.request.newContext({ extraHTTPHeaders });
+  await addCustomers(admin, "by a client's token");
+  expect([await who(admin), await who(request)]).toEqual(["qa-root", "qa-bob"]);
+});
+
+test("logs in as someone else, in a second tab", async ({ page, context }) => {
+  await logIn(await context.newPage(), "qa-root");
+  expect(await whoSees(page)).toBe("qa-root");
+});
+
+test("follows a link that logs someone else in", async ({ page }) => {
+  await page.goto("/invitation?user=qa-root");
+  await expect(page.locator("#whoami")).toHaveText("qa-root");
+});
+
+test("has the config's user again", async ({ page }) => expect(await whoSees(page)).toBe("qa-bob"));
