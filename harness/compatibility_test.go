@@ -130,7 +130,6 @@ func TestTracingClockAndCDP(t *testing.T) {
 
 func TestWhatCannotWorkSaysWhatToUse(t *testing.T) {
 	s := sharedLab().open(t, "/")
-	assert.ErrorContains(t, s.Context.GrantPermissions([]string{"geolocation"}), "AddInitScript")
 	_, err := s.Context.Browser().NewContext(playwright.BrowserNewContextOptions{Proxy: &playwright.Proxy{Server: "http://127.0.0.1:1"}})
 	assert.ErrorContains(t, err, "set the proxy in the browser")
 	_, err = s.Page.Goto("file:///")

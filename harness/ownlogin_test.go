@@ -37,6 +37,12 @@ func privateSite(t *testing.T) (*testsite.Site, harness.Option) {
 
 func logInByForm(t *testing.T, page playwright.Page, user string) {
 	t.Helper()
+	submitLogin(t, page, user)
+	require.NoError(t, page.WaitForURL("/"))
+}
+
+func submitLogin(t *testing.T, page playwright.Page, user string) {
+	t.Helper()
 	code, err := totp.GenerateCode(testsite.TOTPSecret, time.Now())
 	require.NoError(t, err)
 	_, err = page.Goto("/login")
@@ -45,8 +51,7 @@ func logInByForm(t *testing.T, page playwright.Page, user string) {
 	require.NoError(t, page.Locator("#password").Fill(testsite.Password))
 	require.NoError(t, page.Locator("[type=submit]").Click())
 	require.NoError(t, page.Locator("#code").Fill(code))
-	require.NoError(t, page.Locator("[type=submit]").Click())
-	require.NoError(t, page.WaitForURL("/"))
+	_ = page.Locator("[type=submit]").Click() // the next page may be refused
 }
 
 func whoSees(t *testing.T, page playwright.Page) any {
@@ -82,6 +87,24 @@ func TestLoginsOfATestsOwn(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "nobody", whoSees(t, s.Page))
 	})
+	t.Run("begins at the login page", func(t *testing.T) {
+		s := harness.New(t, policy, harness.Writes("database"))
+		logInByForm(t, s.Page, "qa-root")
+		assert.Equal(t, "qa-root", whoSees(t, s.Page))
+	})
+	t.Run("clears its cookies", func(t *testing.T) {
+		s := harness.New(t, policy)
+		require.Equal(t, "qa-alice", whoSees(t, s.Page))
+		require.NoError(t, s.Context.ClearCookies())
+		assert.Equal(t, "nobody", whoSees(t, s.Page))
+	})
+	t.Run("an unlisted user is refused", func(t *testing.T) {
+		failsWith(t, func(inner testing.TB) {
+			page := harness.New(inner, policy, harness.Writes("database"), harness.LoggedOut()).Page
+			submitLogin(t, page, "real-rita")
+			_, _ = page.Goto("/me")
+		}, `"real-rita"`, "any_account: true")
+	})
 	t.Run("the next tests have what they ask for", func(t *testing.T) {
 		assert.Equal(t, "qa-alice", whoSees(t, harness.New(t, policy).Page))
 		assert.Equal(t, "nobody", whoSees(t, harness.New(t, policy, harness.LoggedOut()).Page))
@@ -97,10 +120,27 @@ func TestAnotherIdentityIsNeverTheLentOne(t *testing.T) {
 		})
 		assert.ErrorContains(t, err, "harness.LoggedOut()")
 	})
+	t.Run("beside a remote browser", func(t *testing.T) {
+		remote := remoteBrowser(t)
+		lent := l.open(t, "/me", remote)
+		assert.Equal(t, l.URL+"/login", l.open(t, "/me", remote, harness.LoggedOut()).Page.URL())
+		assert.Equal(t, l.URL+"/me", lent.Page.URL())
+		assert.ErrorContains(t, lent.Context.GrantPermissions([]string{"geolocation"}), "AddInitScript")
+	})
 	failsWith(t, func(t testing.TB) {
 		s := l.open(t, "/", harness.LoggedOut(), harness.Writes("note"))
 		_, _ = s.Page.Evaluate(patchNote("nobodys", "edited"))
 	}, "it is not sent as qa-alice", "private database")
+}
+
+func TestAGrantedPermissionLastsForItsTest(t *testing.T) {
+	l := sharedLab()
+	t.Run("granted", func(t *testing.T) {
+		options := playwright.BrowserNewContextOptions{Permissions: []string{"clipboard-read", "clipboard-write"}}
+		page := l.open(t, "/", harness.ContextOptions(options)).Page
+		assert.Equal(t, "x", eval(t, page, `navigator.clipboard.writeText("x").then(() => navigator.clipboard.readText())`))
+	})
+	failsWith(t, func(t testing.TB) { _, _ = l.open(t, "/").Page.Evaluate("navigator.clipboard.readText()") }, "clipboard-read")
 }
 
 func TestSubtestsGoBackToTheirParentsData(t *testing.T) {

@@ -24,8 +24,11 @@ import (
 )
 
 // startSite serves the test site, with pages of 100 images at /many/cold and /many/warm, and points Loaner at it.
-func startSite(t *testing.T) *testsite.Site {
-	site, err := testsite.Start(testsite.Options{})
+func startSite(t *testing.T) *testsite.Site { return startSiteWith(t, testsite.Options{}, "") }
+
+// startSiteWith is startSite with more lines for the policy.
+func startSiteWith(t *testing.T, options testsite.Options, lines string) *testsite.Site {
+	site, err := testsite.Start(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = site.Close() })
 	var picture bytes.Buffer
@@ -50,7 +53,7 @@ func startSite(t *testing.T) *testsite.Site {
 	})
 	home := t.TempDir()
 	policy := filepath.Join(home, "loaner.yaml")
-	require.NoError(t, os.WriteFile(policy, []byte(testsite.Policy), 0o600))
+	require.NoError(t, os.WriteFile(policy, []byte(testsite.Policy+lines), 0o600))
 	for _, pair := range append(site.Env(), "LOANER_HOME="+home, "LOANER_CONFIG="+policy, "LOANER_PROVIDER=managed") {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)

@@ -40,7 +40,13 @@ class Command {
     });
     createInterface({ input: this.#child.stdout }).on("line", async (line) => {
       const { id, method, params, result, error } = JSON.parse(line);
-      if (method) return this.#send({ id, result: await handlers[method](params) });
+      if (method) {
+        try {
+          return this.#send({ id, result: await handlers[method](params) });
+        } catch (failure) {
+          return this.#send({ id, error: failure instanceof Error ? failure.message : String(failure) });
+        }
+      }
       if (error) this.#calls.get(id)?.reject(new LoanerError(error));
       else this.#calls.get(id)?.resolve(result);
       this.#calls.delete(id);

@@ -29,7 +29,8 @@ function nameOf({ titlePath: [file, ...titles], project, retry }) {
  * Those with `timeout: 0` have a clock of their own, so a login, a wait for an account and a rollback do not use up the
  * test's time. The command bounds each of them.
  * @type {Fixtures<
- *   LoanerOptions & {loan: Loan, _wishes: import("./lender.js").Wishes, _causeFirst: undefined}, {_lender: Lender},
+ *   LoanerOptions & {loan: Loan, _wishes: import("./lender.js").Wishes, _causeFirst: undefined, _around: void},
+ *   {_lender: Lender},
  *   PlaywrightTestArgs & PlaywrightTestOptions & {_contextFactory: (options?: object) => unknown},
  *   PlaywrightWorkerArgs & PlaywrightWorkerOptions
  * >}
@@ -38,13 +39,13 @@ const fixtures = {
   loaner: [{}, { option: true }],
 
   _lender: [
-    async ({ playwright, browserName }, use, { project }) => {
+    async ({ playwright, browserName }, use, worker) => {
       if (browserName !== "chromium") {
         throw new LoanerError(`only Chromium browsers are lent; take ${browserName} out of the config's projects`);
       }
-      const lender = new Lender(playwright, project.use.storageState);
+      const lender = new Lender(playwright, worker);
       try {
-        await lender.open(project.testDir);
+        await lender.open();
         await use(lender);
       } finally {
         await lender.close();
@@ -57,6 +58,15 @@ const fixtures = {
     async ({ _lender }, use, info) => {
       await use(undefined);
       putCauseFirst(info);
+    },
+    { timeout: 0, box: true },
+  ],
+
+  _around: [
+    async ({ _lender, loaner: options }, use, info) => {
+      const { file, test } = nameOf(info);
+      const { inHook, serial } = placeOf(info);
+      await _lender.lendToState({ file, test: `${test} (storageState)`, stays: serial || inHook }, options, use, info);
     },
     { timeout: 0, box: true },
   ],
@@ -80,14 +90,15 @@ const fixtures = {
         await lend();
       } finally {
         const skipped = info.status === "skipped";
-        await report(info, await lender.end({ failed: !skipped && info.status !== info.expectedStatus, skipped }));
+        const failed = !skipped && info.status !== info.expectedStatus;
+        await report(info, await lender.end({ failed, skipped, leave: true }));
       }
     },
     { auto: true, timeout: 0 },
   ],
 
   browser: [({ _lender }, use) => use(_lender.currentBrowser()), { scope: "worker" }],
-  baseURL: ({ _lender }, use) => use(_lender.baseURL),
+  baseURL: ({ _lender, baseURL }, use) => use(_lender.baseURL(baseURL)),
   // Naming the loan first makes it begin before these, and end after them.
   _contextFactory: ({ loan: _loan, _contextFactory }, use) =>
     use((options) => _contextFactory({ ...options, [perTest]: true })),

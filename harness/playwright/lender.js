@@ -1,5 +1,7 @@
 const { Command, LoanerError } = require("./command.js");
+const { undoAfterRunner } = require("./epilogue.js");
 const { intercept, Loan } = require("./loan.js");
+const { login } = require("./login.js");
 const { report } = require("./report.js");
 const { nobody, readState } = require("./state.js");
 
@@ -9,8 +11,11 @@ const { nobody, readState } = require("./state.js");
 /** @import { StorageState } from "./state.js" */
 /** @typedef {PlaywrightWorkerArgs["playwright"]} Playwright */
 /** @typedef {{options: unknown, storageState: StorageState}} Wishes What a test has set with `use`. */
-/** @typedef {{titles: string[], stays: boolean, loan?: Loan}} Group A suite that has hooks, or is serial. */
-/** @typedef {{file: string, test: string, stays: boolean, serial?: boolean, ifRunning?: boolean}} Terms */
+/** @typedef {{titles: string[], stays: boolean, around?: boolean}} Group A suite that has hooks, or is serial. */
+/**
+ * @typedef {{file: string, test: string, stays: boolean, serial?: boolean, ifRunning?: boolean,
+ *   lasts?: "worker" | "run"}} Terms
+ */
 
 /** The version of the calls, which the command checks. */
 const protocol = 2;
@@ -21,38 +26,48 @@ const perTest = Symbol("perTest");
 /** One worker's source of loans. Each is inside those that began before it. */
 class Lender {
   /** The policy's base_url. */
-  baseURL = "";
+  #baseURL = "";
+  #project;
+  /** Whether other projects depend on this one, so that its data is to last for the run. */
+  #setsUp;
+  /** @type {Loan[]} Those of worker fixtures, which have ended and left their pages open. */
+  #guests = [];
+  /** @type {object} The options of a worker fixture's contexts, which no test's `use` reaches. */
+  #defaults = {};
   /** @type {Loan[]} */
   #loans = [];
   /** @type {Group[]} */
   #groups = [];
   /** @type {StorageState} The state of a context that names none. */
   #state;
-  #configured;
   /** @type {import("node:async_hooks").AsyncLocalStorage<string> | undefined} Where the hook sends an API request. */
   #endpoint;
 
   /**
    * @param {Playwright} playwright
-   * @param {StorageState} configured The project's storageState.
+   * @param {WorkerInfo} worker
    */
-  constructor(playwright, configured) {
+  constructor(playwright, { project, config }) {
     delete process.env.LOANER_CDP_URL; // under `loaner learn`, it names a loan that is no test's
     this.playwright = playwright;
-    this.#configured = configured;
+    this.#project = project;
+    this.#setsUp = config.projects.some(({ dependencies }) => dependencies.includes(project.name));
     this.command = new Command({
-      awaitsDownload: () => this.#loans.some((loan) => loan.awaitsDownload()),
+      awaitsDownload: () => [...this.#guests, ...this.#loans].some((loan) => loan.awaitsDownload()),
+      login,
       closePages: (depth) => this.#loans[depth]?.closePages(),
     });
   }
 
-  /**
-   * Reads the policy, and has Playwright's API requests go to the gate.
-   * @param {string} folder Where the search for loaner.yaml begins.
-   */
-  async open(folder) {
-    const { baseURL, hook } = await this.command.call("hello", { protocol, folder });
-    this.baseURL = baseURL;
+  /** Reads the policy, and has Playwright's API requests go to the gate. */
+  async open() {
+    const { testDir: folder, use } = this.#project;
+    const { ignoreHTTPSErrors, httpCredentials } = use;
+    const basicAuth = Array.isArray(httpCredentials) ? undefined : httpCredentials;
+    const hello = { protocol, folder, ignoreHTTPSErrors, basicAuth };
+    const { baseURL, hook, policy } = await this.command.call("hello", hello);
+    if (this.#setsUp) undoAfterRunner(policy);
+    this.#baseURL = baseURL;
     this.#endpoint = require(hook).loan;
     // The hook depends on how Playwright sends, so it must be seen to stop a request that has no loan, and to learn
     // which loan a request has.
@@ -75,6 +90,14 @@ class Lender {
     return this.command.close();
   }
 
+  /**
+   * @param {string} [configured]
+   * @returns {string} The config's baseURL if that has the origin of the policy's, and otherwise the policy's.
+   */
+  baseURL(configured = "") {
+    return `${configured}/`.startsWith(`${new URL(this.#baseURL).origin}/`) ? configured : this.#baseURL;
+  }
+
   /** @returns {Loan} The innermost loan. */
   get current() {
     const loan = this.#loans.at(-1);
@@ -95,9 +118,10 @@ class Lender {
    */
   async start(terms, wishes) {
     this.#state = wishes.storageState;
-    const state = readState(wishes.storageState, this.#configured);
+    const state = readState(wishes.storageState, this.#project.use.storageState);
     const began = Number(process.env.LOANER_RUN_BEGAN);
-    const params = { ...terms, options: wishes.options, state, began };
+    const lasts = this.#setsUp ? "run" : undefined;
+    const params = { lasts, ...terms, options: wishes.options, state, began, runner: process.ppid };
     const { url, account, apart } = await this.command.call("start", params);
     if (apart) {
       await this.#reopenGroups(wishes, apart);
@@ -115,14 +139,14 @@ class Lender {
   }
 
   /**
-   * Rolls the innermost loan back, or with "leave" ends it and keeps its data.
-   * @param {{failed?: boolean, skipped?: boolean}} outcome
+   * Rolls the innermost loan back, or with leave keeps the data that is to last.
+   * @param {{failed?: boolean, skipped?: boolean, leave?: boolean}} outcome
    * @returns {Promise<Ending>}
    */
-  async end(outcome, method = "end") {
+  async end(outcome) {
     const loan = this.current;
     try {
-      return (await loan.call(method, outcome)) ?? {};
+      return await loan.call("end", outcome);
     } finally {
       this.#loans.pop();
       if (this.#loans.length > 0) process.env.LOANER_CDP_URL = this.current.url;
@@ -138,7 +162,7 @@ class Lender {
   async openGroup(group, wishes) {
     const { titles, stays } = group;
     const file = titles.find((title) => /\.[cm]?[jt]sx?$/.test(title)) ?? "";
-    group.loan = await this.start({ file, test: `${titles.join(" › ")} (group)`, stays }, wishes);
+    await this.start({ file, test: `${titles.join(" › ")} (group)`, stays }, wishes);
     this.#groups.push(group);
   }
 
@@ -149,7 +173,9 @@ class Lender {
   async closeGroup(group, info) {
     if (this.#groups.at(-1) !== group) return;
     this.#groups.pop();
-    await report(info, await this.end({}));
+    const endings = [await this.end({ leave: true })];
+    if (group.around) endings.push(await this.end({}));
+    for (const ending of endings) await report(info, ending);
   }
 
   /**
@@ -171,6 +197,24 @@ class Lender {
   }
 
   /**
+   * Runs the fixtures that make a storageState, and then whatever needs that state, in one loan.
+   * @param {Terms} terms
+   * @param {unknown} options
+   * @param {() => Promise<void>} use
+   * @param {TestInfo} info
+   */
+  async lendToState(terms, options, use, info) {
+    const loan = await this.start(terms, { options, storageState: undefined });
+    try {
+      await use();
+    } finally {
+      // If a group has begun inside it, it ends with that.
+      if (this.current === loan) await report(info, await this.end({}));
+      else this.#groups[this.#groups.length - 1].around = true;
+    }
+  }
+
+  /**
    * Runs a worker fixture. Its data lasts as long as it does, and meanwhile other workers' tests may run.
    * @param {string} name
    * @param {Wishes} wishes
@@ -179,26 +223,37 @@ class Lender {
    * @param {(value: unknown) => Promise<void>} use
    */
   async lendToFixture(name, wishes, worker, run, use) {
-    const test = `the fixture ${name} of worker ${worker.workerIndex} in ${process.env.LOANER_RUN}`;
+    const test = `the fixture ${name}`;
     const terms = { file: "", test, stays: true, ifRunning: true }; // it may be what starts the app
-    let loan = await this.start(terms, wishes);
+    const { contextOptions, storageState, baseURL, ...options } = this.#project.use;
+    const defaults = { ...contextOptions, ...options, baseURL: this.baseURL(baseURL) };
+    const first = await this.start({ ...terms, lasts: "worker" }, wishes);
+    let loan = first;
     let left = false;
     try {
+      this.#defaults = defaults;
       await run(async (value) => {
-        if (loan?.contexts.size && worker.config.workers > 1) {
+        this.#defaults = {};
+        const keepsPage = Boolean(loan?.lendsPages());
+        if (keepsPage && worker.config.workers > 1) {
           throw new LoanerError(
             `the worker fixture ${name} keeps a page open, which would keep the other workers waiting; ` +
-              "hand the tests its storageState, or use one worker",
+              "use a managed browser and a private database, hand the tests its storageState, or use one worker",
           );
         }
-        if (!loan || loan.contexts.size > 0 || loan.depth > 0) return use(value);
+        if (!loan || keepsPage || loan.depth > 0) return use(value);
+        this.#guests.push(loan);
         [loan, left] = [undefined, true];
-        await this.end({}, "leave");
+        const { problem } = await this.end({ leave: true });
+        if (problem) throw new LoanerError(problem);
         await use(value);
+        this.#defaults = defaults;
         loan = await this.start({ ...terms, test: `${test} (teardown)` }, wishes);
       });
     } finally {
+      this.#defaults = {};
       const ending = loan && (await this.end({}));
+      await first?.closePages(true);
       if (left) await this.command.call("undo", { test });
       if (ending?.problem) await Promise.reject(new LoanerError(ending.problem));
     }
@@ -206,7 +261,7 @@ class Lender {
 
   /** @param {{storageState?: StorageState}} options Playwright takes an explicit undefined for no state. */
   #stateOf(options) {
-    return readState("storageState" in options ? (options.storageState ?? nobody) : this.#state, this.#configured);
+    return readState("storageState" in options ? (options.storageState ?? nobody) : this.#state, this.#project.use.storageState);
   }
 
   /** @param {BrowserContextOptions} options */
@@ -214,7 +269,8 @@ class Lender {
     // What a step of a serial group opens by itself is there for the next step.
     const loan = this.current.serial && !(perTest in options) ? this.#loans[this.current.depth - 1] : this.current;
     const crowded = this.#loans.some(({ lent }) => lent.size > 0);
-    return loan.newContext(options, this.#stateOf(options), crowded);
+    const wishes = { state: this.#stateOf(options), crowded, further: !(perTest in options) };
+    return loan.newContext({ ...this.#defaults, ...options }, wishes);
   }
 
   /**
@@ -226,7 +282,8 @@ class Lender {
     const state = this.#stateOf(options);
     /** @type {Partial<Venue>} */
     const { url, own } = state ? await this.current.call("venue", { state, client: true }) : {};
-    const client = await create({ ...options, storageState: own ? { ...state, default: undefined } : undefined });
+    const storageState = own ? { ...state, default: undefined } : undefined;
+    const client = await create({ ...this.#defaults, ...options, storageState });
     this.route(client, () => url ?? `${this.current.url}?${own ? "own" : "lent"}`);
     intercept(client, "storageState", async (save, options) => {
       const saved = await save(options);
@@ -245,7 +302,7 @@ class Lender {
 
   /** @returns {Browser} A browser that lasts as long as the worker, and stands for that of the innermost loan. */
   currentBrowser() {
-    const contexts = () => this.#loans.flatMap((loan) => [...loan.contexts]);
+    const contexts = () => [...this.#guests, ...this.#loans].flatMap((loan) => [...loan.contexts]);
     /** @type {Record<string | symbol, unknown>} */
     const own = {
       // biome-ignore lint/suspicious/noThenProperty: it says that this is no promise

@@ -8,7 +8,7 @@ const { addRest, nameAccount, readStorageAsPagesDo } = require("./state.js");
  * @typedef {{problem?: string, unrestored?: boolean, summary?: string, writes?: string, notes?: string,
  *   evidence?: string}} Ending
  */
-/** @typedef {{url?: string, own: boolean, omit: string[] | null}} Venue */
+/** @typedef {{url?: string, own: boolean, omit: string[] | null, guest: boolean}} Venue */
 
 /**
  * Has an object's method go through around, which gets the real one first.
@@ -31,6 +31,8 @@ class Loan {
   browsers = [];
   /** @type {WeakMap<Browser, Browser["newContext"]>} */
   #create = new WeakMap();
+  /** @type {Set<Browser | null>} Those that outlast the loan. */
+  #lasting = new Set();
   #lender;
 
   /**
@@ -64,16 +66,18 @@ class Loan {
   /**
    * Opens a context that has the login which state asks for.
    * @param {BrowserContextOptions} options
-   * @param {State | undefined} state
-   * @param {boolean} crowded Whether the lent browser has a context already.
+   * @param {{state?: State, crowded: boolean, further: boolean}} wishes Whether the lent browser has a context already,
+   *   and whether the test opens this one by itself.
    */
-  async newContext(options, state, crowded) {
+  async newContext(options, wishes) {
+    const { state } = wishes;
     const coming = Symbol();
     this.lent.add(coming);
     try {
       /** @type {Venue} */
-      const { url, own, omit } = await this.call("venue", { state, crowded });
+      const { url, own, omit, guest } = await this.call("venue", wishes);
       const browser = url ? await this.connect(url) : this.browsers[0];
+      if (url && guest) this.#lasting.add(browser);
       const create = /** @type {Browser["newContext"]} */ (this.#create.get(browser));
       const storageState = own && state ? { ...state, default: undefined } : undefined;
       const context = await create({ ...options, storageState });
@@ -136,6 +140,11 @@ class Loan {
     return state;
   }
 
+  /** @returns {boolean} Whether it has a page that would close with it. */
+  lendsPages() {
+    return [...this.contexts].some((context) => !this.#lasting.has(context.browser()));
+  }
+
   /** @returns {boolean} Whether a download is waited for, which is as good as allowing it. */
   awaitsDownload() {
     const emitters = [...this.contexts].flatMap((context) => [context, ...context.pages()]);
@@ -143,15 +152,16 @@ class Loan {
   }
 
   /** Playwright saves a context's trace and screenshots as it closes, which it cannot do once it is cut off. */
-  async closePages() {
-    const reason = "Loaner stopped this test.";
-    await Promise.allSettled([...this.contexts].map((context) => context.close({ reason })));
+  async closePages(lastingToo = false) {
+    const closing = [...this.contexts].filter((context) => lastingToo || !this.#lasting.has(context.browser()));
+    await Promise.allSettled(closing.map((context) => context.close({ reason: "Loaner stopped this test." })));
   }
 
   /** The loan's end closes the connections. A call of close would fail, and show as an error in the test's trace. */
   async disconnected() {
     for (const browser of this.browsers) {
-      if (browser.isConnected()) await new Promise((resolve) => browser.once("disconnected", resolve));
+      if (this.#lasting.has(browser) || !browser.isConnected()) continue;
+      await new Promise((resolve) => browser.once("disconnected", resolve));
     }
   }
 }

@@ -31,6 +31,7 @@ function plan(file) {
   for (const test of file.allTests().filter((/** @type {any} */ test) => test._pool.resolve("_lender"))) {
     tests.set(test.id, test);
     if (test.expectedStatus !== "skipped") lendWorkerFixtures(test);
+    lendToState(test._pool);
     for (const suite of suitesOf(test)) suites.add(suite);
   }
   for (const suite of suites) addHooks(suite, suite.location ?? file.location);
@@ -74,15 +75,8 @@ function lendWorkerFixtures(test) {
   const pool = test._pool;
   const users = [test, ...suitesOf(test).flatMap((suite) => suite._hooks)];
   const names = users.flatMap(({ fn, location }) => fixtures.fixtureParameterNames(fn, location, () => {}));
-  const needed = new Set([...pool.autoFixtures(), ...names.map((name) => pool.resolve(name))]);
-  for (const fixture of needed) {
-    for (const name of fixture.deps) needed.add(pool.resolve(name, fixture));
-  }
-  // Loaner's own fixtures cannot wait for a loan.
-  const before = new Set([pool.resolve("_lender")]);
-  for (const fixture of before) {
-    for (const name of fixture.deps) before.add(pool.resolve(name, fixture));
-  }
+  const needed = withDependencies(pool, [...pool.autoFixtures(), ...names.map((name) => pool.resolve(name))]);
+  const before = withDependencies(pool, [pool.resolve("_lender")]); // Loaner's own fixtures cannot wait for a loan
   for (const fixture of needed) {
     const { scope, fn, location, name } = fixture;
     const builtIn = [runner, __dirname].some((folder) => location.file.startsWith(folder + path.sep));
@@ -102,6 +96,28 @@ function lendWorkerFixtures(test) {
         args._lender.lendToFixture(name, wishes, info, (use) => fn(args, use, info), use),
     });
   }
+}
+
+/**
+ * A test's loan depends on its storageState. If a fixture logs in to make that, it gets a loan around the test's.
+ * @param {any} pool
+ */
+function lendToState(pool) {
+  for (const fixture of withDependencies(pool, [pool.resolve("storageState")])) {
+    const logsIn = fixture.deps.some((/** @type {string} */ name) => ["browser", "playwright"].includes(name));
+    if (fixture.scope === "test" && logsIn && !fixture.deps.includes("_around")) {
+      fixture.deps = [...fixture.deps, "_around"];
+    }
+  }
+}
+
+/** @type {(pool: any, fixtures: any[]) => Set<any>} */
+function withDependencies(pool, fixtures) {
+  const all = new Set(fixtures);
+  for (const fixture of all) {
+    for (const name of fixture.deps) all.add(pool.resolve(name, fixture));
+  }
+  return all;
 }
 
 /**

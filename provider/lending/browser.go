@@ -8,6 +8,7 @@ import (
 
 // Browser is what the harness does with a bridge.Browser.
 type Browser interface {
+	Throwaway
 	// Open starts a session. It waits while the browser is at its limit of concurrent sessions.
 	Open(ctx context.Context, terms Terms, gate Gate) (Session, error)
 	// Transport returns a transport to app that belongs to no session.

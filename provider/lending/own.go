@@ -12,8 +12,22 @@ type Profile interface {
 	Own()
 	// Credentials returns the cookies and tokens that the app's pages would send to url.
 	Credentials(ctx context.Context, url string) (http.Header, error)
+}
+
+// Throwaway is what can be done with a profile that is no person's. With any other, it fails.
+type Throwaway interface {
 	// Wipe removes all cookies, and what the app has stored.
-	Wipe(ctx context.Context) error
+	Wipe(ctx context.Context, app App) error
+	// SaveLogin notes the cookies, the tokens and the app's localStorage.
+	SaveLogin(ctx context.Context, app App) (SavedLogin, error)
+}
+
+// SavedLogin is what a throwaway profile held at one time.
+type SavedLogin interface {
+	// RestoreCookies gives that profile these cookies again, and no others.
+	RestoreCookies(ctx context.Context) error
+	// Restore wipes that profile and gives it the login again. It fails if the app had stored more than was noted.
+	Restore(ctx context.Context) error
 }
 
 // LoginGate is a Gate that knows of logins other than the lent one.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/pattern"
 	"github.com/loaner/loaner/sandbox/internal/payload"
+	"github.com/loaner/loaner/sandbox/internal/permit"
 	"github.com/loaner/loaner/sandbox/internal/policy"
 	"github.com/loaner/loaner/sandbox/remedy"
 )
@@ -38,17 +40,35 @@ func (s *Sandbox) Whose(ctx context.Context, b Browser) (string, error) { return
 // Admit stops the test if a login of its own is one that the policy does not allow.
 func (g *Guard) Admit(name string) {
 	rules := g.loan.Rules
-	if !slices.Contains(rules.Names(""), name) && !slices.Contains(g.loan.Renaming.Aliases(), name) {
+	if !slices.Contains(rules.Names(""), name) && !g.IsAccount(name) {
 		g.Stop(gate.StopIdentity, fmt.Sprintf("the test is logged in as %q, who is not among the accounts in %s; "+
 			"list that account, or with a managed browser and a private database add `any_account: true`",
 			name, rules.Source.Where("accounts")))
 	}
 }
 
-// Disown ends the checks of the lent login, which the test is about to change. Only a private database can do without.
-func (g *Guard) Disown(ctx context.Context) {
-	defer g.pipeline.pause(ctx)()
-	g.loan.Expect = func(context.Context, string, []string) error { return nil }
+// AllowOtherLogin lets a test change the lent login, which only a private database can do without. owned reports that
+// it has done so, and takeOver is asked when a check finds someone else or nobody. Call it before the first request.
+func (g *Guard) AllowOtherLogin(owned func() bool, takeOver func(context.Context) bool) {
+	expect := g.loan.Expect
+	g.loan.Expect = func(ctx context.Context, account string, aliases []string) error {
+		if owned() {
+			return nil
+		}
+		err := expect(ctx, account, aliases)
+		if (IsMismatch(err) || errors.Is(err, ErrLoggedOut)) && takeOver(ctx) {
+			return nil
+		}
+		return err
+	}
+}
+
+// IsMismatch reports whether err says that someone else is logged in.
+func IsMismatch(err error) bool { return errors.As(err, new(*permit.Mismatch)) }
+
+// IsAccount reports whether name is the loan's account, or what a test has renamed that to.
+func (g *Guard) IsAccount(name string) bool {
+	return name == g.loan.Account || slices.Contains(g.loan.Renaming.Aliases(), name)
 }
 
 // JudgeOwn is Judge for a request that has no login, or one of the test's own, which it may begin and end.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +17,7 @@ import (
 	"github.com/loaner/loaner/testsite"
 )
 
-const privateDatabase = "database: {url: 'file:site.db', private: true, keep: sessions, settle: 50ms}\n"
+const privateDatabase = "database: {url: 'file:site.db', private: true, keep: sessions, settle: 50ms}\nfiles: []\n"
 
 // habitsProject has the suite in testdata/playwright/habits, which imports runner.
 func habitsProject(t *testing.T, runner string) project {
@@ -46,11 +47,26 @@ func TestHabitsPassWithLoaner(t *testing.T) {
 	p := habitsProject(t, "loaner-playwright").with("UNDONE=1")
 	p.playwright(t, 0)
 	p.requireRestored(t)
-	assert.Contains(t, p.run(t, 0, "recover").out, "othing")
+	assert.Contains(t, p.run(t, 0, "recover").out, "No rollback is pending")
 
 	p.write(t, "loaner.yaml", testsite.Policy+privateDatabase)
-	const title = "logs in as a user that it has seeded, writes, and logs out"
-	unlisted := p.playwright(t, 1, "--grep", title)[title].Results[0]
-	assert.Regexp(t, `logged in as "carol".*any_account: true`, unlisted.Error.Message)
+	const byForm, byLink = "logs in as a user that it has seeded, writes, and logs out", "is invited by a link"
+	unlisted := p.playwright(t, 1, "--grep", byForm+"|"+byLink)
+	assert.Regexp(t, `logged in as "carol".*any_account: true`, unlisted[byForm].Results[0].Error.Message)
+	assert.Regexp(t, `logged in as "heidi".*any_account: true`, unlisted[byLink].Results[0].Error.Message)
 	p.requireRestored(t)
+}
+
+func TestAKilledRunLeavesNoLastingData(t *testing.T) {
+	p := habitsProject(t, "loaner-playwright").with("HANG=1")
+	running := p.startPlaywright(t, "--grep", "has the hook's page", "--workers", "1")
+	running.await("hanging")
+	for _, made := range []string{"dave", "tenant", "hook client", "hook test"} {
+		require.Contains(t, p.site.Dump(), made)
+	}
+	running.kill()
+	require.Eventually(t, func() bool { return p.site.Dump() == p.dump }, patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { // the last of Loaner's processes has left the folders
+		return strings.Contains(p.run(t, 0, "recover").out, "No rollback is pending")
+	}, patience, 20*time.Millisecond)
 }

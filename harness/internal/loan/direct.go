@@ -32,8 +32,14 @@ type direct struct {
 
 // direct returns a transport that adds credentials to the requests for the identity probe's origin.
 func (d *Lender) direct(credentials http.Header) *direct {
-	probe, _ := url.Parse(d.Sandbox.URL(d.Policy.Identity.From)) // the policy has been checked
-	return &direct{d.App, map[string]http.Header{originOf(probe): credentials}}
+	return &direct{d.App, map[string]http.Header{d.probeOrigin(): credentials}}
+}
+
+func (d *Lender) probeURL() string { return d.Sandbox.URL(d.Policy.Identity.From) }
+
+func (d *Lender) probeOrigin() string {
+	probe, _ := url.Parse(d.probeURL()) // the policy has been checked
+	return originOf(probe)
 }
 
 func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
@@ -83,9 +89,12 @@ func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error
 	lent = lent && credentials.Get("Cookie") == "" && !l.Sandbox.LogsIn(request) &&
 		(token == "" || strings.HasPrefix(token, "Basic ") && l.lender.App.BasicAuth != nil || !l.Sandbox.Private())
 	transport := l.lender.direct(nil)
+	if !lent {
+		ownLogins.Store(true)
+	}
 	switch {
 	case lent && l.Lends(l.Account):
-		return l.session.RoundTrip(r)
+		return l.sendAsLent(r)
 	case lent && l.Account == l.root().Account:
 		transport = l.lent.copy.Load()
 	case lent:
@@ -104,6 +113,26 @@ func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error
 	default:
 		return nil, fmt.Errorf("not sent by Loaner: %s", verdict.Reason)
 	}
+}
+
+// sendAsLent sends a client's request through the lent browser. If that logs the browser out, or in as someone else,
+// the client gets those cookies and the browser has its own back: a client shares no cookies with a page.
+func (l *Loan) sendAsLent(r *http.Request) (*http.Response, error) {
+	if !l.MayTakeOver() {
+		return l.session.RoundTrip(r)
+	}
+	ctx, address := context.WithoutCancel(r.Context()), l.lender.probeURL()
+	before, _ := l.session.Credentials(ctx, address) // a browser that is gone fails the request
+	response, err := l.session.RoundTrip(r)
+	after, _ := l.session.Credentials(ctx, address)
+	if err != nil || before.Get("Cookie") == after.Get("Cookie") || l.logsInAsLent(ctx, after) {
+		return response, err
+	}
+	// A client that has any cookie is on its own from then on.
+	for _, c := range append((&http.Request{Header: after}).Cookies(), &http.Cookie{Name: "loaner-own", Value: "1"}) {
+		response.Header.Add("Set-Cookie", c.Name+"="+c.Value+"; Path=/")
+	}
+	return response, l.lent.saved.RestoreCookies(ctx)
 }
 
 // sendAsAccount serves a loan that is inside one of another account.

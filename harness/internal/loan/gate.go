@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
@@ -20,9 +21,11 @@ type guardGate struct {
 	loan     *Loan
 	guard    *atomic.Pointer[guard.Guard] // shared by a loan and those inside it: the innermost judges
 	session  atomic.Pointer[lending.Session]
-	own      atomic.Bool // the session's login is the test's own
-	chosen   atomic.Bool // the test has chosen that login, and not merely been given it
-	handover sync.Mutex  // held while the person deals with a stop
+	browser  *bridge.Browser
+	host     atomic.Pointer[guardGate] // judges in its place, for a profile that outlasts its loan
+	own      atomic.Bool               // the session's login is the test's own
+	chosen   atomic.Bool               // the test has chosen that login, and not merely been given it
+	handover sync.Mutex                // held while the person deals with a stop
 }
 
 var (
@@ -49,6 +52,12 @@ func toSandbox(r *lending.Request) *gate.Request {
 }
 
 func (g *guardGate) Judge(ctx context.Context, r *lending.Request) lending.Verdict {
+	if host := g.host.Load(); host != nil {
+		if isClosed(host.loan.cut) && host.loan.lender.App.Harmless(r) {
+			return lending.Verdict{Action: lending.Send}
+		}
+		g = host
+	}
 	gd := g.guard.Load()
 	if gd == nil {
 		return lending.Verdict{Reason: "the test has not begun"}
@@ -74,6 +83,7 @@ func (g *guardGate) Judge(ctx context.Context, r *lending.Request) lending.Verdi
 }
 
 func (g *guardGate) Notice(kind lending.NoticeKind, detail string) {
+	g = cmp.Or(g.host.Load(), g)
 	gd := g.guard.Load()
 	if gd == nil {
 		return
@@ -107,6 +117,7 @@ func (g *guardGate) Notice(kind lending.NoticeKind, detail string) {
 }
 
 func (g *guardGate) AllowsDownload(address string) bool {
+	g = cmp.Or(g.host.Load(), g)
 	if allow := g.loan.config.AllowDownload; allow != nil && allow() {
 		return true
 	}

@@ -25,6 +25,7 @@ type launches struct {
 type launch struct {
 	key   launchKey
 	users int
+	used  bool // a loan has given it back
 	ready chan struct{}
 	// Set before ready is closed. A failed login is kept and not tried again, as that could lock the account.
 	browser *bridge.Browser
@@ -88,6 +89,7 @@ func (s *launches) giveBack(b *bridge.Browser) {
 	defer s.mu.Unlock()
 	if i := s.index(b); i >= 0 && s.all[i].users > 0 {
 		s.all[i].users--
+		s.all[i].used = true
 	}
 }
 
@@ -113,6 +115,15 @@ func (s *launches) retire(b *bridge.Browser) bool {
 	return true
 }
 
+// retireUsed retires b if its login has served a loan, and so is worth making again.
+func (s *launches) retireUsed(b *bridge.Browser) bool {
+	s.mu.Lock()
+	i := s.index(b)
+	used := i >= 0 && s.all[i].used
+	s.mu.Unlock()
+	return used && s.retire(b)
+}
+
 func (s *launches) closeSpare(app string) {
 	spare := 0
 	for i, l := range slices.Backward(s.all) {
@@ -132,8 +143,18 @@ func (d *Lender) launch(ctx context.Context, account string) (*bridge.Browser, e
 	if err != nil {
 		return nil, err
 	}
-	go driver.Start() //nolint:errcheck // meanwhile; Connect reports its error
-	b, err := d.Provider.(provider.Launcher).Launch(ctx, d.App)
+	if b := d.logInAgain(ctx, account); b != nil {
+		return b, nil
+	}
+	if d.config.LoginPage == nil {
+		go driver.Start() //nolint:errcheck // meanwhile; Connect reports its error
+	}
+	var b *bridge.Browser
+	if _, managed := d.Provider.(provider.Managed); managed {
+		b, err = d.blankBrowser(ctx)
+	} else {
+		b, err = d.Provider.(provider.Launcher).Launch(ctx, d.App)
+	}
 	if err != nil || logIn == nil {
 		return b, err
 	}

@@ -50,6 +50,8 @@ type Config struct {
 	Provider provider.Provider
 	// Login replaces the policy's login steps.
 	Login func(page playwright.Page, account string) error
+	// LoginPage opens a page at a DevTools URL for the policy's steps. Without it, or if it fails, the driver does.
+	LoginPage func(url string) (LoginPage, error)
 	// BasicAuth replaces the policy's, and IgnoreHTTPSErrors sets it.
 	BasicAuth         *sandbox.BasicAuth
 	IgnoreHTTPSErrors bool
@@ -105,6 +107,8 @@ type Loan struct {
 	lent       *lentLogin
 	mu         sync.Mutex
 	separate   []*Separate
+	guests     []*Separate
+	loggedIn   atomic.Bool
 
 	// A loan is inside its parent's. child has the turn, and resumed is when the last one gave it back.
 	parent  *Loan
@@ -148,7 +152,7 @@ func prepare(config *Config) (*Lender, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, managed := lender.Provider.(provider.Launcher); lender.Policy.AnyAccount && !managed {
+	if lender.Policy.AnyAccount && !lender.Manages() {
 		return nil, nil, errors.New("any_account needs a managed browser; set LOANER_PROVIDER=managed")
 	}
 	scope := &config.Scope
@@ -183,6 +187,7 @@ func (l *Loan) open(ctx context.Context, b *bridge.Browser, g *guardGate) (lendi
 		Controls: l.lender.Policy.Controls,
 		FirstTab: l.config.FirstTab, Login: g.own.Load(),
 	}, g)
+	g.browser = b
 	g.session.Store(&session)
 	return session, err
 }
@@ -227,13 +232,15 @@ func start(ctx context.Context, lender *Lender, config Config, wanted []string) 
 		if offer.remembered && lender.changed(ctx, l.browser, l.Account, err) {
 			return nil, errors.Join(errStale, err)
 		}
-		if errors.Is(err, guard.ErrLoggedOut) && ownLogins.Load() && launched.retire(l.browser) {
-			l.lent.retired.Store(true) // a test has ended its login, or an undo has
+		if gone := errors.Is(err, guard.ErrLoggedOut) || guard.IsMismatch(err); gone &&
+			(l.Sandbox.Private() || ownLogins.Load()) && lender.Manages() && launched.retireUsed(l.browser) {
+			l.lent.retired.Store(true) // a test has ended or replaced its login, or an undo has
 			return nil, errors.Join(errStale, err)
 		}
 		return nil, err
 	}
 	l.finish, l.failure = l.Guard.End, l.Guard.Failed()
+	l.allowTakeOver(ctx)
 	l.gate.guard.Store(l.Guard)
 	live.add(l)
 	return l, nil
@@ -340,6 +347,6 @@ func (l *Loan) release() {
 	}
 	l.lease.Release()
 	if launched.giveBack(l.browser); l.lent.retired.Load() {
-		l.browser.Close()
+		l.lender.putAway(l.browser, l.Account, l.lent.saved)
 	}
 }

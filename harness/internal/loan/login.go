@@ -26,10 +26,29 @@ const (
 	visitAfter, failAfter = 500 * time.Millisecond, 3 * time.Second
 )
 
+// LoginPage is a page that a login's steps act on. The actions are goto, which returns the WWW-Authenticate header,
+// fill, click, enter, url, and loaded, which waits for the page.
+type LoginPage func(action string, args ...string) (string, error)
+
+func (p LoginPage) address() string {
+	address, _ := p("url") // it only explains an error
+	path, _, _ := strings.Cut(address, "?")
+	return path
+}
+
+// A loginFunc logs in at a DevTools URL, and returns the page on which it did.
+type loginFunc func(url string) (LoginPage, error)
+
 // loginFunc returns how to log account in, or nil if the policy has no steps.
-func (d *Lender) loginFunc(account string) (func(playwright.Page) error, error) {
+func (d *Lender) loginFunc(account string) (loginFunc, error) {
 	if d.config.Login != nil {
-		return func(page playwright.Page) error { return d.config.Login(page, account) }, nil
+		return func(url string) (LoginPage, error) {
+			page, err := d.driverPage(url)
+			if err != nil {
+				return nil, err
+			}
+			return actOn(page), d.config.Login(page, account)
+		}, nil
 	}
 	if login := d.Policy.Login; len(login.Fill) == 0 && login.Click == "" {
 		return nil, nil
@@ -37,10 +56,60 @@ func (d *Lender) loginFunc(account string) (func(playwright.Page) error, error) 
 	if _, _, err := d.Sandbox.LoginSteps(account); err != nil {
 		return nil, err
 	}
-	return func(page playwright.Page) error { return d.followSteps(page, account) }, nil
+	return func(url string) (LoginPage, error) {
+		page, err := d.loginPage(url)
+		if err != nil {
+			return nil, err
+		}
+		return page, d.followSteps(page, account)
+	}, nil
 }
 
-func (d *Lender) followSteps(page playwright.Page, account string) error {
+func (d *Lender) loginPage(url string) (LoginPage, error) {
+	if d.config.LoginPage != nil {
+		if page, err := d.config.LoginPage(url); err == nil {
+			return page, nil
+		}
+	}
+	page, err := d.driverPage(url)
+	return actOn(page), err
+}
+
+func (d *Lender) driverPage(url string) (playwright.Page, error) {
+	browser, err := driver.Connect(url)
+	if err != nil {
+		return nil, err
+	}
+	page, err := browser.NewPage(playwright.BrowserNewPageOptions{BaseURL: &d.App.BaseURL})
+	if err == nil {
+		page.SetDefaultTimeout(float64(stepTimeout.Milliseconds()))
+	}
+	return page, err
+}
+
+func actOn(page playwright.Page) LoginPage {
+	return func(action string, args ...string) (string, error) {
+		switch action {
+		case "goto":
+			response, err := page.Goto(args[0])
+			if err != nil || response == nil {
+				return "", err
+			}
+			return response.Headers()["www-authenticate"], nil
+		case "fill":
+			return "", page.Locator(args[0]).First().Fill(args[1])
+		case "click":
+			return "", page.Locator(args[0]).First().Click()
+		case "enter":
+			return "", page.Keyboard().Press("Enter")
+		case "loaded":
+			return "", page.WaitForLoadState()
+		}
+		return page.URL(), nil
+	}
+}
+
+func (d *Lender) followSteps(page LoginPage, account string) error {
 	address, steps, err := d.Sandbox.LoginSteps(account)
 	if err != nil {
 		return err
@@ -51,30 +120,30 @@ func (d *Lender) followSteps(page playwright.Page, account string) error {
 	for i := range steps {
 		_, steps, _ = d.Sandbox.LoginSteps(account) // anew, as a TOTP code ages
 		for _, field := range steps[i].Fill {
-			if err := page.Locator(field.Selector).First().Fill(field.Value); err != nil {
+			if _, err := page("fill", field.Selector, field.Value); err != nil {
 				// Playwright's call log quotes the value.
 				cause, _, _ := strings.Cut(err.Error(), "\n")
 				return fmt.Errorf("fill %s on %s: %s; check the policy's login steps and the password",
-					field.Selector, withoutQuery(page.URL()), cause)
+					field.Selector, page.address(), cause)
 			}
 		}
 		if click := steps[i].Click; click != "" {
-			err = page.Locator(click).First().Click()
+			_, err = page("click", click)
 		} else {
-			err = page.Keyboard().Press("Enter")
+			_, err = page("enter")
 		}
 		if err != nil {
-			return fmt.Errorf("submit %s: %w", withoutQuery(page.URL()), err)
+			return fmt.Errorf("submit %s: %w", page.address(), err)
 		}
 	}
 	return nil
 }
 
-func openLoginPage(page playwright.Page, address string) error {
+func openLoginPage(page LoginPage, address string) error {
 	const challenged = "it asks for HTTP authentication; check basic_auth in the policy"
-	response, err := page.Goto(address)
+	challenge, err := page("goto", address)
 	switch {
-	case err == nil && response != nil && strings.HasPrefix(response.Headers()["www-authenticate"], "Basic"):
+	case strings.HasPrefix(challenge, "Basic"):
 		return fmt.Errorf("open %s: %s", address, challenged)
 	case err == nil:
 		return nil
@@ -87,31 +156,16 @@ func openLoginPage(page playwright.Page, address string) error {
 	return fmt.Errorf("open %s: %w; is the app running?", address, err)
 }
 
-func withoutQuery(address string) string {
-	path, _, _ := strings.Cut(address, "?")
-	return path
-}
-
 // logIn runs steps in a tab without limits, since a login may pass through any identity provider.
-func (d *Lender) logIn(
-	ctx context.Context, b *bridge.Browser, account string, steps func(playwright.Page) error,
-) error {
+func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, steps loginFunc) error {
 	g := &openGate{}
 	session, err := b.Open(ctx, lending.Terms{App: d.App, Test: "login", Account: account, Login: true}, g)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	browser, err := driver.Connect(session.URL())
+	page, err := steps(session.URL())
 	if err != nil {
-		return err
-	}
-	page, err := browser.NewPage(playwright.BrowserNewPageOptions{BaseURL: &d.App.BaseURL})
-	if err != nil {
-		return err
-	}
-	page.SetDefaultTimeout(float64(stepTimeout.Milliseconds()))
-	if err := steps(page); err != nil {
 		return err
 	}
 	g.touch()
@@ -120,7 +174,7 @@ func (d *Lender) logIn(
 	for deadline := time.Now().Add(stepTimeout); ; time.Sleep(identityPoll) {
 		// A probe that overtook the login could replace its cookie with a visitor's.
 		session.Settle()
-		_ = page.WaitForLoadState()
+		_, _ = page("loaded")
 		if session.Loading() {
 			g.touch()
 		}
@@ -138,7 +192,7 @@ func (d *Lender) logIn(
 		}
 		if last || !loggedOut {
 			return fmt.Errorf("the steps ended on %s, and %w; check the password and the policy's login and identity",
-				withoutQuery(page.URL()), outcome)
+				page.address(), outcome)
 		}
 	}
 }

@@ -34,6 +34,7 @@ func (l *Loan) Nest(ctx context.Context, config Config, stays bool) (*Loan, erro
 		return nil, fmt.Errorf("wait for the other tests inside %s: %w", l.Test(), context.Cause(ctx))
 	}
 	l.Settle()
+	l.noticeOtherLogin()
 	nested, err := l.Sandbox.Nest(ctx, l.Guard, config.Scope, stays)
 	if err != nil {
 		if <-l.turn; errors.Is(err, guard.ErrWider) {
@@ -52,6 +53,20 @@ func (l *Loan) Nest(ctx context.Context, config Config, stays bool) (*Loan, erro
 	live.add(child)
 	go child.watch()
 	return child, nil
+}
+
+func (l *Loan) root() *Loan {
+	for l.parent != nil {
+		l = l.parent
+	}
+	return l
+}
+
+func (l *Loan) innermost() *Loan {
+	if child := l.child.Load(); child != nil {
+		return child.innermost()
+	}
+	return l
 }
 
 // leave hands the loan back to its parent.
@@ -91,25 +106,4 @@ func (l *Loan) idle() time.Duration {
 		idle = min(idle, session.Idle())
 	}
 	return idle
-}
-
-// Leave ends the loan like End, but its data stays until undo is called, and other tests may run meanwhile.
-func (l *Loan) Leave() (undo func(context.Context) error, _ error) {
-	l.outcome.Keep = true
-	_, err := l.End(false, false)
-	return func(ctx context.Context) error {
-		pending, err := l.Sandbox.Pending(ctx)
-		for _, kept := range pending {
-			if kept.App != l.Sandbox.Name || kept.Test != l.Test() {
-				continue
-			}
-			browser, _, undoErr := l.lender.Browser(ctx, l.Account)
-			if undoErr == nil {
-				_, undoErr = l.Sandbox.Recover(ctx, kept.ID, l.lender.Reach(browser))
-				launched.giveBack(browser)
-			}
-			err = errors.Join(err, undoErr)
-		}
-		return err
-	}, err
 }

@@ -6,34 +6,30 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
-	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 )
 
-// wipeTimeout bounds the emptying of a profile.
-const wipeTimeout = 30 * time.Second
-
-// blank holds the managed browsers in which nobody is logged in, and that no test is using.
-var blank struct {
-	sync.Mutex
-	browsers map[launchKey][]*bridge.Browser
-}
+// ownLogins is set once a test of this process has had a login of its own, and so may have ended the lent one.
+var ownLogins atomic.Bool
 
 // Separate is a browser profile of a test's own, behind its loan's guard.
 type Separate struct {
 	loan    *Loan
 	browser *bridge.Browser
 	session lending.Session
+	gate    *guardGate
 	closed  sync.Once
 }
 
 // Separate opens a profile that shares nothing with the lent one. It is logged in as account, or with "" as nobody.
 // It is closed with the loan, if not before.
 func (l *Loan) Separate(ctx context.Context, account string) (*Separate, error) {
-	s := &Separate{loan: l}
+	ownLogins.Store(true)
+	g := &guardGate{loan: l, guard: l.gate.guard}
+	s := &Separate{loan: l, gate: g}
 	var err error
 	if s.browser, err = l.lender.blankBrowser(ctx); err != nil {
 		return nil, fmt.Errorf("a logged-out or second user needs a managed browser: %w", err)
@@ -41,7 +37,6 @@ func (l *Loan) Separate(ctx context.Context, account string) (*Separate, error) 
 	if account != "" {
 		err = l.lender.logInAs(ctx, s.browser, account)
 	}
-	g := &guardGate{loan: l, guard: l.gate.guard}
 	g.chosen.Store(account == "")
 	if g.own.Store(true); err == nil {
 		s.session, err = l.open(ctx, s.browser, g)
@@ -67,27 +62,30 @@ func (s *Separate) Session() lending.Session { return s.session }
 // Close takes its pages down, and empties the profile for the next test.
 func (s *Separate) Close() {
 	s.closed.Do(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), wipeTimeout)
-		defer cancel()
 		s.session.Settle()
-		s.session.Stop(lending.ErrEnded.Error())
-		err := s.session.Wipe(ctx)
 		s.session.Close()
-		s.loan.mu.Lock()
-		s.loan.separate = slices.DeleteFunc(s.loan.separate, func(other *Separate) bool { return other == s })
-		s.loan.mu.Unlock()
-
-		blank.Lock()
-		defer blank.Unlock()
-		if blank.browsers == nil {
-			blank.browsers = map[launchKey][]*bridge.Browser{}
-		}
-		if key := s.loan.lender.key(""); err == nil && len(blank.browsers[key]) < maxSpare {
-			blank.browsers[key] = append(blank.browsers[key], s.browser)
-		} else {
-			s.browser.Close()
-		}
+		s.loan.disown(s)
+		s.loan.lender.putAway(s.browser, "", nil)
 	})
+}
+
+func (l *Loan) disown(s *Separate) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.separate = slices.DeleteFunc(l.separate, func(other *Separate) bool { return other == s })
+}
+
+// Host has l judge a profile that outlasts the loan in which it was opened. Between loans, its pages can only read.
+func (l *Loan) Host(s *Separate) {
+	g := &guardGate{loan: l, guard: l.gate.guard, browser: s.browser}
+	g.own.Store(true)
+	g.chosen.Store(s.loan != l || s.gate.chosen.Load())
+	g.session.Store(&s.session)
+	s.gate.host.Store(g)
+	s.loan.disown(s)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.guests = append(l.guests, s)
 }
 
 func (l *Loan) separates() []*Separate {
@@ -102,28 +100,12 @@ func (l *Loan) sessions() (all []lending.Session) {
 		all = l.parent.sessions()
 	}
 	all = append(all, l.session)
-	for _, s := range l.separates() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range slices.Concat(l.guests, l.separate) {
 		all = append(all, s.session)
 	}
 	return all
-}
-
-func (d *Lender) blankBrowser(ctx context.Context) (*bridge.Browser, error) {
-	key := d.key("")
-	blank.Lock()
-	for len(blank.browsers[key]) > 0 {
-		b := blank.browsers[key][0]
-		if blank.browsers[key] = blank.browsers[key][1:]; !isClosed(b.Done()) {
-			blank.Unlock()
-			return b, nil
-		}
-	}
-	blank.Unlock()
-	launcher, ok := d.Provider.(provider.Launcher)
-	if !ok {
-		launcher = provider.ManagedFromEnv()
-	}
-	return launcher.Launch(ctx, d.App)
 }
 
 func (d *Lender) logInAs(ctx context.Context, b *bridge.Browser, account string) error {

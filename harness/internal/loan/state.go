@@ -38,7 +38,7 @@ const accountDomain = "account.loaner.invalid"
 
 // LoginParts returns the names of the state's cookies and stored values that could replace the lent login.
 func (l *Loan) LoginParts(ctx context.Context, state State) ([]string, error) {
-	header, err := l.session.Credentials(ctx, l.Sandbox.URL(l.Sandbox.Policy.Identity.From))
+	header, err := l.session.Credentials(ctx, l.lender.probeURL())
 	names := []string{}
 	for _, c := range (&http.Request{Header: header}).Cookies() {
 		names = append(names, c.Name)
@@ -63,8 +63,8 @@ var token = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+|^"?[\w.~+/|-]{20,}=*"?
 
 // credentials returns the ways in which the state might log a request for the identity probe in.
 func (d *Lender) credentials(state State) (ways []http.Header) {
-	probe, _ := url.Parse(d.Sandbox.URL(d.Policy.Identity.From)) // the policy has been checked
-	jar, _ := cookiejar.New(nil)                                 // which never fails
+	probe, _ := url.Parse(d.probeURL()) // the policy has been checked
+	jar, _ := cookiejar.New(nil)        // which never fails
 	for _, c := range state.Cookies {
 		cookie := &http.Cookie{Name: c.Name, Value: c.Value, Path: c.Path}
 		if strings.HasPrefix(c.Domain, ".") {

@@ -86,6 +86,7 @@ func (l *Loan) takeDown(failed bool) {
 	l.stopPages.Do(func() {
 		defer close(l.cut)
 		l.Settle()
+		l.noticeOtherLogin()
 		reason, trace := "the test has ended", ""
 		if failed || l.failed() {
 			reason = "Loaner stopped this test; the cause is at the end of its output"

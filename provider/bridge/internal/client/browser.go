@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/provider/bridge/internal/cdp"
+	"github.com/loaner/loaner/provider/bridge/internal/link"
 	"github.com/loaner/loaner/provider/bridge/internal/tabs"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 )
@@ -29,7 +30,10 @@ func (c *client) browserCommand(m *cdp.Message) {
 	case "Target.disposeBrowserContext":
 		id := p.BrowserContextID
 		delete(c.groups, id)
+		c.hub.tabs.Link.Grants.Revoke(c.hub.tabs.Loan + id + "/")
 		c.closeTabs(m, nil, slices.DeleteFunc(c.all(), func(t *tabs.Target) bool { return t.Group != id })...)
+	case "Browser.grantPermissions":
+		c.replyLater(m, func() (any, error) { return nil, c.grant(m, p.BrowserContextID) })
 	case "Browser.close":
 		c.reply(m, nil, nil)
 		c.socket.Close(errors.New("closed by the client"))
@@ -97,12 +101,23 @@ func (c *client) answer(m *cdp.Message, p targetParams) (any, error) {
 		// Tests share a window, so its size stays. Emulation sets the viewport.
 		bounds := cdp.Object{"left": 0, "top": 0, "width": 1300, "height": 900, "windowState": "normal"}
 		return cdp.Object{"windowId": 1, "bounds": bounds}, nil
-	case "Browser.setWindowBounds", "Browser.resetPermissions", "Target.activateTarget",
-		"Runtime.runIfWaitingForDebugger":
+	case "Browser.resetPermissions":
+		c.hub.tabs.Link.Grants.Revoke(c.hub.tabs.Loan + p.BrowserContextID + "/")
+	case "Browser.setWindowBounds", "Target.activateTarget", "Runtime.runIfWaitingForDebugger":
 	default:
 		return nil, unavailable(m.Method)
 	}
 	return nil, nil
+}
+
+func (c *client) grant(m *cdp.Message, group string) error {
+	grant, grants := cdp.Read[link.Grant](m), c.hub.tabs.Link.Grants
+	if len(grant.Permissions) == 0 {
+		return nil
+	} else if grants == nil {
+		return unavailable(m.Method)
+	}
+	return grants.Add(c.hub.ctx, c.hub.tabs.Loan+group+"/", grant)
 }
 
 func (c *client) setAutoAttach(m *cdp.Message, on bool) {

@@ -24,7 +24,7 @@ var (
 	pageDomains = set("Accessibility", "Animation", "CSS", "Console", "DOM", "DOMDebugger", "DOMSnapshot", "Debugger",
 		"DeviceOrientation", "Emulation", "EventBreakpoints", "HeapProfiler", "IO", "Input", "Inspector", "LayerTree",
 		"Log", "Media", "Overlay", "Page", "Performance", "PerformanceTimeline", "Profiler", "Runtime",
-		"Security", "WebAudio", "WebMCP")
+		"Security", "WebAudio", "WebAuthn", "WebMCP")
 
 	// networkCommands are the part of the Network domain that neither sends a request nor touches the profile.
 	networkCommands = set("enable", "emulateNetworkConditions", "emulateNetworkConditionsByRule",
@@ -57,11 +57,11 @@ var (
 
 // remedies say what to use instead of a command, or of a whole domain.
 var remedies = map[string]string{
-	"Browser.grantPermissions": "a permission would outlast the test in the person's profile; stub the API with " +
-		"AddInitScript, or use harness.AllowPermissions to have the request denied quietly",
-	"Network.loadNetworkResource": "it would go past the gate; use Session.Client or page.Request()",
+	"Browser.grantPermissions": "a permission would outlast the test in the person's profile; " +
+		"set LOANER_PROVIDER=managed, or stub the API with AddInitScript",
+	"Network.loadNetworkResource": "it would go past the gate; use the page's request client",
 	"Network.clearBrowserCache":   "the cache is the person's; use Network.setCacheDisabled",
-	"Network.clearBrowserCookies": "the cookies are the person's; Context.ClearCookies removes the test's own",
+	"Network.clearBrowserCookies": "the cookies are the person's; use the context's ClearCookies",
 	"Storage": "the storage is the person's; change it from the page, and it is put back " +
 		"after the test",
 	"Tracing": "it records the whole browser; use Context.Tracing()",

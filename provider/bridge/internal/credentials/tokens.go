@@ -60,6 +60,13 @@ func (t *Tokens) Values() []string {
 	return values
 }
 
+// Forget drops all tokens.
+func (t *Tokens) Forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byOrigin = nil
+}
+
 // Adopt takes over newer's tokens, for each origin that it has any for.
 func (t *Tokens) Adopt(newer *Tokens) {
 	for origin, headers := range newer.all() {

@@ -68,6 +68,8 @@ type Link struct {
 	Diverts bool
 	// Channel names the BroadcastChannel on which its helper tabs speak to its pages.
 	Channel string
+	// Grants is nil unless the profile is a throwaway that is reached through its pipe.
+	Grants *Grants
 	// Keyring answers the HTTP challenges of all its tabs.
 	Keyring Keyring
 

@@ -26,7 +26,7 @@ func (e *Extension) OverPipe(pipe io.ReadWriteCloser) *Link {
 	conn := cdp.NewConn(cdp.ToPipe(pipe))
 	l := e.describe(conn)
 	p := &piped{Extension: e, link: l, browser: cdp.Session{Conn: conn}, tabs: map[string]Ref{}}
-	l.Host = p
+	l.Host, l.Grants = p, &Grants{browser: p.browser}
 	go func() { conn.Close(e.conn.Run(e.listen(p.fromExtension))) }()
 	go func() {
 		l.run(p.fromPipe)

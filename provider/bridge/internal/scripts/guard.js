@@ -16,6 +16,7 @@ import { wrap } from "./wrap.js";
  * @property {string} shadow the prefix of its entries in localStorage; empty if all that it stores is to stay
  * @property {string} sessionOrigin the origin whose sessionStorage holds a lent login, if any
  * @property {boolean} fenced whether the extension's rules hold new tabs
+ * @property {boolean} grants whether a permission can only have been granted by a test
  * @property {string} channel on which the helper tabs speak to the pages
  * @property {string} [heldPath] where requests that may write are diverted to, if they are
  * @property {string[] | null} [riskyWords] one of these is in the URL of each GET that may write
@@ -51,7 +52,7 @@ export function guard(scope, config) {
   reportInput(scope, report);
   reportPasswords(scope, report);
   if (!config.fenced) guardModifiedClicks(scope);
-  denyPermissions(scope, report);
+  denyPermissions(scope, config, report);
   watchForCaptcha(scope, report);
   // A blank popup is in its opener's hands before the debugger is attached to it.
   wrap(scope, "open", (open, self, args) => {

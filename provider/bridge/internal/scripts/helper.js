@@ -48,6 +48,11 @@ export function helper(patterns, channel, lifeline) {
       const stored = new Set(secretsIn([{ ...localStorage }, lent]));
       return secretsIn(text).some((secret) => stored.has(secret));
     },
+    save: async () => ({
+      entries: Object.entries(localStorage).filter(([key]) => !key.startsWith(SHADOW)),
+      databases: (await indexedDB.databases()).filter(({ name }) => !name?.startsWith(SHADOW)).length,
+    }),
+    fill: (/** @type {string[][]} */ entries) => entries.map(([key, value]) => localStorage.setItem(key, value)).length,
     hasServiceWorker: async () => Boolean((await navigator.serviceWorker?.getRegistrations().catch(() => []))?.length),
   };
 }

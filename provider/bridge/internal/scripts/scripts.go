@@ -39,6 +39,8 @@ type Loan struct {
 	// Channel and Diverts are those of the link.
 	Channel string
 	Diverts bool
+	// Grants is set where a permission can only have been granted by a test.
+	Grants bool
 }
 
 // Shadow returns the prefix under which a loan that begins now keeps its storage. See shadow.js.
@@ -47,7 +49,7 @@ func Shadow(loan string) string { return fmt.Sprintf("loaner:%d:%.8x:", time.Now
 // Guard returns the script that runs before any other in each frame and worker of a test.
 func Guard(loan Loan, terms lending.Terms) string {
 	config := cdp.Object{
-		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls,
+		"loan": loan.ID, "sockets": terms.App.Sockets, "controls": terms.Controls, "grants": loan.Grants,
 		"shadow": loan.Shadow, "sessionOrigin": loan.SessionOrigin, "fenced": loan.Fenced, "channel": loan.Channel,
 	}
 	if loan.Diverts {

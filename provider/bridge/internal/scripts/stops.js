@@ -33,16 +33,27 @@ export function guardControls(scope, { controls }, report) {
 
 /**
  * Answers permission requests with a denial, so that the person sees no prompt and their choices stay as they are.
+ * What the test has granted goes on.
  * @param {any} scope
+ * @param {GuardConfig} config
  * @param {Report} report
  */
-export function denyPermissions(scope, report) {
+export function denyPermissions(scope, { grants }, report) {
+  const { permissions } = scope.navigator;
+  /** @type {(name: string) => Promise<boolean>} */
+  const granted = async (name) => {
+    const asking = (name === "media" ? ["camera", "microphone"] : [name]).map((name) => permissions?.query({ name }));
+    return (await Promise.allSettled(asking)).some((/** @type {any} */ { value }) => value?.state === "granted");
+  };
   /** @type {(owner: any, methods: string, name: string, answer?: (args: any[]) => unknown) => void} */
   const deny = (owner, methods, name, answer) => {
     for (const method of methods.split(" ")) {
-      wrap(owner, method, (_native, _self, args) => {
-        report("permission", name);
-        return answer ? answer(args) : Promise.reject(new scope.DOMException("Permission denied", "NotAllowedError"));
+      wrap(owner, method, (native, self, args) => {
+        const refuse = () => {
+          report("permission", name);
+          return answer ? answer(args) : Promise.reject(new scope.DOMException("Permission denied", "NotAllowedError"));
+        };
+        return grants ? granted(name).then((yes) => (yes ? native.apply(self, args) : refuse())) : refuse();
       });
     }
   };

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 
-	"github.com/loaner/loaner/provider/bridge/internal/cdp"
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
 )
@@ -32,25 +30,6 @@ func (s *Session) Credentials(ctx context.Context, url string) (http.Header, err
 		header.Set("Cookie", cookies)
 	}
 	return header, err
-}
-
-// Wipe implements [lending.Profile].
-func (s *Session) Wipe(ctx context.Context) error {
-	if l := s.browser.Link; l.Extension == nil || s.browser.Attended() {
-		return errors.New("only a throwaway profile can be wiped")
-	}
-	home, err := s.browser.helpers.For(ctx, s.tabs.Home)
-	if err != nil {
-		return err
-	}
-	err = home.Call(ctx, "Network.clearBrowserCookies", nil, nil)
-	for _, origin := range s.terms.App.Origins {
-		if !strings.Contains(origin, "*") {
-			what := cdp.Object{"origin": origin, "storageTypes": "all"}
-			err = errors.Join(err, home.Call(ctx, "Storage.clearDataForOrigin", what, nil))
-		}
-	}
-	return err
 }
 
 // takeOver asks the gate whether a client may change the lent login.

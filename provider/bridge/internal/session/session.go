@@ -63,7 +63,7 @@ func (s *Session) guard(sessionOrigin string) string {
 	l := s.browser.Link
 	loan := scripts.Loan{
 		ID: s.tabs.Loan, SessionOrigin: sessionOrigin,
-		Channel: l.Channel, Fenced: l.Extension != nil, Diverts: l.Diverts,
+		Channel: l.Channel, Fenced: l.Extension != nil, Diverts: l.Diverts, Grants: l.Grants != nil,
 	}
 	if !s.terms.Login {
 		loan.Shadow = s.tabs.Storage.Shadow
@@ -146,11 +146,12 @@ func (s *Session) Stop(reason string) {
 // Close stops the session, and makes room for another.
 func (s *Session) Close() {
 	b, id := s.browser, s.tabs.Loan
-	if s.terms.Login {
+	if s.terms.Login && !s.tabs.Cookies.Owned() {
 		b.borrowSession(s.ctx, s.tabs.Home)
 		b.tokens.Adopt(&s.gate.Tokens)
 	}
 	s.Stop(lending.ErrEnded.Error())
+	b.Link.Grants.Revoke(id)
 	b.Link.End(id)
 	b.Link.Route(id, nil)
 	b.mu.Lock()

@@ -48,6 +48,13 @@ func (l *Lent) History(origin string) []map[string]string {
 	return slices.Clone(l.history[origin])
 }
 
+// Forget drops the entries of all origins.
+func (l *Lent) Forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.history = nil
+}
+
 // Borrow replaces an origin's entries with those that read finds in a tab, if it finds any.
 func (l *Lent) Borrow(origin string, read func() map[string]string) {
 	l.spreading.RLock()

@@ -11,6 +11,7 @@ import (
 
 func workerCommand(c *console.Console) *cobra.Command {
 	var epilogue bool
+	var runner int
 	command := &cobra.Command{
 		Use:    "worker",
 		Short:  "Lend browsers to one worker of Playwright Test; the package loaner-playwright runs this",
@@ -20,6 +21,9 @@ func workerCommand(c *console.Console) *cobra.Command {
 			if epilogue {
 				return worker.Epilogue(command.Context(), os.Stdout)
 			}
+			if runner != 0 {
+				return worker.UndoAfter(command.Context(), runner)
+			}
 			if c.Interactive() {
 				return usageError("this command is for the package loaner-playwright; run `npx playwright test`")
 			}
@@ -27,5 +31,6 @@ func workerCommand(c *console.Console) *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&epilogue, "epilogue", false, "print what the run has left")
+	command.Flags().IntVar(&runner, "undo-after", 0, "undo a setup project's data once this process has ended")
 	return command
 }

@@ -9,13 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/loaner/loaner/harness/internal/epilogue"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
-	"github.com/loaner/loaner/sandbox/guard"
 )
 
 // rosterVariable names a folder of the runner's. Each worker has a file there that names its policy, and is locked
@@ -39,7 +39,20 @@ func leaveRoster(lock *flock.Flock) {
 	}
 }
 
-// Epilogue waits for the rollbacks of workers that were killed, and writes what the run has left.
+// UndoAfter waits for the end of a runner's process, and then undoes the data that was to last for its run.
+func UndoAfter(ctx context.Context, runner int) error {
+	lender, err := loan.NewLender(loan.Config{})
+	if err != nil {
+		return err
+	}
+	for loan.Runs(runner) && ctx.Err() == nil {
+		time.Sleep(rollbackPoll)
+	}
+	return lender.UndoLeft(ctx, groupWait, func(test string) bool { return loan.Orphaned(test, 0) })
+}
+
+// Epilogue waits for the rollbacks of workers that were killed, undoes the data that was to last for the run of the
+// parent process, and writes what is left.
 func Epilogue(ctx context.Context, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, rollbackTimeout)
 	defer cancel()
@@ -63,20 +76,23 @@ func Epilogue(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	run, err := sandbox.ReadEvidence(home, loan.ForTest("", "").Scope.Run)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	var failures error
 	for path := range policies {
 		policy, err := sandbox.LoadPolicy(path)
 		if err != nil {
 			return err
 		}
-		box, err := guard.New(policy)
+		lender, err := loan.NewLender(loan.Config{Policy: policy})
 		if err != nil {
 			return err
 		}
-		fmt.Fprint(out, epilogue.Text(box, run))
+		ofThisRun := func(test string) bool { return loan.Orphaned(test, os.Getppid()) }
+		failures = errors.Join(failures, lender.UndoLeft(ctx, rollbackTimeout, ofThisRun))
+		run, err := sandbox.ReadEvidence(home, loan.ForTest("", "").Scope.Run)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		fmt.Fprint(out, epilogue.Text(lender.Sandbox, run))
 	}
-	return nil
+	return failures
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/loaner/loaner/harness/internal/loan"
-	"github.com/loaner/loaner/provider"
 )
 
 // asked is a storageState that a test or its config gives.
@@ -17,7 +16,7 @@ type asked struct {
 
 // accountOf returns the listed account that a test's loan should have for its state, or "".
 func (s *server) accountOf(state *asked) (string, error) {
-	if _, managed := s.lender.Provider.(provider.Launcher); state == nil || !state.Default && !managed {
+	if state == nil || !state.Default && !s.lender.Manages() {
 		return "", nil
 	}
 	name, _, err := s.lender.Whose(s.ctx, state.State)
@@ -27,6 +26,17 @@ func (s *server) accountOf(state *asked) (string, error) {
 	return name, err
 }
 
+// loginPage has the worker's Playwright carry out the policy's login steps, which spares starting a second one.
+func (s *server) loginPage(url string) (loan.LoginPage, error) {
+	page := func(action string, args ...string) (string, error) {
+		answer, err := s.peer.call(s.ctx, "login", append([]string{url, action}, args...))
+		text, _ := answer.(string)
+		return text, err
+	}
+	_, err := page("open")
+	return page, err
+}
+
 // venue says where a browser context or an API client is to be made.
 type venue struct {
 	// URL is that of a separate profile. Without it, a context is the lent browser's, and a client needs none.
@@ -34,13 +44,16 @@ type venue struct {
 	// Own says that the state is used as it is. Otherwise there is a login, and Omit names what is left out of the state.
 	Own  bool     `json:"own"`
 	Omit []string `json:"omit"`
+	// Guest says that the profile outlasts its loan.
+	Guest bool `json:"guest"`
 }
 
 // venue finds the login that a state asks for.
 func (s *server) venue(l *held, p params) (v venue, err error) {
+	v.Guest = l.lasts == forWorker && l.MayTakeOver()
 	// Two contexts that may each log in anew cannot share a profile.
 	lendable := func(account string) bool {
-		return p.Client && account == l.Account || l.Lends(account) && (!p.Crowded || !l.MayTakeOver())
+		return p.Client && account == l.Account || l.Lends(account) && (!p.Crowded && !v.Guest || !l.MayTakeOver())
 	}
 	account := l.Account
 	if p.State != nil && (!p.State.Default || !l.chosen) {
@@ -58,7 +71,8 @@ func (s *server) venue(l *held, p params) (v venue, err error) {
 				"list that account in the policy, or add the table that holds logins to database.keep", name)
 		}
 	}
-	if v.Own {
+	// A test that has no state and logs in by itself expects a further context to be a visitor's.
+	if v.Own = v.Own || p.Further && p.State == nil && !l.chosen && l.LoggedInItself(); v.Own {
 		account = ""
 	} else if p.State != nil {
 		if v.Omit, err = l.LoginParts(s.ctx, p.State.State); err != nil {
@@ -73,6 +87,9 @@ func (s *server) venue(l *held, p params) (v venue, err error) {
 		return v, err
 	}
 	v.URL = profile.Session().URL()
-	l.profiles[v.URL] = profile
+	if s.profiles[v.URL] = profile; v.Guest {
+		s.guests[v.URL] = profile
+		l.Host(profile)
+	}
 	return v, nil
 }

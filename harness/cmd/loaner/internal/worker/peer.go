@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"sync"
 )
 
@@ -24,11 +23,11 @@ type peer struct {
 	mu      sync.Mutex
 	out     *json.Encoder
 	lastID  int
-	waiting map[int]chan any
+	waiting map[int]chan message
 }
 
 func newPeer(out io.Writer) *peer {
-	return &peer{out: json.NewEncoder(out), waiting: map[int]chan any{}}
+	return &peer{out: json.NewEncoder(out), waiting: map[int]chan message{}}
 }
 
 func (p *peer) send(m message) {
@@ -64,24 +63,31 @@ func (p *peer) deliver(answer message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if caller := p.waiting[answer.ID]; caller != nil {
-		caller <- answer.Result
+		caller <- answer
 		delete(p.waiting, answer.ID)
 	}
 }
 
-// call returns the worker's answer, or nil if ctx ends first.
-func (p *peer) call(ctx context.Context, method string, param int) any {
-	answer := make(chan any, 1)
+// call returns the worker's answer, unless ctx ends first.
+func (p *peer) call(ctx context.Context, method string, params any) (any, error) {
+	text, err := json.Marshal(params)
+	if err != nil {
+		return nil, err
+	}
+	answer := make(chan message, 1)
 	p.mu.Lock()
 	p.lastID++
 	id := p.lastID
 	p.waiting[id] = answer
 	p.mu.Unlock()
-	p.send(message{ID: id, Method: method, Params: strconv.AppendInt(nil, int64(param), 10)})
+	p.send(message{ID: id, Method: method, Params: text})
 	select {
-	case result := <-answer:
-		return result
+	case m := <-answer:
+		if m.Error != "" {
+			return nil, errors.New(m.Error)
+		}
+		return m.Result, nil
 	case <-ctx.Done():
-		return nil
+		return nil, context.Cause(ctx)
 	}
 }

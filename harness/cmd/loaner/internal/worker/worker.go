@@ -1,8 +1,8 @@
 // Package worker serves one worker process of Playwright Test, through the npm package in harness/playwright.
 //
 // The worker calls hello once, and then start and end for each test. A loan that starts before another has ended is
-// inside it. During a loan the worker is asked awaitsDownload and closePages. When its pipe closes, as it does when the
-// worker is killed, every loan is rolled back.
+// inside it. The worker is asked awaitsDownload, closePages and login. When its pipe closes, as it does when the worker
+// is killed, every loan is rolled back.
 package worker
 
 import (
@@ -14,6 +14,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -45,45 +46,59 @@ type server struct {
 	ctx  context.Context // ends when the worker is gone
 	peer *peer
 
-	mu     sync.Mutex // held for each call
+	mu     sync.Mutex  // held for each call
+	base   loan.Config // what all its loans have in common
 	lender *loan.Lender
 	loans  []*held // the outermost first
-	// left has, by name, how to undo the loans whose data has been left in place.
-	left map[string]func(context.Context) error
-	// roster is this worker's entry in the run's. It stays if failed is set, by a call or a loan that ended badly.
+	// roster is this worker's entry in the run's. It stays if due is set: by a call or a loan that ended badly, or by
+	// data that lasts for the run.
 	roster *flock.Flock
-	failed bool
+	due    bool
+	// profiles has the separate profiles by URL, and guests those that last as long as a worker fixture.
+	profiles, guests map[string]*loan.Separate
+	// left says that a worker fixture's data has been left in place.
+	left bool
 }
 
 // held is a loan that has not ended.
 type held struct {
 	*loan.Loan
-	// chosen says that its options name its account.
-	chosen   bool
-	profiles map[string]*loan.Separate // by URL
+	// chosen says that its options name its account, and lasts for whom its data is to be left.
+	chosen bool
+	lasts  string
 }
+
+// The data of a worker fixture lasts for its worker, and that of a setup project for the run.
+const forWorker, forRun = "worker", "run"
 
 // params holds the parameters of all calls.
 type params struct {
-	Protocol        int
-	Folder          string // where the search for the policy begins
-	File, Test      string
-	Options         json.RawMessage
-	Began           int64 // when the run did, in Unix milliseconds
-	State           *asked
-	Stays           bool // the data of a loan inside another is undone with that one's
-	IfRunning       bool // no loan starts unless the app is running
-	Depth           int  // which loan is meant; the outermost is 0
-	Client, Crowded bool // a venue is for an API client; the lent browser has a context already
-	URL, Act        string
-	Failed, Skipped bool
+	Protocol          int
+	Folder            string // where the search for the policy begins
+	BasicAuth         *sandbox.BasicAuth
+	IgnoreHTTPSErrors bool
+	Runner            int    // the id of the runner's process
+	Lasts             string // forWorker or forRun
+	Further           bool   // a context is one that the test opens by itself
+	File, Test        string
+	Options           json.RawMessage
+	Began             int64 // when the run did, in Unix milliseconds
+	State             *asked
+	Stays             bool // the data of a loan inside another is undone with that one's
+	IfRunning         bool // no loan starts unless the app is running
+	Depth             int  // which loan is meant; the outermost is 0
+	Client, Crowded   bool // a venue is for an API client; the lent browser has a context already
+	URL, Act          string
+	Failed, Skipped   bool
+	Leave             bool // a loan's data is to last
 }
 
 // Serve answers a worker until its input or ctx ends. The error tells of a test that was still running then.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &server{ctx: ctx, peer: newPeer(out), left: map[string]func(context.Context) error{}}
+	s := &server{ctx: ctx, peer: newPeer(out)}
+	s.profiles, s.guests = map[string]*loan.Separate{}, map[string]*loan.Separate{}
 	listened := make(chan error, 1)
 	go func() { listened <- s.peer.listen(in, s.answer) }()
 	var err error
@@ -99,13 +114,17 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 		_, endErr := l.End(true, false)
 		err = errors.Join(err, fmt.Errorf("%s: %w", l.Test(), endErr))
 	}
-	for _, undo := range s.left {
-		err = errors.Join(err, undo(context.WithoutCancel(ctx)))
+	if s.left {
+		err = errors.Join(err, s.undoLeft(func(test string) bool { return loan.Orphaned(test, os.Getpid()) }))
 	}
-	if err == nil && !s.failed {
+	if err == nil && !s.due {
 		leaveRoster(s.roster)
 	}
 	return err
+}
+
+func (s *server) undoLeft(chosen func(test string) bool) error {
+	return s.lender.UndoLeft(context.WithoutCancel(s.ctx), groupWait, chosen)
 }
 
 func (s *server) answer(method string, text json.RawMessage) (result any, err error) {
@@ -122,16 +141,21 @@ func (s *server) answer(method string, text json.RawMessage) (result any, err er
 		result, err = s.start(p)
 	case method == "remember" && p.State != nil:
 		_, _, err = s.lender.Whose(s.ctx, p.State.State)
-	case method == "undo" && s.left[p.Test] != nil:
-		err = s.left[p.Test](context.WithoutCancel(s.ctx))
-		delete(s.left, p.Test)
+	case method == "undo":
+		err = s.undoLeft(func(test string) bool { return test == loan.Lasting(p.Test, os.Getpid()) })
+	case method == "release":
+		if profile := s.profiles[p.URL]; profile != nil {
+			profile.Close()
+			delete(s.profiles, p.URL)
+			delete(s.guests, p.URL)
+		}
 	case p.Depth < 0 || p.Depth >= len(s.loans):
 		err = errNoLoan
 	default:
 		result, err = s.answerFor(s.loans[p.Depth], method, p)
 	}
 	end, _ := result.(ending)
-	s.failed = s.failed || err != nil || end.Problem != ""
+	s.due = s.due || err != nil || end.Problem != ""
 	return result, err
 }
 
@@ -141,23 +165,24 @@ func (s *server) answerFor(l *held, method string, p params) (result any, err er
 		result = drafts(l.Loan)
 	case "venue":
 		result, err = s.venue(l, p)
-	case "release":
-		if profile := l.profiles[p.URL]; profile != nil {
-			profile.Close()
-			delete(l.profiles, p.URL)
-		}
 	case "takeOver":
 		err = l.TakeOver(s.ctx, p.Act)
-	case "leave":
-		s.left[l.Test()], err = l.Leave()
-		s.loans = s.loans[:p.Depth]
 	case "end":
-		result = describeEnd(l.End(p.Failed, p.Skipped))
+		result = s.end(l, p)
 		s.loans = s.loans[:p.Depth]
 	default:
 		err = fmt.Errorf("there is no call %q", method)
 	}
 	return result, err
+}
+
+// end rolls a loan back, or leaves its data if that is to last and nothing has failed.
+func (s *server) end(l *held, p params) ending {
+	if l.lasts == "" || p.Failed || p.Depth > 0 || !p.Leave {
+		return describeEnd(l.End(p.Failed, p.Skipped))
+	}
+	s.left, s.due = s.left || l.lasts == forWorker, s.due || l.lasts == forRun
+	return describeEnd(l.Leave())
 }
 
 func (s *server) hello(p params) (any, error) {
@@ -173,14 +198,20 @@ func (s *server) hello(p params) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.lender, err = loan.NewLender(loan.Config{Policy: policy}); err != nil {
+	s.base = loan.Config{
+		Policy: policy, BasicAuth: p.BasicAuth, IgnoreHTTPSErrors: p.IgnoreHTTPSErrors, LoginPage: s.loginPage,
+	}
+	if s.lender, err = loan.NewLender(s.base); err != nil {
 		return nil, err
 	}
 	if s.roster, err = enrol(path); err != nil {
 		return nil, err
 	}
+	s.lender.Warm(s.ctx)
+	// What a killed run has left and cannot be undone now stays listed by `loaner status`.
+	_ = s.undoLeft(func(test string) bool { return loan.Orphaned(test, 0) })
 	hook, err := driver.Hook()
-	return map[string]string{"baseURL": s.lender.App.BaseURL, "hook": hook}, err
+	return map[string]string{"baseURL": s.lender.App.BaseURL, "hook": hook, "policy": path}, err
 }
 
 // started is the answer to start. Without a URL there is no loan: the app is not running, or else Apart says why the
@@ -196,8 +227,18 @@ func (s *server) start(p params) (started, error) {
 	if err != nil || p.IfRunning && !s.appRuns() {
 		return started{}, err
 	}
-	config, depth := loan.ForTest(p.File, p.Test), len(s.loans)
-	config.Policy, config.Scope.Dialect = s.lender.Policy, remedy.PlaywrightTest
+	l, depth := &held{chosen: options.Account != "" || options.Role != ""}, len(s.loans)
+	config := loan.ForTest(p.File, p.Test)
+	switch {
+	case depth > 0:
+		p.Stays = p.Stays || s.loans[0].lasts == forRun
+	case p.Lasts == forWorker:
+		l.lasts, config.Scope.Test = p.Lasts, loan.Lasting(p.Test, os.Getpid())
+	case p.Lasts == forRun && s.lender.Sandbox.Private() && options.Writes != nil:
+		l.lasts, config.Scope.Test = p.Lasts, loan.Lasting(p.Test, p.Runner)
+	}
+	config.Policy, config.Scope.Dialect, config.LoginPage = s.base.Policy, remedy.PlaywrightTest, s.base.LoginPage
+	config.BasicAuth, config.IgnoreHTTPSErrors = s.base.BasicAuth, s.base.IgnoreHTTPSErrors
 	options.apply(&config)
 	config.AllowDownload = func() bool { return options.Downloads || s.ask("awaitsDownload", depth) == true }
 	config.BeforeCut = func() { s.ask("closePages", depth) }
@@ -205,7 +246,6 @@ func (s *server) start(p params) (started, error) {
 	if s.lender.Sandbox.Private() {
 		config.Scope.Wait = cmp.Or(config.Scope.Wait, groupWait)
 	}
-	l := &held{chosen: config.Account != "" || config.Role != "", profiles: map[string]*loan.Separate{}}
 	if !l.chosen {
 		if config.Account, err = s.accountOf(p.State); err != nil {
 			return started{}, err
@@ -226,7 +266,11 @@ func (s *server) start(p params) (started, error) {
 		_, endErr := l.End(true, false)
 		return started{}, errors.Join(err, endErr)
 	}
-	s.loans = append(s.loans, l)
+	if s.loans = append(s.loans, l); depth == 0 {
+		for _, guest := range s.guests {
+			l.Host(guest)
+		}
+	}
 	return started{URL: l.URL(), Account: l.Account}, nil
 }
 
@@ -242,7 +286,8 @@ func (s *server) appRuns() bool {
 func (s *server) ask(method string, depth int) any {
 	ctx, cancel := context.WithTimeout(s.ctx, answerTimeout)
 	defer cancel()
-	return s.peer.call(ctx, method, depth)
+	answer, _ := s.peer.call(ctx, method, depth) // none means no
+	return answer
 }
 
 func drafts(l *loan.Loan) []map[string]any {

@@ -41,8 +41,8 @@ func TestBadCallsAreAnswered(t *testing.T) {
 	go func() { served <- Serve(t.Context(), calls, answers) }()
 
 	for _, c := range []struct{ method, params, want string }{
-		{"hello", `{"protocol": 2}`, "update the older one"},
-		{"hello", `{"protocol": 1, "folder": "/"}`, "no loaner.yaml"},
+		{"hello", `{"protocol": 0}`, "update the older one"},
+		{"hello", `{"protocol": 2, "folder": "/"}`, "no loaner.yaml"},
 		{"start", `{"options": {"writes": "profile"}}`, "writes cannot be a JSON string; the options are"},
 		{"start", `{"options": {"budget": {"writes": -1}}}`, "cannot be negative"},
 		{"start", `{"options": true}`, "it cannot be a JSON bool"},

@@ -8,7 +8,7 @@ const { addCustomers, addUser, customers, logIn, whoSees } = require("./helpers.
 const accountForEachWorker = {
   account: [
     async ({ browser }, use, { project, workerIndex }) => {
-      const page = await browser.newPage({ storageState: undefined, baseURL: process.env.APP_URL });
+      const page = await browser.newPage({ storageState: undefined });
       await addUser(`worker${workerIndex}`);
       await logIn(page, `worker${workerIndex}`);
       const file = path.join(project.outputDir, `worker${workerIndex}.json`);
@@ -25,7 +25,7 @@ const accountForEachWorker = {
 const pageForEachWorker = {
   shared: [
     async ({ browser }, use) => {
-      const page = await browser.newPage({ storageState: "root.json", baseURL: process.env.APP_URL });
+      const page = await browser.newPage({ storageState: "root.json" });
       await addCustomers(page.request, "shared page");
       await use(page);
       baseExpect(await whoSees(page)).toBe("qa-root");

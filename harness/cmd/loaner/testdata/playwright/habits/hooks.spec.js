@@ -34,6 +34,7 @@ test.describe("beforeAll", () => {
     expect(await whoSees(page)).toBe("qa-bob");
     await addCustomers(page.request, "hook test");
     expect(await customers("hook")).toBe("hook page,hook request,hook client,hook test");
+    if (process.env.HANG) await new Promise(() => console.log("hanging"));
     expect(await customers(tenant)).toBe(tenant);
   });
 

@@ -53,6 +53,12 @@ test("logs in and out by calls whose names tell nothing", async ({ page }) => {
   expect(await whoSees(page)).toBeUndefined();
 });
 
+test("is invited by a link", async ({ page }) => {
+  await addUser("heidi");
+  await page.goto("/invitation?user=heidi");
+  await expect(page.locator("#whoami")).toHaveText("heidi");
+});
+
 test("logs a client in by such a call", async ({ request }) => {
   await request.post("/api/exchange", { form: { user: "qa-root" } });
   expect(await who(request)).toBe("qa-root");

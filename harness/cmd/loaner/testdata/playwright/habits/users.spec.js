@@ -1,5 +1,5 @@
 const fs = require("node:fs");
-const { addCustomers, customers, logIn, nobody, tokenOf, who, whoSees } = require("./helpers.js");
+const { addCustomers, addUser, customers, logIn, nobody, tokenOf, who, whoSees } = require("./helpers.js");
 const { test, expect, request: api } = require("loaner-playwright");
 
 test("has the config's user and cookies, and downloads", async ({ page }) => {
@@ -70,9 +70,18 @@ test("logs in as someone else, in a second tab", async ({ page, context }) => {
   expect(await whoSees(page)).toBe("qa-root");
 });
 
-test("follows a link that logs someone else in", async ({ page }) => {
-  await page.goto("/invitation?user=qa-root");
-  await expect(page.locator("#whoami")).toHaveText("qa-root");
+test.describe(() => {
+  test.use({
+    storageState: async ({ browser }, use) => {
+      await addUser("ivan");
+      const page = await browser.newPage({ storageState: undefined, baseURL: process.env.APP_URL });
+      await logIn(page, "ivan");
+      const state = await page.context().storageState();
+      await page.close();
+      await use(state);
+    },
+  });
+  test("has a state that a fixture makes for it", async ({ page }) => expect(await whoSees(page)).toBe("ivan"));
 });
 
 test("has the config's user again", async ({ page }) => expect(await whoSees(page)).toBe("qa-bob"));
