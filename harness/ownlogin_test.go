@@ -98,6 +98,11 @@ func TestLoginsOfATestsOwn(t *testing.T) {
 		require.NoError(t, s.Context.ClearCookies())
 		assert.Equal(t, "nobody", whoSees(t, s.Page))
 	})
+	t.Run("clears one cookie", func(t *testing.T) {
+		s := harness.New(t, policy)
+		require.NoError(t, s.Context.ClearCookies(playwright.BrowserContextClearCookiesOptions{Domain: "127.0.0.1"}))
+		assert.Equal(t, "nobody", whoSees(t, s.Page))
+	})
 	t.Run("an unlisted user is refused", func(t *testing.T) {
 		failsWith(t, func(inner testing.TB) {
 			page := harness.New(inner, policy, harness.Writes("database"), harness.LoggedOut()).Page
@@ -119,6 +124,13 @@ func TestAnotherIdentityIsNeverTheLentOne(t *testing.T) {
 			StorageState: &playwright.OptionalStorageState{},
 		})
 		assert.ErrorContains(t, err, "harness.LoggedOut()")
+	})
+	t.Run("cookies", func(t *testing.T) {
+		s := l.open(t, "/")
+		assert.ErrorContains(t, s.Context.ClearCookies(), "harness.LoggedOut()")
+		assert.ErrorContains(t, s.Context.ClearCookies(playwright.BrowserContextClearCookiesOptions{Name: "sid"}), "LoggedOut")
+		none := playwright.APIRequestContextGetOptions{Headers: map[string]string{"Cookie": "sid="}}
+		assert.NotContains(t, must(must(s.Page.Request().Get("/me", none))(t).Text())(t), "qa-alice")
 	})
 	t.Run("beside a remote browser", func(t *testing.T) {
 		remote := remoteBrowser(t)
@@ -148,16 +160,16 @@ func TestSubtestsGoBackToTheirParentsData(t *testing.T) {
 	before := l.noteText("nested")
 	t.Run("parent", func(t *testing.T) {
 		parent := l.open(t, "/", harness.Writes("note"))
-		eval(t, parent.Page, patchNote("nested", "the parent's"))
+		eval(t, parent.Page, patchNote("nested", "of the parent"))
 		t.Run("writes", func(t *testing.T) {
-			eval(t, l.open(t, "/", harness.Writes("note")).Page, patchNote("nested", "a subtest's"))
-			assert.Equal(t, "a subtest's", l.noteText("nested"))
+			eval(t, l.open(t, "/", harness.Writes("note")).Page, patchNote("nested", "of a subtest"))
+			assert.Equal(t, "of a subtest", l.noteText("nested"))
 		})
 		t.Run("only reads", func(t *testing.T) {
 			failsWith(t, func(t testing.TB) { _, _ = l.open(t, "/").Page.Evaluate(patchNote("nested", "refused")) }, "refused")
 		})
-		assert.Equal(t, "the parent's", l.noteText("nested"))
-		eval(t, parent.Page, patchNote("nested", "the parent's again"))
+		assert.Equal(t, "of the parent", l.noteText("nested"))
+		eval(t, parent.Page, patchNote("nested", "of the parent again"))
 	})
 	assert.Equal(t, before, l.noteText("nested"))
 }

@@ -64,7 +64,7 @@ class Lender {
     const { testDir: folder, use } = this.#project;
     const { ignoreHTTPSErrors, httpCredentials } = use;
     const basicAuth = Array.isArray(httpCredentials) ? undefined : httpCredentials;
-    const hello = { protocol, folder, ignoreHTTPSErrors, basicAuth };
+    const hello = { protocol, folder, runner: process.ppid, ignoreHTTPSErrors, basicAuth };
     const { baseURL, hook, policy } = await this.command.call("hello", hello);
     if (this.#setsUp) undoAfterRunner(policy);
     this.#baseURL = baseURL;
@@ -121,7 +121,7 @@ class Lender {
     const state = readState(wishes.storageState, this.#project.use.storageState);
     const began = Number(process.env.LOANER_RUN_BEGAN);
     const lasts = this.#setsUp ? "run" : undefined;
-    const params = { lasts, ...terms, options: wishes.options, state, began, runner: process.ppid };
+    const params = { lasts, ...terms, options: wishes.options, state, began };
     const { url, account, apart } = await this.command.call("start", params);
     if (apart) {
       await this.#reopenGroups(wishes, apart);
@@ -130,7 +130,7 @@ class Lender {
     if (!url) return undefined;
     const loan = new Loan(this, { url, account, depth: this.#loans.length, serial: Boolean(terms.serial) });
     this.#loans.push(loan);
-    process.env.LOANER_CDP_URL = url;
+    this.#guardOtherClients();
     await loan.connect(url).catch(async (error) => {
       await this.end({ failed: true });
       throw error;
@@ -149,10 +149,15 @@ class Lender {
       return await loan.call("end", outcome);
     } finally {
       this.#loans.pop();
-      if (this.#loans.length > 0) process.env.LOANER_CDP_URL = this.current.url;
-      else delete process.env.LOANER_CDP_URL;
+      this.#guardOtherClients();
       await loan.disconnected();
     }
+  }
+
+  /** The API client of a browser that the test launches is guarded too, and has only its own cookies. */
+  #guardOtherClients() {
+    if (this.#loans.length > 0) process.env.LOANER_CDP_URL = `${this.current.url}?own`;
+    else delete process.env.LOANER_CDP_URL;
   }
 
   /**

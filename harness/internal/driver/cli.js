@@ -32,5 +32,14 @@ if (process.argv[2] === "--version") {
       return Reflect.apply(create, browser, args);
     },
   });
+  // The lent login is hidden, so a filter that meets none of the test's own cookies may be meant for it.
+  const { clearCookies } = server.BrowserContext.prototype;
+  server.BrowserContext.prototype.clearCookies = async function (/** @type {unknown[]} */ ...args) {
+    if (!this._browser._revision?.startsWith("ws://")) return clearCookies.apply(this, args);
+    const refusal = await this._browser._session.send("Loaner.takeOver").then(() => undefined, Object);
+    const before = (await this.doGetCookies([])).length;
+    await clearCookies.apply(this, args);
+    if (refusal && before === (await this.doGetCookies([])).length) throw refusal;
+  };
   require(real.cli);
 }

@@ -2,6 +2,7 @@ package loan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -67,8 +68,9 @@ func (d *direct) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // SendApart implements [lending.LoginGate]. The client keeps its own cookies, so the browser has no part in it.
 func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error) {
+	g = cmp.Or(g.host.Load(), g)
 	l, gd := g.loan, g.guard.Load()
-	body, err := readAll(r.Body)
+	body, err := readAll(cmp.Or[io.ReadCloser](r.Body, http.NoBody))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +88,7 @@ func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error
 	}
 	// Without a private database, a token is taken for the lent account's, and the undo runs with it.
 	token := credentials.Get("Authorization")
-	lent = lent && credentials.Get("Cookie") == "" && !l.Sandbox.LogsIn(request) &&
+	lent = lent && r.Header["Cookie"] == nil && !l.Sandbox.LogsIn(request) &&
 		(token == "" || strings.HasPrefix(token, "Basic ") && l.lender.App.BasicAuth != nil || !l.Sandbox.Private())
 	transport := l.lender.direct(nil)
 	if !lent {
@@ -104,7 +106,7 @@ func (g *guardGate) SendApart(r *http.Request, lent bool) (*http.Response, error
 		return nil, fmt.Errorf("not sent by Loaner: %s", unidentified(r.Context(), gd, err).Reason)
 	}
 	ctx := context.WithoutCancel(r.Context()) // a write is seen through
-	switch verdict := gd.JudgeOwn(ctx, request); verdict.Action {
+	switch verdict := l.lent.note(request, gd.JudgeOwn(ctx, request)); verdict.Action {
 	case gate.Send:
 		return send(ctx, transport, request, r.Header, verdict.Done)
 	case gate.Swallow:

@@ -55,7 +55,7 @@ func (g *guardGate) judge(ctx context.Context, gd *guard.Guard, r *gate.Request)
 			return unidentified(ctx, gd, err), false
 		}
 	}
-	return gd.JudgeOwn(ctx, r), false
+	return l.lent.note(r, gd.JudgeOwn(ctx, r)), false
 }
 
 // admit stops the test if these credentials are those of someone whom the policy does not allow.

@@ -34,6 +34,8 @@ func (c *client) browserCommand(m *cdp.Message) {
 		c.closeTabs(m, nil, slices.DeleteFunc(c.all(), func(t *tabs.Target) bool { return t.Group != id })...)
 	case "Browser.grantPermissions":
 		c.replyLater(m, func() (any, error) { return nil, c.grant(m, p.BrowserContextID) })
+	case "Loaner.takeOver": // from the driver's hook, before it clears some cookies
+		c.replyLater(m, func() (any, error) { return nil, c.hub.tabs.Cookies.TakeOver(c.hub.ctx, "clearing the cookies") })
 	case "Browser.close":
 		c.reply(m, nil, nil)
 		c.socket.Close(errors.New("closed by the client"))

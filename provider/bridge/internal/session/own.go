@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/loaner/loaner/provider/bridge/internal/weburl"
 	"github.com/loaner/loaner/provider/lending"
@@ -30,6 +32,18 @@ func (s *Session) Credentials(ctx context.Context, url string) (http.Header, err
 		header.Set("Cookie", cookies)
 	}
 	return header, err
+}
+
+// bringsOwnCookies reports whether a request has a Cookie header that the browser would not send in its place.
+func (s *Session) bringsOwnCookies(r *http.Request) bool {
+	given := r.Header.Get("Cookie")
+	if r.Header["Cookie"] == nil || strings.Contains(given, lending.Masked) {
+		return false
+	}
+	has, err := s.tabs.Cookies.Header(r.Context(), r.URL.String())
+	return err == nil && slices.ContainsFunc(strings.Split(given, "; "), func(pair string) bool {
+		return !slices.Contains(strings.Split(has, "; "), pair)
+	})
 }
 
 // takeOver asks the gate whether a client may change the lent login.

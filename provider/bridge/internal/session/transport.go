@@ -96,6 +96,9 @@ func (t *Transport) currentTokens(ctx context.Context, origin string) (map[strin
 
 // RoundTrip sends a test's own request through the gate and then the browser.
 func (s *Session) RoundTrip(r *http.Request) (*http.Response, error) {
+	if g, ok := s.gate.Gate.(lending.LoginGate); ok && s.bringsOwnCookies(r) {
+		return g.SendApart(r, false)
+	}
 	body, err := readBody(r)
 	if err != nil {
 		return nil, err

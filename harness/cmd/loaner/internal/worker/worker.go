@@ -49,6 +49,7 @@ type server struct {
 	mu     sync.Mutex  // held for each call
 	base   loan.Config // what all its loans have in common
 	lender *loan.Lender
+	runner int     // the id of its process
 	loans  []*held // the outermost first
 	// roster is this worker's entry in the run's. It stays if due is set: by a call or a loan that ended badly, or by
 	// data that lasts for the run.
@@ -207,7 +208,9 @@ func (s *server) hello(p params) (any, error) {
 	if s.roster, err = enrol(path); err != nil {
 		return nil, err
 	}
-	s.lender.Warm(s.ctx)
+	if s.runner = p.Runner; s.runner != 0 {
+		s.lender.Warm(s.ctx)
+	}
 	// What a killed run has left and cannot be undone now stays listed by `loaner status`.
 	_ = s.undoLeft(func(test string) bool { return loan.Orphaned(test, 0) })
 	hook, err := driver.Hook()
@@ -235,7 +238,7 @@ func (s *server) start(p params) (started, error) {
 	case p.Lasts == forWorker:
 		l.lasts, config.Scope.Test = p.Lasts, loan.Lasting(p.Test, os.Getpid())
 	case p.Lasts == forRun && s.lender.Sandbox.Private() && options.Writes != nil:
-		l.lasts, config.Scope.Test = p.Lasts, loan.Lasting(p.Test, p.Runner)
+		l.lasts, config.Scope.Test = p.Lasts, loan.Lasting(p.Test, s.runner)
 	}
 	config.Policy, config.Scope.Dialect, config.LoginPage = s.base.Policy, remedy.PlaywrightTest, s.base.LoginPage
 	config.BasicAuth, config.IgnoreHTTPSErrors = s.base.BasicAuth, s.base.IgnoreHTTPSErrors

@@ -27,6 +27,20 @@ test("has API clients for nobody and a second user", async ({ request }) => {
   expect([await who(admin), await who(request)]).toEqual(["qa-root", "qa-bob"]);
 });
 
+test("sends the cookies that it names, and no others", async ({ page, request }) => {
+  for (const client of [request, page.request]) {
+    for (const cookie of ["", "other=1"]) {
+      expect((await client.get("/api/customers/101", { headers: { cookie } })).status()).toBe(401);
+    }
+  }
+});
+
+test("is nobody in a browser that it launches", async ({ playwright, launchOptions }) => {
+  const browser = await playwright.chromium.launch(launchOptions);
+  expect(await who((await browser.newContext({ storageState: nobody })).request)).toBeUndefined();
+  await browser.close();
+});
+
 test("seeds 30 objects", ({ request }) => addCustomers(request, ...Array.from({ length: 30 }, (_, i) => `seed ${i}`)));
 
 test("clears its cookies", async ({ page, context, request }) => {
