@@ -2,7 +2,10 @@ package worker
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +38,10 @@ func TestOptionsShapeTheLoan(t *testing.T) {
 
 func TestBadCallsAreAnswered(t *testing.T) {
 	t.Setenv("LOANER_CONFIG", "")
+	t.Setenv("LOANER_HOME", t.TempDir())
+	folder := t.TempDir()
+	const policy = "{base_url: 'http://127.0.0.1:1', identity: {from: /me, css: b}, accounts: [qa-alice]}"
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "loaner.yaml"), []byte(policy), 0o600))
 	calls, toServer := io.Pipe()
 	fromServer, answers := io.Pipe()
 	served := make(chan error)
@@ -43,6 +50,8 @@ func TestBadCallsAreAnswered(t *testing.T) {
 	for _, c := range []struct{ method, params, want string }{
 		{"hello", `{"protocol": 0}`, "update the older one"},
 		{"hello", `{"protocol": 2, "folder": "/"}`, "no loaner.yaml"},
+		{"end", `{}`, "must be hello"},
+		{"hello", fmt.Sprintf(`{"protocol": 2, "folder": %q}`, folder), ""},
 		{"start", `{"options": {"writes": "profile"}}`, "writes cannot be a JSON string; the options are"},
 		{"start", `{"options": {"budget": {"writes": -1}}}`, "cannot be negative"},
 		{"start", `{"options": true}`, "it cannot be a JSON bool"},
