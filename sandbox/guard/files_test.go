@@ -206,6 +206,14 @@ func TestRedoGivesBackAFileThatNoWriteMade(t *testing.T) {
 	require.Contains(t, now, "/deep/er/b.bin")
 }
 
+func TestARenamedFolderNeedsNoRedo(t *testing.T) {
+	d := newDisk(t)
+	time.Sleep(2 * clock.FileTick) // so that its files are older than the write
+	r := d.begin(writes("database"))
+	d.do(r, func() { d.must(os.Rename(d.at("deep"), d.at("shallow"))) })
+	require.NotContains(t, strings.Join(r.restored().Notices, "\n"), "redo")
+}
+
 func TestKeptFilesWaitForRecover(t *testing.T) {
 	d := newDisk(t)
 	before, scope := tree(t, d.root), writes("database")

@@ -37,13 +37,18 @@ type flight struct{ sent, answered time.Time }
 func (c *Copy) undo(l *place.Loan, test string, old []*entry, flights []flight) ([]outcome, error) {
 	t := taken{Root: c.root, Bytes: map[string][]byte{}}
 	var names []string
+	// A file keeps its times when its folder is renamed, and its bytes go back to where they were.
+	origins := map[stamp]bool{}
+	for _, left := range old {
+		origins[left.Stamp] = left.Kind != absent && c.at(left.Path).Kind == absent
+	}
 	for _, left := range old {
 		found := c.at(left.Path)
 		changed := time.Unix(0, found.Stamp.Changed)
 		inFlight := func(f flight) bool { // a file's clock lags
 			return changed.After(f.sent.Add(-clock.FileTick)) && changed.Before(f.answered)
 		}
-		if found.Kind == absent || found.Kind == database || left.Kind == database ||
+		if found.Kind == absent || found.Kind == database || left.Kind == database || origins[found.Stamp] ||
 			found.Kind != directory && slices.ContainsFunc(flights, inFlight) {
 			continue
 		}

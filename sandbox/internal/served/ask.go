@@ -132,6 +132,12 @@ func differences(s *source, reads []judge.Read, t traces) (left []evidence.Lefto
 	before := stateOf(s.before)
 	for _, d := range judge.Decide(judge.Case{Before: before, Reads: reads, Shown: t.in(s, before, reads)}).Left {
 		l := evidence.Leftover{Field: d.Path[0].Key, Old: jsondoc.Text(d.Old), Now: jsondoc.Text(d.New)}
+		if l.Old == l.Now { // as null and an empty text are
+			l.Old, l.Now = string(jsondoc.Encode(d.Old)), string(jsondoc.Encode(d.New))
+		}
+		if len(d.Path) == 1 && (d.Kind == jsondoc.Added || d.Kind == jsondoc.Removed) {
+			continue // the status says it
+		}
 		if l.Field != "text" && l.Field != "script" && len(d.Path) > 1 {
 			l.Field = d.Path[1:].String()
 		}

@@ -3,6 +3,7 @@ package served
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -37,17 +38,22 @@ func (c *Check) repair(ctx context.Context, transport http.RoundTripper) (sent b
 		snapshot, err := webapp.Snapshot(ctx, past, w.request, []undo.Record{{Request: w.request}}, webapp.History{Reads: reads})
 		if err == nil && snapshot.Step(undo.Form, undo.Document) != nil {
 			snapshot.Result = &undo.Result{Time: w.Time, Status: w.Status}
-			sent = resave(ctx, &undo.Job{Client: present, Write: snapshot, Step: snapshot.Steps[0]}) || sent
+			var tried bool
+			tried, err = resave(ctx, &undo.Job{Client: present, Write: snapshot, Step: snapshot.Steps[0]})
+			sent = sent || tried
+		}
+		if err != nil {
+			c.Log.Note(w.request.String() + " could not be undone through the application: " + err.Error())
 		}
 	}
 	return sent
 }
 
 // resave takes back the values that are the write's. Where none is served, it saves the object as it is.
-func resave(ctx context.Context, j *undo.Job) bool {
+func resave(ctx context.Context, j *undo.Job) (sent bool, _ error) {
 	now, err := j.Step.Read(ctx, j)
 	if err != nil {
-		return false
+		return false, err
 	}
 	attempt, differences := undo.Attempt{Now: now}, jsondoc.Diff(j.Step.Before, now.State)
 	for i, relation := range j.Step.Relate(j, now.State, differences) {
@@ -57,10 +63,13 @@ func resave(ctx context.Context, j *undo.Job) bool {
 	}
 	plan, err := j.Step.Plan(ctx, j, attempt)
 	if err != nil || plan == nil {
-		return false
+		return false, err
 	}
-	_, _ = plan.Send(ctx) // one that failed may have worked
-	return true
+	answer, err := plan.Send(ctx) // one that failed may have worked
+	if err == nil && answer.Status >= http.StatusBadRequest {
+		err = fmt.Errorf("it answered %d", answer.Status)
+	}
+	return true, err
 }
 
 // earlierAnswers serves what the application did before the writes, by URL.

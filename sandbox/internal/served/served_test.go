@@ -72,6 +72,11 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "<p>request %s<p>%s<p>%s<script>token = %q</script>",
 			rand.Text(), []string{"Tea", "Coffee", "Milk"}[b.reads%3], b.language, b.token)
 		b.flash = ""
+	case "GET /named/Edited":
+		if b.value("SELECT title FROM site") != "Edited" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, "cat.png")
 	case "GET /edit":
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprintf(w, `<form method=post><input name=title value="%s"><button>Save</button></form>`, b.value("SELECT title FROM site"))
@@ -246,6 +251,11 @@ func TestNoFalseAlarm(t *testing.T) {
 			b.open("/")
 			b.post("/rename", "title=Seize the day")
 			b.motto = "Seize the day"
+		}},
+		"a page that went with its name": {"files: []", func(b *blog) {
+			b.post("/rename", "title=Edited")
+			b.open("/named/Edited")
+			b.post("/posts/1/delete", "")
 		}},
 		"a cart beside an edit": {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/cart", ""); b.post("/posts", "") }},
 		"a message nobody saw":  {"then: POST /flush", func(b *blog) { b.open("/"); b.post("/rename", "title=Saved") }},

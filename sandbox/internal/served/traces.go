@@ -124,6 +124,9 @@ func distinctive(values []string) []string {
 // in returns the differences between what a source served before and its last read that the writes explain.
 func (t traces) in(s *source, before jsondoc.Object, reads []judge.Read) (explained jsondoc.Places) {
 	after := reads[len(reads)-1].State.(jsondoc.Object)
+	if !s.untouched && before["status"] != after["status"] {
+		return explained // an earlier write may have made the page, or given it its name
+	}
 	was, is := searchable(before), searchable(after)
 	more := slices.DeleteFunc(slices.Clone(t.written), func(v string) bool {
 		return occurrences(is, v) <= occurrences(was, v)
@@ -149,8 +152,6 @@ func (t traces) in(s *source, before jsondoc.Object, reads []judge.Read) (explai
 		switch {
 		case slices.ContainsFunc(more, func(v string) bool { return occurrences(now, v) > 0 }),
 			slices.ContainsFunc(gone, func(v string) bool { return occurrences(old, v) > 0 }):
-		case !s.untouched && (d.Kind != jsondoc.Replaced || before["status"] != after["status"]):
-			continue // the earlier writes' undo may have done that
 		case part == "status":
 		case !s.untouched, restless.Touches(d), part == "script",
 			jsondoc.IsScalar(d.Old) && jsondoc.IsScalar(d.New) && (guess.IsClock(old) || guess.IsClock(now)):
