@@ -3,12 +3,15 @@ package served
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 
+	"github.com/loaner/loaner/sandbox/internal/guess"
 	"github.com/loaner/loaner/sandbox/internal/jsondoc"
+	"github.com/loaner/loaner/sandbox/internal/payload"
 	"github.com/loaner/loaner/sandbox/internal/undo"
 	"github.com/loaner/loaner/sandbox/internal/webapp"
 )
@@ -35,7 +38,7 @@ func (c *Check) repair(ctx context.Context, transport http.RoundTripper) (sent b
 		if !w.repairable || w.Status >= http.StatusBadRequest || len(w.uploads) > 0 {
 			continue
 		}
-		snapshot, err := webapp.Snapshot(ctx, past, w.request, []undo.Record{{Request: w.request}}, webapp.History{Reads: reads})
+		snapshot, err := snapshotOf(ctx, past, w.request, reads)
 		if err == nil && snapshot.Step(undo.Form, undo.Document) != nil {
 			snapshot.Result = &undo.Result{Time: w.Time, Status: w.Status}
 			var tried bool
@@ -47,6 +50,19 @@ func (c *Check) repair(ctx context.Context, transport http.RoundTripper) (sent b
 		}
 	}
 	return sent
+}
+
+// snapshotOf goes past the fields that the application does not serve, since their rows go back after the repair.
+// A secret is not sent again.
+func snapshotOf(ctx context.Context, past *undo.Client, req *payload.Request, reads []undo.Source) (*undo.Write, error) {
+	for record := (undo.Record{Request: req}); ; {
+		snapshot, err := webapp.Snapshot(ctx, past, req, []undo.Record{record}, webapp.History{Reads: reads})
+		lack, ok := errors.AsType[*undo.Unreadable](err)
+		if !ok || lack.Unserved == "" || guess.IsSecret(lack.Unserved) || slices.Contains(record.Ignore, lack.Unserved) {
+			return snapshot, err
+		}
+		record.Ignore = append(record.Ignore, lack.Unserved)
+	}
 }
 
 // resave takes back the values that are the write's. Where none is served, it saves the object as it is.

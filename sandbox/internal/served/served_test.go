@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -77,6 +78,14 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		fmt.Fprint(w, "cat.png")
+	case "PATCH /api/site":
+		var sent struct{ Title string }
+		assert.NoError(b.t, json.NewDecoder(r.Body).Decode(&sent))
+		b.exec("UPDATE site SET title = ?", sent.Title)
+		b.cache = ""
+	case "GET /api/site":
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"id": 1, "title": %q}`, strings.Split(b.cache, " with ")[0])
 	case "GET /edit":
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprintf(w, `<form method=post><input name=title value="%s"><button>Save</button></form>`, b.value("SELECT title FROM site"))
@@ -206,6 +215,15 @@ func TestAStaleCacheIsRepaired(t *testing.T) {
 			require.Contains(t, string(page), "My blog with 1 posts")
 		})
 	}
+}
+
+func TestARepairGoesPastWhatOnlyThePageKnows(t *testing.T) {
+	b := newBlog(t, "")
+	b.send("PATCH", "/api/site", gate.Script, "application/json", `{"title": "Edited", "originalTitle": "My blog"}`)
+	b.open("/")
+	e, err := b.end()
+	require.NoError(t, err)
+	require.Contains(t, strings.Join(e.Notes, "\n"), "also undone through it")
 }
 
 func TestWhatIsStillServedFailsTheTest(t *testing.T) {
