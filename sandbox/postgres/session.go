@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/loaner/loaner/sandbox/internal/clock"
+	"github.com/loaner/loaner/sandbox/internal/pooler"
 	"github.com/loaner/loaner/sandbox/internal/store"
 )
 
@@ -81,7 +82,7 @@ func (s *session) dial(ctx context.Context) error {
 }
 
 func (s *session) attach(ctx context.Context, conn *pgx.Conn) (err error) {
-	if s.pid, err = store.OwnSession(ctx, conn); err != nil {
+	if s.pid, err = pooler.OwnSession(ctx, conn); err != nil {
 		return err
 	}
 	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
@@ -218,7 +219,7 @@ func (s *session) keepAlive(ctx context.Context) {
 		idle := len(s.tickets)+len(s.dropped) == 0
 		s.mu.Unlock()
 		if !idle {
-			beat := func(ctx context.Context, conn *pgx.Conn) error { return store.CheckSession(ctx, conn, s.pid) }
+			beat := func(ctx context.Context, conn *pgx.Conn) error { return pooler.CheckSession(ctx, conn, s.pid) }
 			_, _ = s.try(ctx, true, beat) // the next beat tries again
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/loaner/loaner/sandbox/database/internal/address"
 	"github.com/loaner/loaner/sandbox/database/internal/schema"
-	"github.com/loaner/loaner/sandbox/internal/store"
+	"github.com/loaner/loaner/sandbox/internal/pooler"
 )
 
 // formats fix how values are written as text, in the triggers and in Loaner's own connection alike.
@@ -56,7 +56,7 @@ func Open(a *address.Address) (func(context.Context) (schema.Dialect, error), er
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		// In a shared session, the settings would reach the application.
-		if _, err := store.OwnSession(ctx, conn); err != nil {
+		if _, err := pooler.OwnSession(ctx, conn); err != nil {
 			return err
 		}
 		// The search path stays the role's, since the policy's SQL relies on it.

@@ -1,4 +1,5 @@
-package store
+// Package pooler tells whether a connection to PostgreSQL has a session of its own.
+package pooler
 
 import (
 	"context"
