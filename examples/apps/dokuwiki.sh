@@ -41,7 +41,12 @@ dump() {
 	find data/media data/meta -type f \( -path 'data/media/*' -o -name '*.mlist' \) -size +0 | sort
 	grep -v '^#' conf/users.auth.php | cut -d: -f1,3- | sort
 	grep -v '^#' conf/acl.auth.php | sort
-	php -r 'include "conf/dokuwiki.php"; include "conf/local.php"; ksort($conf);
+	# The settings in effect: saving the form also writes out some that have their default.
+	# shellcheck disable=SC2016
+	php -r 'foreach (glob("/usr/share/dokuwiki/lib/plugins/*/conf/default.php") as $file) {
+			$conf = []; include $file; $plugins[basename(dirname($file, 2))] = $conf;
+		}
+		$conf = ["plugin" => $plugins]; include "conf/dokuwiki.php"; include "conf/local.php"; ksort($conf);
 		foreach ($conf as $name => $value) echo $name, " ", is_array($value) ? json_encode($value) : $value, "\n";'
 }
 

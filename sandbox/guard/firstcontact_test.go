@@ -2,7 +2,9 @@ package guard_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -136,7 +138,49 @@ func TestLearnTellsApartThePagesAndButtonsOfOneScript(t *testing.T) {
 		r.do(link)
 	})
 	require.Len(t, lines, 3)
-	require.Contains(t, lines[0].YAML, "POST /wiki.php do=admin page=users fn[modify]=")
+	require.Contains(t, lines[0].YAML, "POST /wiki.php do=admin page=users fn[modify]=*")
 	require.Contains(t, lines[1].YAML, "POST /wiki.php do=admin page=config\n")
 	require.Contains(t, lines[2].YAML, "GET /wiki.php do=admin page=config sectok=*")
+}
+
+func TestTeachDeletesByABoxThatIsNamedAfterItsObject(t *testing.T) {
+	serve := func(policy string) (*board, map[string]bool) {
+		b, users := newBoard(t, policy), map[string]bool{"ann": true, "zoe": true}
+		b.HandleFunc("/users.php", func(w http.ResponseWriter, r *http.Request) {
+			_, rows := r.ParseForm(), ""
+			if r.PostForm.Has("fn[add]") {
+				users[r.PostForm.Get("login")] = true
+			}
+			for _, name := range slices.Sorted(maps.Keys(users)) {
+				if !r.PostForm.Has("fn[add]") && r.PostForm.Has("delete["+name+"]") {
+					delete(users, name)
+				} else {
+					rows += fmt.Sprintf(`<tr class=user><td><input type=checkbox name="delete[%s]"><td><a href=#>%[1]s</a>`, name)
+				}
+			}
+			page(w, `<form method=post><table>%s</table><button name=fn[delete]>Delete</button></form>
+				<form method=post><input name=login required><button name=fn[add]>Add</button></form>`, rows)
+		})
+		return b, users
+	}
+	b, users := serve("")
+	r := b.teach("user").open("/users.php")
+	r.sent(r.submit("/users.php", "login=erin&fn[add]="))
+	require.Equal(t, gate.Refuse, r.submit("/users.php", "delete[ann]=on&fn[delete]=").Action)
+	_, _ = r.end()
+	require.Contains(t, users, "ann")
+
+	b, _ = serve("")
+	r = b.teach("user").open("/users.php")
+	r.sent(r.submit("/users.php", "login=erin&fn[add]="))
+	r.sent(r.submit("/users.php", "delete[erin]=on&fn[delete]="))
+	e, err := r.end()
+	require.NoError(t, err)
+	require.Contains(t, e.Suggestions[0].YAML, "{new.", e.Suggestions[0].Why)
+
+	b, users = serve(e.Suggestions[0].YAML)
+	r = b.begin(writes("user")).open("/users.php")
+	r.sent(r.submit("/users.php", "login=frank&fn[add]="))
+	r.restored()
+	require.Equal(t, map[string]bool{"ann": true, "zoe": true}, users)
 }

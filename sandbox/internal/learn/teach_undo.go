@@ -174,6 +174,12 @@ func (d *derivation) send() {
 				set[d.key(name)] = d.values(name, sent[name])
 			}
 		}
+		// The edit's own button would have the server do the edit again.
+		for _, f := range d.edit.Body.Fields {
+			if inherits && d.undo.Navigates && !sent.Has(f.Name) && !payload.IsToken(f.Name) {
+				set[f.Name] = []any{}
+			}
+		}
 	case jsondoc.Object:
 		edit, _ := d.edit.Body.Doc.(jsondoc.Object)
 		for _, key := range jsondoc.Keys(doc) {

@@ -194,8 +194,10 @@ func (d *derivation) key(name string) string {
 	} else if list, id := guess.Picked(name); id != "" {
 		if template, ok := d.fresh("field", name); ok {
 			return template
+		} else if template, ok := d.fresh("id", id); ok {
+			return list + "[" + template + "]"
 		}
-		return list + "[" + jsondoc.Text(d.value("", id)) + "]"
+		d.fail("the undo deletes %s, and nothing that the pages have read shows that the edit made it", id)
 	}
 	return name
 }

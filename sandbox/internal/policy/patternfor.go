@@ -47,6 +47,10 @@ func PatternFor(req *payload.Request, a *pattern.App, names ...string) (line str
 		line += "/"
 	}
 	for _, f := range req.Selectors() {
+		if guess.CommandButton.MatchString(f.Name) {
+			line += Condition(f.Name, "*")
+			continue
+		}
 		route := strings.Split(f.Value, "/")
 		for i := range route {
 			route[i] = generalise(route[i])

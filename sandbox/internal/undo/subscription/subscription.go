@@ -72,6 +72,10 @@ func find(page *undo.Answer) (found control, ok bool) {
 			continue
 		}
 		ends := guess.Unsubscribing.Has(words[0]) && (words[0] != "stop" || len(words) > 1 && words[1] == "watching")
+		link, err := page.URL.Parse(e.AttrOr("href", ""))
+		if err != nil || link.Host != "" && link.Host != page.URL.Host {
+			continue
+		}
 		leadsAway := e.Is("a") && !strings.Contains(strings.ToLower(e.AttrOr("href", "")), strings.TrimPrefix(words[0], "un"))
 		if !ends && (!guess.Subscribing.Has(words[0]) || leadsAway) {
 			continue
