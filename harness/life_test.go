@@ -103,26 +103,28 @@ func TestOneTestHoldsTwoAccounts(t *testing.T) {
 
 func TestWritersTakeTurnsAtOneObject(t *testing.T) {
 	l := sharedLab()
-	var second sync.WaitGroup
-	var status any
-	bob := l.open(t, "/", harness.As("qa-bob"), harness.Writes("note"))
-	asked := make(chan struct{})
-	parked := sync.OnceFunc(func() { close(asked) })
-	bob.Page.OnResponse(func(r playwright.Response) {
-		if r.Status() == 307 {
-			parked()
-		}
-	})
+	var running sync.WaitGroup
+	second := func(parked func()) {
+		defer parked() // also if it fails before it waits
+		t.Run("second", func(t *testing.T) {
+			bob := l.open(t, "/", harness.As("qa-bob"), harness.Writes("note"))
+			bob.Page.OnResponse(func(r playwright.Response) {
+				if r.Status() == 307 {
+					parked()
+				}
+			})
+			status := eval(t, bob.Page, patchNote("contested", "second"))
+			assert.Equal(t, []any{200, "second"}, []any{status, l.noteText("contested")})
+		})
+	}
 	t.Run("first", func(t *testing.T) {
 		eval(t, l.open(t, "/", harness.Writes("note")).Page, patchNote("contested", "first"))
-		second.Go(func() { status, _ = bob.Page.Evaluate(patchNote("contested", "second")) })
+		asked := make(chan struct{})
+		running.Go(func() { second(sync.OnceFunc(func() { close(asked) })) })
 		<-asked
 		assert.Equal(t, "first", l.noteText("contested"))
 	})
-	second.Wait()
-	assert.Equal(t, []any{200, "second"}, []any{status, l.noteText("contested")})
-	_, err := bob.Loan().End(false, false)
-	require.NoError(t, err)
+	running.Wait()
 	assert.Equal(t, "original", l.noteText("contested"))
 }
 
