@@ -67,6 +67,8 @@ type Database interface {
 	Prepare(ctx context.Context) error
 	// Status reports what is in the database, and changes nothing.
 	Status(ctx context.Context) (Status, error)
+	// FileNames returns what looks like the names of stored files, in some rows of each table.
+	FileNames(ctx context.Context) ([]string, error)
 	// Check reports all that would keep Begin from capturing, and changes nothing.
 	Check(ctx context.Context) error
 	// Recover undoes what a test left, and removes what is no longer needed.

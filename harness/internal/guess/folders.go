@@ -5,8 +5,14 @@ import "regexp"
 
 var (
 	// Uploads matches the name of a folder, a flag or a variable for the files that an application stores.
-	Uploads = regexp.MustCompile(`(?i)(^|[_-])(uploads?|media|attachments?|avatars|storage|files|blobs|lfs|repositories)` +
+	Uploads = regexp.MustCompile(`(?i)(^|[_-])(uploads?|media|attachments?|avatars|photos|storage|files|blobs|lfs|repositories)` +
 		`([_-](dir|path|root|folder))?$|^pb_migrations$`)
+	// DataSetting matches a flag or a variable for the folder that has all of an application's data.
+	DataSetting = regexp.MustCompile(`(?i)^(--?|[a-z]+_)?data([_-]?(dir|path|root|folder))?$`)
+	// Shard matches a folder that is named after a date, an id or the start of a hash.
+	Shard = regexp.MustCompile(`^([\d-]+|[0-9a-f]{1,2}|[0-9a-f-]{16,})$`)
+	// Static matches the folders of a program's own pictures and documents.
+	Static = regexp.MustCompile(`^(public|static|docs?|migrations)$`)
 	// NotData matches the folders in which no uploads are looked for.
 	NotData = regexp.MustCompile(`^(\..*|node_modules|vendor|venv|site-packages|src|tests?|e2e|fixtures|dist|build|tmp|cache)$`)
 	// Source matches the files that show a folder to hold a program's source.

@@ -100,6 +100,9 @@ func initProject(ctx context.Context, c *console.Console, project scaffold.Proje
 	for _, folder := range project.Files {
 		rows = append(rows, []string{"files", folder + " is put back after each writing test"})
 	}
+	if d := project.Database; len(project.Files) == 0 && d != nil && d.Private && len(d.FileNames) > 0 {
+		rows = append(rows, []string{"to do", "rows name files, whose folder was not found; list it under files if it is here"})
+	}
 	for _, pattern := range project.Pass {
 		rows = append(rows, []string{"pass", pattern + " is sent with no undo; make sure that it only reads"})
 	}

@@ -32,6 +32,8 @@ type Database struct {
 	// Changed lists the other tables whose rows changed while init looked. That is no reason to keep one: a first
 	// visit or login also writes to tables of test data, and a login that is older than a test outlasts its undo.
 	Changed []string
+	// FileNames has some of the files that its rows name.
+	FileNames []string
 }
 
 var (
@@ -97,6 +99,9 @@ func (d *Database) Examine(ctx context.Context, explore func() error) error {
 		return database.Check(ctx)
 	}
 	if database, err = rows.Open(rows.Config{URL: d.URL, Keep: slices.Collect(maps.Keys(d.Keep))}); err != nil {
+		return err
+	}
+	if d.FileNames, err = database.FileNames(ctx); err != nil {
 		return err
 	}
 	if d.Problem = database.Check(ctx); d.Problem != nil || !d.Private {

@@ -13,6 +13,7 @@ import (
 )
 
 // Folders are looked for so far below a place where the application may live, among so many entries.
+// A file that a row names is looked for at any depth.
 const maxDepth, maxVisited = 3, 20_000
 
 // FindFolders looks for the folders that a local application writes to. Nobody else may write there, so it finds none
@@ -24,8 +25,9 @@ func (p *Project) FindFolders(start *url.URL, dir string) {
 		return
 	}
 	dir, _ = filepath.Abs(dir) // which fails only without a working directory
-	homes, found := []string(nil), []string(nil)
+	var homes, dataFolders, found, named []string
 	if p.Database != nil {
+		named = p.Database.FileNames
 		if file := sqliteFile(p.Database.URL); file != "" {
 			homes = append(homes, filepath.Dir(file))
 		}
@@ -34,6 +36,8 @@ func (p *Project) FindFolders(start *url.URL, dir string) {
 	for _, setting := range settings {
 		if name, path, _ := strings.Cut(setting, "="); guess.Uploads.MatchString(name) && looksLikeAPath(cwd, path) {
 			found = append(found, absolute(cwd, path))
+		} else if guess.DataSetting.MatchString(name) && looksLikeAPath(cwd, path) {
+			dataFolders = append(dataFolders, absolute(cwd, path))
 		}
 	}
 	if own, _ := os.Getwd(); cwd != "" && (cwd != own || len(homes) == 0) {
@@ -41,9 +45,10 @@ func (p *Project) FindFolders(start *url.URL, dir string) {
 	} else if len(homes) == 0 {
 		homes = append(homes, dir) // a container may have this folder mounted
 	}
-	for _, home := range homes {
-		found = append(found, foldersIn(home)...)
+	for _, home := range append(homes, dataFolders...) {
+		found = append(found, foldersIn(home, named)...)
 	}
+
 	slices.Sort(found)
 	var outer []string
 	for _, path := range found {
@@ -93,13 +98,18 @@ func within(path, folder string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// foldersIn returns the folders under home that a framework's layout, its settings or their names show to hold uploads.
-func foldersIn(home string) (found []string) {
+// foldersIn returns the folders under home that a framework's layout, its settings or their names show to hold uploads,
+// and those that have a file which a row names.
+func foldersIn(home string, named []string) (found []string) {
 	if filepath.Base(home) == "pb_data" {
 		home = filepath.Dir(home)
 	}
-	if user, _ := os.UserHomeDir(); home == user || home == filepath.Dir(home) || home == os.TempDir() {
-		return nil // all sorts of things are there
+	if holdsAnything(home) {
+		return nil
+	}
+	bases := map[string]bool{}
+	for _, name := range named {
+		bases[filepath.Base(name)] = true
 	}
 	for mark, folders := range guess.Layouts {
 		if _, err := os.Stat(filepath.Join(home, mark)); err == nil {
@@ -115,6 +125,9 @@ func foldersIn(home string) (found []string) {
 		case err != nil || visited > maxVisited:
 			return fs.SkipDir
 		case !d.IsDir():
+			if bases[d.Name()] && !slices.ContainsFunc(found, func(folder string) bool { return within(path, folder) }) {
+				found = append(found, storeOf(path, home)...)
+			}
 			if strings.HasSuffix(path, ".py") && strings.Contains(path[len(home):], "settings") {
 				text, _ := os.ReadFile(path)
 				if match := guess.MediaRoot.FindSubmatch(text); match != nil {
@@ -122,8 +135,12 @@ func foldersIn(home string) (found []string) {
 				}
 			}
 		case path == home:
-		case guess.NotData.MatchString(d.Name()) || strings.Count(path[len(home):], string(filepath.Separator)) > maxDepth:
+		case guess.NotData.MatchString(d.Name()):
 			return fs.SkipDir
+		case strings.Count(path[len(home):], string(filepath.Separator)) > maxDepth:
+			if len(bases) == 0 {
+				return fs.SkipDir
+			}
 		case guess.Uploads.MatchString(d.Name()) && !holdsOne && !holdsSource(path):
 			found = append(found, path)
 			return fs.SkipDir
@@ -131,6 +148,23 @@ func foldersIn(home string) (found []string) {
 		return nil
 	})
 	return found
+}
+
+// storeOf returns the folder under home that has a stored file, above those that only sort files by a date or an id.
+func storeOf(file, home string) []string {
+	folder := filepath.Dir(file)
+	for filepath.Dir(folder) != home && folder != home && guess.Shard.MatchString(filepath.Base(folder)) {
+		folder = filepath.Dir(folder)
+	}
+	if folder == home || holdsAnything(folder) || holdsSource(folder) || guess.Static.MatchString(filepath.Base(folder)) {
+		return nil
+	}
+	return []string{folder}
+}
+
+func holdsAnything(folder string) bool {
+	user, _ := os.UserHomeDir()
+	return folder == user || folder == filepath.Dir(folder) || folder == os.TempDir()
 }
 
 func holdsSource(folder string) bool {
