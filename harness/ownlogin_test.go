@@ -157,7 +157,6 @@ func TestAGrantedPermissionLastsForItsTest(t *testing.T) {
 
 func TestSubtestsGoBackToTheirParentsData(t *testing.T) {
 	l := sharedLab()
-	before := l.noteText("nested")
 	t.Run("parent", func(t *testing.T) {
 		parent := l.open(t, "/", harness.Writes("note"))
 		eval(t, parent.Page, patchNote("nested", "of the parent"))
@@ -171,5 +170,5 @@ func TestSubtestsGoBackToTheirParentsData(t *testing.T) {
 		assert.Equal(t, "of the parent", l.noteText("nested"))
 		eval(t, parent.Page, patchNote("nested", "of the parent again"))
 	})
-	assert.Equal(t, before, l.noteText("nested"))
+	assert.Equal(t, "original", l.noteText("nested"))
 }
