@@ -180,7 +180,7 @@ class Lender {
     this.#groups.pop();
     const endings = [await this.end({ leave: true })];
     if (group.around) endings.push(await this.end({}));
-    for (const ending of endings) await report(info, ending);
+    for (const ending of endings) await report(info, ending, `${group.titles.at(-1)} (group)`);
   }
 
   /**

@@ -28,10 +28,11 @@ function checkEarlierAttempts(info) {
  * Prints and attaches what a loan did for its test, and throws its problem.
  * @param {TestInfo} info
  * @param {import("./loan.js").Ending} ending
+ * @param {string} [title] The name of a loan that is not the test's own.
  */
-async function report(info, { problem, unrestored, summary, writes, notes, evidence }) {
+async function report(info, ending, title = info.titlePath.slice(1).join(" › ")) {
+  const { problem, unrestored, summary, writes, notes, evidence } = ending;
   if (summary) info.annotations.push({ type: "loaner", description: summary });
-  const title = info.titlePath.slice(1).join(" › ");
   if (summary && !problem) for (const line of summary.split("\n")) console.log(`  loaner: ${title}: ${line}`);
   const failed = problem || info.status !== info.expectedStatus;
   if (writes) await info.attach("loaner-writes", { body: writes });

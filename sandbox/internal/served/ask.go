@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,8 @@ func (c *Check) ask(ctx context.Context, t traces) (stale []evidence.Leftover, a
 		switch {
 		case err != nil && ctx.Err() == nil && (errors.Is(err, undo.ErrLoggedOut) || errors.Is(err, context.DeadlineExceeded)):
 			c.Log.Note("not asked: " + err.Error())
+		case err != nil && s.before == nil && t.created[path.Base(s.url.Path)]:
+			c.Log.Note("not asked, as the test made that file: " + err.Error())
 		case err != nil:
 			stale = append(stale, evidence.Leftover{
 				Record: rows.AnyWrite, Object: name, Reason: "it answered before the undo, and does not now: " + err.Error(),

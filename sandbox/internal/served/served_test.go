@@ -103,6 +103,10 @@ func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		b.exec("DELETE FROM posts WHERE id = 1")
 	case "GET /media/cat.png":
 		fmt.Fprint(w, "\x89PNG")
+	case "GET /media/dog.png":
+		if _, err := os.Stat(r.URL.Query().Get("at")); err != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
 	case "POST /motto":
 		b.motto = "Seize the day"
 	case "POST /publish":
@@ -291,6 +295,17 @@ func TestNoFalseAlarm(t *testing.T) {
 			require.NoError(t, err)
 		})
 	}
+}
+
+func TestAnUndoneUploadMayAnswerWithAnError(t *testing.T) {
+	upload := filepath.Join(t.TempDir(), "dog.png")
+	b := newBlog(t, fmt.Sprintf("files: [%q]", filepath.Dir(upload)))
+	b.upload("/upload")
+	require.NoError(t, os.WriteFile(upload, []byte("a dog"), 0o600))
+	b.send("GET", "/media/dog.png?at="+upload, gate.Script, "", "")
+	_, err := b.end()
+	require.NoError(t, err)
+	require.NoFileExists(t, upload)
 }
 
 func TestADeletedAttachmentThatIsADatabaseIsNotCalledRestored(t *testing.T) {

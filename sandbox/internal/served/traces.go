@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ type traces struct {
 	typed map[string]bool
 	// fields has the names of the fields that it sent, and of the columns that it changed.
 	fields map[string]bool
+	// created has the names of the files that it made.
+	created map[string]bool
 	// counts has by how many rows it changed the size of a table.
 	counts map[int]bool
 	// anything says that the writes have no text to be known by, as a switch, a price or a deletion has none, or that
@@ -75,6 +78,12 @@ func (c *Check) traces(r *place.Result) traces {
 	}
 	t.deletes = t.deletes || slices.ContainsFunc(r.Undone, func(row rows.Row) bool { return row.Change == rows.Deleted }) ||
 		slices.ContainsFunc(r.Files, func(f evidence.File) bool { return f.Change == "deleted" })
+	t.created = map[string]bool{}
+	for _, file := range r.Files {
+		if file.Change == "created" {
+			t.created[filepath.Base(file.Path)] = true
+		}
+	}
 	for _, size := range sizes {
 		t.counts[size] = size != 0
 	}
