@@ -20,8 +20,10 @@ class Command {
   /** @type {Promise<LoanerError>} Says why the command is gone. */
   #gone;
 
-  /** @param {Record<string, (params: any) => unknown>} handlers Answer the command's calls. */
-  constructor(handlers) {
+  /** @type {Record<string, (params: any) => unknown>} They answer the command's calls. */
+  handlers = {};
+
+  constructor() {
     const program = locate();
     // In a process group of its own, it outlives a run that is killed, and rolls back when its input closes.
     this.#child = spawn(program, ["worker"], { detached: true, windowsHide: true, stdio: ["pipe", "pipe", "inherit"] });
@@ -42,7 +44,7 @@ class Command {
       const { id, method, params, result, error } = JSON.parse(line);
       if (method) {
         try {
-          return this.#send({ id, result: await handlers[method](params) });
+          return this.#send({ id, result: await this.handlers[method](params) });
         } catch (failure) {
           return this.#send({ id, error: failure instanceof Error ? failure.message : String(failure) });
         }

@@ -1,4 +1,5 @@
-const { Command, LoanerError } = require("./command.js");
+const { LoanerError } = require("./command.js");
+const { takeCommand } = require("./early.js");
 const { undoAfterRunner } = require("./epilogue.js");
 const { intercept, Loan } = require("./loan.js");
 const { login } = require("./login.js");
@@ -52,11 +53,12 @@ class Lender {
     this.playwright = playwright;
     this.#project = project;
     this.#setsUp = config.projects.some(({ dependencies }) => dependencies.includes(project.name));
-    this.command = new Command({
+    this.command = takeCommand();
+    this.command.handlers = {
       awaitsDownload: () => [...this.#guests, ...this.#loans].some((loan) => loan.awaitsDownload()),
       login,
       closePages: (depth) => this.#loans[depth]?.closePages(),
-    });
+    };
   }
 
   /** Reads the policy, and has Playwright's API requests go to the gate. */
@@ -64,7 +66,7 @@ class Lender {
     const { testDir: folder, use } = this.#project;
     const { ignoreHTTPSErrors, httpCredentials } = use;
     const basicAuth = Array.isArray(httpCredentials) ? undefined : httpCredentials;
-    const hello = { protocol, folder, runner: process.ppid, ignoreHTTPSErrors, basicAuth };
+    const hello = { protocol, folder, env: process.env, runner: process.ppid, ignoreHTTPSErrors, basicAuth };
     const { baseURL, hook, policy } = await this.command.call("hello", hello);
     if (this.#setsUp) undoAfterRunner(policy);
     this.#baseURL = baseURL;

@@ -59,11 +59,24 @@ func takeBlank(key launchKey) (*bridge.Browser, lending.SavedLogin) {
 
 // Warm starts the managed browser that the first loan will need.
 func (d *Lender) Warm(ctx context.Context) {
-	if managed, ok := d.Provider.(provider.Managed); ok {
-		launch := sync.OnceValues(func() (*bridge.Browser, error) { return managed.Launch(ctx, d.App) })
-		go launch() //nolint:errcheck // the loan then launches another, and reports why that fails
-		addBlank(blank{key: d.key(""), browser: launch})
+	managed, ok := d.Provider.(provider.Managed)
+	blanks.Lock()
+	has := slices.ContainsFunc(blanks.all, func(b blank) bool { return b.key == d.key("") })
+	blanks.Unlock()
+	if !ok || has {
+		return
 	}
+	launch := sync.OnceValues(func() (*bridge.Browser, error) {
+		b, err := managed.Launch(ctx, d.App)
+		if err == nil { // a first session opens the tabs that later ones use
+			if session, err := b.Open(ctx, lending.Terms{App: d.App, Login: true}, &openGate{}); err == nil {
+				session.Close()
+			}
+		}
+		return b, err
+	})
+	go launch() //nolint:errcheck // the loan then launches another, and reports why that fails
+	addBlank(blank{key: d.key(""), browser: launch})
 }
 
 func (d *Lender) blankBrowser(ctx context.Context) (*bridge.Browser, error) {

@@ -75,7 +75,8 @@ const forWorker, forRun = "worker", "run"
 // params holds the parameters of all calls.
 type params struct {
 	Protocol          int
-	Folder            string // where the search for the policy begins
+	Folder            string            // where the search for the policy begins
+	Env               map[string]string // the worker's, which may have changed since it started this process
 	BasicAuth         *sandbox.BasicAuth
 	IgnoreHTTPSErrors bool
 	Runner            int    // the id of the runner's process
@@ -134,6 +135,8 @@ func (s *server) answer(method string, text json.RawMessage) (result any, err er
 	var p params
 	switch err = json.Unmarshal(text, &p); {
 	case err != nil:
+	case method == "warm":
+		s.warm(p.Folder)
 	case method == "hello":
 		result, err = s.hello(p)
 	case s.lender == nil:
@@ -186,10 +189,23 @@ func (s *server) end(l *held, p params) ending {
 	return describeEnd(l.Leave())
 }
 
+// warm starts a browser for the policy that hello will probably find. It leaves any error to that.
+func (s *server) warm(folder string) {
+	path, _ := sandbox.FindPolicy(folder)
+	if policy, err := sandbox.LoadPolicy(path); err == nil {
+		if lender, err := loan.NewLender(loan.Config{Policy: policy}); err == nil {
+			lender.Warm(s.ctx)
+		}
+	}
+}
+
 func (s *server) hello(p params) (any, error) {
 	if p.Protocol != protocol {
 		return nil, fmt.Errorf("loaner-playwright speaks version %d and the command version %d; update the older one",
 			p.Protocol, protocol)
+	}
+	for name, value := range p.Env {
+		_ = os.Setenv(name, value) // Windows has some that cannot be set
 	}
 	path, err := sandbox.FindPolicy(p.Folder)
 	if err != nil {
