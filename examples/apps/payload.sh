@@ -3,7 +3,8 @@
 # qa-alice@example.test. APPS_CACHE says where it is installed.
 set -euo pipefail
 site=$(realpath "$(dirname "$0")/../payload/site")
-version=$(cd "$site" && find app package.json next.config.js payload.config.js -type f | LC_ALL=C sort | xargs cat | cksum)
+version=$(cd "$site" && find app package.json next.config.js payload.config.js -type f | LC_ALL=C sort |
+	xargs cat | cksum)
 prefix=${APPS_CACHE:-${TMPDIR:-/tmp}/loaner-apps}/payload
 export NEXT_TELEMETRY_DISABLED=1
 

@@ -32,9 +32,9 @@ class Lender {
   /** Whether other projects depend on this one, so that its data is to last for the run. */
   #setsUp;
   /** @type {Loan[]} Those of worker fixtures, which have ended and left their pages open. */
-  #guests = [];
+  guests = [];
   /** @type {object} The options of a worker fixture's contexts, which no test's `use` reaches. */
-  #defaults = {};
+  defaults = {};
   /** @type {Loan[]} */
   #loans = [];
   /** @type {Group[]} */
@@ -55,7 +55,7 @@ class Lender {
     this.#setsUp = config.projects.some(({ dependencies }) => dependencies.includes(project.name));
     this.command = takeCommand();
     this.command.handlers = {
-      awaitsDownload: () => [...this.#guests, ...this.#loans].some((loan) => loan.awaitsDownload()),
+      awaitsDownload: () => [...this.guests, ...this.#loans].some((loan) => loan.awaitsDownload()),
       login,
       closePages: (depth) => this.#loans[depth]?.closePages(),
     };
@@ -221,51 +221,6 @@ class Lender {
     }
   }
 
-  /**
-   * Runs a worker fixture. Its data lasts as long as it does, and meanwhile other workers' tests may run.
-   * @param {string} name
-   * @param {Wishes} wishes
-   * @param {WorkerInfo} worker
-   * @param {(use: (value: unknown) => Promise<void>) => Promise<void>} run
-   * @param {(value: unknown) => Promise<void>} use
-   */
-  async lendToFixture(name, wishes, worker, run, use) {
-    const test = `the fixture ${name}`;
-    const terms = { file: "", test, stays: true, ifRunning: true }; // it may be what starts the app
-    const { contextOptions, storageState, baseURL, ...options } = this.#project.use;
-    const defaults = { ...contextOptions, ...options, baseURL: this.baseURL(baseURL) };
-    const first = await this.start({ ...terms, lasts: "worker" }, wishes);
-    let loan = first;
-    let left = false;
-    try {
-      this.#defaults = defaults;
-      await run(async (value) => {
-        this.#defaults = {};
-        const keepsPage = Boolean(loan?.lendsPages());
-        if (keepsPage && worker.config.workers > 1) {
-          throw new LoanerError(
-            `the worker fixture ${name} keeps a page open, which would keep the other workers waiting; ` +
-              "use a managed browser and a private database, hand the tests its storageState, or use one worker",
-          );
-        }
-        if (!loan || keepsPage || loan.depth > 0) return use(value);
-        this.#guests.push(loan);
-        [loan, left] = [undefined, true];
-        const { problem } = await this.end({ leave: true });
-        if (problem) throw new LoanerError(problem);
-        await use(value);
-        this.#defaults = defaults;
-        loan = await this.start({ ...terms, test: `${test} (teardown)` }, wishes);
-      });
-    } finally {
-      this.#defaults = {};
-      const ending = loan && (await this.end({}));
-      await first?.closePages(true);
-      if (left) await this.command.call("undo", { test });
-      if (ending?.problem) await Promise.reject(new LoanerError(ending.problem));
-    }
-  }
-
   /** @param {{storageState?: StorageState}} options Playwright takes an explicit undefined for no state. */
   #stateOf(options) {
     return readState("storageState" in options ? (options.storageState ?? nobody) : this.#state, this.#project.use.storageState);
@@ -277,7 +232,7 @@ class Lender {
     const loan = this.current.serial && !(perTest in options) ? this.#loans[this.current.depth - 1] : this.current;
     const crowded = this.#loans.some(({ lent }) => lent.size > 0);
     const wishes = { state: this.#stateOf(options), crowded, further: !(perTest in options) };
-    return loan.newContext({ ...this.#defaults, ...options }, wishes);
+    return loan.newContext({ ...this.defaults, ...options }, wishes);
   }
 
   /**
@@ -290,7 +245,7 @@ class Lender {
     /** @type {Partial<Venue>} */
     const { url, own } = state ? await this.current.call("venue", { state, client: true }) : {};
     const storageState = own ? { ...state, default: undefined } : undefined;
-    const client = await create({ ...this.#defaults, ...options, storageState });
+    const client = await create({ ...this.defaults, ...options, storageState });
     this.route(client, () => url ?? `${this.current.url}?${own ? "own" : "lent"}`);
     intercept(client, "storageState", async (save, options) => {
       const saved = await save(options);
@@ -309,7 +264,7 @@ class Lender {
 
   /** @returns {Browser} A browser that lasts as long as the worker, and stands for that of the innermost loan. */
   currentBrowser() {
-    const contexts = () => [...this.#guests, ...this.#loans].flatMap((loan) => [...loan.contexts]);
+    const contexts = () => [...this.guests, ...this.#loans].flatMap((loan) => [...loan.contexts]);
     /** @type {Record<string | symbol, unknown>} */
     const own = {
       // biome-ignore lint/suspicious/noThenProperty: it says that this is no promise

@@ -2,6 +2,7 @@
 // middle of the first test that names it. This file alone reaches into its runner for those things.
 const path = require("node:path");
 const { LoanerError } = require("./command.js");
+const { lendToFixture } = require("./fixture.js");
 
 /** @import { TestInfo } from "@playwright/test" */
 /** @import { Lender } from "./lender.js" */
@@ -93,7 +94,7 @@ function lendWorkerFixtures(test) {
       deps: [...fixture.deps, "_lender"],
       timeout: fixture.timeout === 0 ? 0 : (fixture.timeout ?? test.timeout) + maxWait,
       fn: (/** @type {{_lender: Lender}} */ args, /** @type {any} */ use, /** @type {any} */ info) =>
-        args._lender.lendToFixture(name, wishes, info, (use) => fn(args, use, info), use),
+        lendToFixture(args._lender, name, wishes, info, (use) => fn(args, use, info), use),
     });
   }
 }

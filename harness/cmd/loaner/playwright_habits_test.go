@@ -17,7 +17,7 @@ import (
 	"github.com/loaner/loaner/testsite"
 )
 
-const privateDatabase = "database: {url: 'file:site.db', private: true, keep: sessions, settle: 50ms}\nfiles: []\n"
+const privateDatabase = "database: {url: 'file:site.db', private: true, keep: sessions, settle: 50ms}\nfiles: [uploads]\n"
 
 // habitsProject has the suite in testdata/playwright/habits, which imports runner.
 func habitsProject(t *testing.T, runner string) project {
@@ -31,6 +31,7 @@ func habitsProject(t *testing.T, runner string) project {
 		p.write(t, filepath.Base(file), strings.ReplaceAll(string(text), "loaner-playwright", runner))
 	}
 	p.write(t, "loaner.yaml", testsite.Policy+privateDatabase+"any_account: true\n")
+	require.NoError(t, os.Mkdir(filepath.Join(p.dir, "uploads"), 0o700))
 	addWaysIn(t, p.site)
 	browser, err := provider.FindBrowser()
 	require.NoError(t, err)
@@ -47,6 +48,7 @@ func TestHabitsPassWithLoaner(t *testing.T) {
 	p := habitsProject(t, "loaner-playwright").with("UNDONE=1")
 	p.playwright(t, 0)
 	p.requireRestored(t)
+	assert.NoFileExists(t, filepath.Join(p.dir, "uploads", "seeded.txt"))
 	assert.Contains(t, p.run(t, 0, "recover").out, "No rollback is pending")
 
 	p.write(t, "loaner.yaml", testsite.Policy+privateDatabase)
@@ -55,6 +57,9 @@ func TestHabitsPassWithLoaner(t *testing.T) {
 	assert.Regexp(t, `logged in as "carol".*any_account: true`, unlisted[byForm].Results[0].Error.Message)
 	assert.Regexp(t, `logged in as "heidi".*any_account: true`, unlisted[byLink].Results[0].Error.Message)
 	p.requireRestored(t)
+
+	assert.Contains(t, p.with("STRAY=1").startPlaywright(t, "--grep", "only reads").finish(0).out, "customers id=")
+	assert.Contains(t, p.site.Dump(), "stray")
 }
 
 func TestAKilledRunLeavesNoLastingData(t *testing.T) {

@@ -10,7 +10,8 @@ test.describe("Auth", () => {
   });
 
   test.afterAll(async () => {
-    const { docs } = await (await localAPI()).delete({ collection: "users", where: { email: { equals: editor.email } } });
+    const payload = await localAPI();
+    const { docs } = await payload.delete({ collection: "users", where: { email: { equals: editor.email } } });
     expect(docs).toHaveLength(1);
   });
 

@@ -40,7 +40,8 @@ test.describe("Posts", () => {
 
   test("should upload", async () => {
     await openForm(page, "/admin/collections/media/create");
-    await page.setInputFiles("[type=file]", { name: "note.txt", mimeType: "text/plain", buffer: Buffer.from("A note") });
+    const file = { name: "note.txt", mimeType: "text/plain", buffer: Buffer.from("A note") };
+    await page.setInputFiles("[type=file]", file);
     await saveDocAndAssert(page);
     expect(await (await page.request.get("/api/media/file/note.txt")).text()).toBe("A note");
   });

@@ -19,7 +19,7 @@ import (
 )
 
 // rosterVariable names a folder of the runner's. Each worker has a file there that names its policy, and is locked
-// while it runs. It removes the file if it leaves nothing, so the runner asks for an epilogue only where one may be due.
+// while it runs. It removes the file if it leaves nothing, so the runner asks for an epilogue only where one is due.
 const rosterVariable = "LOANER_RUN_WORKERS"
 
 // enrol adds this process to the roster.

@@ -41,7 +41,7 @@ func (s *server) loginPage(url string) (loan.LoginPage, error) {
 type venue struct {
 	// URL is that of a separate profile. Without it, a context is the lent browser's, and a client needs none.
 	URL string `json:"url,omitempty"`
-	// Own says that the state is used as it is. Otherwise there is a login, and Omit names what is left out of the state.
+	// Own says that the state is used as it is. Otherwise there is a login, and Omit names what the state loses.
 	Own  bool     `json:"own"`
 	Omit []string `json:"omit"`
 	// Guest says that the profile outlasts its loan.
@@ -67,8 +67,8 @@ func (s *server) venue(l *held, p params) (v venue, err error) {
 		case slices.Contains(l.Sandbox.Names(""), name):
 			account = name
 		default:
-			return v, fmt.Errorf("the login of %q in storageState has ended, perhaps with the undo of the test that made it; "+
-				"list that account in the policy, or add the table that holds logins to database.keep", name)
+			return v, fmt.Errorf("the login of %q in storageState has ended, perhaps with the undo of the test that "+
+				"made it; list that account in the policy, or add the table that holds logins to database.keep", name)
 		}
 	}
 	// A test that has no state and logs in by itself expects a further context to be a visitor's.

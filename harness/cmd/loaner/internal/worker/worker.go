@@ -22,7 +22,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/loaner/loaner/harness/internal/driver"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/gate"
@@ -68,9 +67,6 @@ type held struct {
 	chosen bool
 	lasts  string
 }
-
-// The data of a worker fixture lasts for its worker, and that of a setup project for the run.
-const forWorker, forRun = "worker", "run"
 
 // params holds the parameters of all calls.
 type params struct {
@@ -125,10 +121,6 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	return err
 }
 
-func (s *server) undoLeft(chosen func(test string) bool) error {
-	return s.lender.UndoLeft(context.WithoutCancel(s.ctx), groupWait, chosen)
-}
-
 func (s *server) answer(method string, text json.RawMessage) (result any, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -178,59 +170,6 @@ func (s *server) answerFor(l *held, method string, p params) (result any, err er
 		err = fmt.Errorf("there is no call %q", method)
 	}
 	return result, err
-}
-
-// end rolls a loan back, or leaves its data if that is to last and nothing has failed.
-func (s *server) end(l *held, p params) ending {
-	if l.lasts == "" || p.Failed || p.Depth > 0 || !p.Leave {
-		return describeEnd(l.End(p.Failed, p.Skipped))
-	}
-	s.left, s.due = s.left || l.lasts == forWorker, s.due || l.lasts == forRun
-	return describeEnd(l.Leave())
-}
-
-// warm starts a browser for the policy that hello will probably find. It leaves any error to that.
-func (s *server) warm(folder string) {
-	path, _ := sandbox.FindPolicy(folder)
-	if policy, err := sandbox.LoadPolicy(path); err == nil {
-		if lender, err := loan.NewLender(loan.Config{Policy: policy}); err == nil {
-			lender.Warm(s.ctx)
-		}
-	}
-}
-
-func (s *server) hello(p params) (any, error) {
-	if p.Protocol != protocol {
-		return nil, fmt.Errorf("loaner-playwright speaks version %d and the command version %d; update the older one",
-			p.Protocol, protocol)
-	}
-	for name, value := range p.Env {
-		_ = os.Setenv(name, value) // Windows has some that cannot be set
-	}
-	path, err := sandbox.FindPolicy(p.Folder)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := sandbox.LoadPolicy(path)
-	if err != nil {
-		return nil, err
-	}
-	s.base = loan.Config{
-		Policy: policy, BasicAuth: p.BasicAuth, IgnoreHTTPSErrors: p.IgnoreHTTPSErrors, LoginPage: s.loginPage,
-	}
-	if s.lender, err = loan.NewLender(s.base); err != nil {
-		return nil, err
-	}
-	if s.roster, err = enrol(path); err != nil {
-		return nil, err
-	}
-	if s.runner = p.Runner; s.runner != 0 {
-		s.lender.Warm(s.ctx)
-	}
-	// What a killed run has left and cannot be undone now stays listed by `loaner status`.
-	_ = s.undoLeft(func(test string) bool { return loan.Orphaned(test, 0) })
-	hook, err := driver.Hook()
-	return map[string]string{"baseURL": s.lender.App.BaseURL, "hook": hook, "policy": path}, err
 }
 
 // started is the answer to start. Without a URL there is no loan: the app is not running, or else Apart says why the

@@ -1,3 +1,4 @@
+const fs = require("node:fs");
 const { addCustomers, addUser, logIn, logInByAPI } = require("./helpers.js");
 const { test: setup } = require("loaner-playwright");
 
@@ -14,6 +15,7 @@ setup("saves a client's login", async ({ request }) => {
 
 setup("makes a user and data for the whole run", async ({ request }) => {
   await addUser("dave");
+  fs.writeFileSync("uploads/seeded.txt", "by the setup project");
   await logInByAPI(request, "dave");
   await addCustomers(request, "setup");
   await request.storageState({ path: "dave.json" });

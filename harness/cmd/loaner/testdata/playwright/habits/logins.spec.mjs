@@ -1,7 +1,7 @@
 import test, { devices, expect } from "loaner-playwright";
 import helpers from "./helpers.js";
 
-const { addCustomers, addUser, logIn, logInByAPI, password, tokenOf, who, whoSees } = helpers;
+const { addCustomers, addUser, insert, logIn, logInByAPI, password, tokenOf, who, whoSees } = helpers;
 
 test.use({ viewport: devices["Pixel 7"].viewport });
 
@@ -95,4 +95,10 @@ test.describe("a page that beforeAll has logged in", () => {
     await logIn(own, "qa-root");
     expect([await whoSees(page), await whoSees(own)]).toEqual(["grace", "qa-root"]);
   });
+});
+
+test.describe(() => {
+  test.skip(!process.env.STRAY, "its row stays");
+  test.use({ loaner: {} });
+  test("only reads, and has a database client", async () => void (await insert("stray")));
 });

@@ -11,7 +11,7 @@ module.exports = {
   },
   projects: [
     { name: "setup", testMatch: "*.setup.js" },
-    { name: "logged in", testMatch: /(hooks|users|pages|fixtures).spec/, dependencies: ["setup"], use: { storageState: "bob.json" } },
+    { name: "logged in", testMatch: "*.spec.js", dependencies: ["setup"], use: { storageState: "bob.json" } },
     { name: "no state", testMatch: "logins.spec.mjs", fullyParallel: true },
   ],
 };

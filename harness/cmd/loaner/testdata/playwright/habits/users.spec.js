@@ -59,6 +59,7 @@ test.describe(() => {
   test.use({ storageState: "dave.json" });
   test("is the user that the setup project made, and has its data", async ({ page, request }) => {
     expect([await whoSees(page), await who(request), await customers("setup")]).toEqual(["dave", "dave", "setup"]);
+    expect(fs.readdirSync("uploads")).toEqual(["seeded.txt"]);
   });
 });
 
