@@ -8,7 +8,7 @@ const { addCustomers, addUser, customers, logIn, whoSees } = require("./helpers.
 const accountForEachWorker = {
   account: [
     async ({ browser }, use, { project, workerIndex }) => {
-      const page = await browser.newPage({ storageState: undefined });
+      const page = await browser.newPage({ storageState: undefined, baseURL: process.env.APP_URL });
       await addUser(`worker${workerIndex}`);
       await logIn(page, `worker${workerIndex}`);
       const file = path.join(project.outputDir, `worker${workerIndex}.json`);

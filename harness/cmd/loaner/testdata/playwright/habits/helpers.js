@@ -61,7 +61,7 @@ const insert = (name) => sql(`INSERT INTO customers (name, email, tier, note) VA
 const customers = (prefix) => sql(`SELECT group_concat(DISTINCT name) FROM customers WHERE name LIKE '${prefix}%'`);
 
 /** @type {(name: string) => Promise<string>} */
-const addUser = (name) => sql(`INSERT INTO users VALUES ('${name}', 0, 'Seeded', '', 'UTC', 0, '', '')`);
+const addUser = (name) => sql(`INSERT OR IGNORE INTO users VALUES ('${name}', 0, 'Seeded', '', 'UTC', 0, '', '')`);
 
 /** @type {(request: APIRequestContext, user: string) => Promise<string>} */
 const tokenOf = async (request, user) => (await request.post("/api/token", { form: { user, password } })).text();

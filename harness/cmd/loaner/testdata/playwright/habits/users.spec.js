@@ -81,7 +81,7 @@ test("has a client with another user's token", async ({ playwright, request }) =
 });
 
 test("logs in as someone else, in a second tab", async ({ page, context }) => {
-  await logIn(await context.newPage(), "qa-root");
+  await (await context.newPage()).goto("/invitation?user=qa-root");
   expect(await whoSees(page)).toBe("qa-root");
 });
 
