@@ -14,7 +14,7 @@ var (
 	// Static matches the folders of a program's own pictures and documents.
 	Static = regexp.MustCompile(`^(public|static|docs?|migrations)$`)
 	// NotData matches the folders in which no uploads are looked for.
-	NotData = regexp.MustCompile(`^(\..*|node_modules|vendor|venv|site-packages|src|tests?|e2e|fixtures|dist|build|tmp|cache)$`)
+	NotData = regexp.MustCompile(`^(\..*|node_modules|vendor|venv|site-packages|src|views|templates|tests?|e2e|fixtures|dist|build|tmp|cache)$`)
 	// Source matches the files that show a folder to hold a program's source.
 	Source = regexp.MustCompile(`\.(go|py|rb|ex|java|cs|[cm]?[jt]sx?|vue|svelte)$`)
 	// MediaRoot finds the folder in Django's settings.
