@@ -213,6 +213,17 @@ func TestANewObjectThatPushesAnotherOffThePageIsDeleted(t *testing.T) {
 	}
 }
 
+func TestANewObjectWithAShortNameIsKnownByIt(t *testing.T) {
+	for _, name := range []string{"QA", "R+%26+D"} {
+		l := newTagList(t, byPageWatch)
+		l.status, l.size = http.StatusFound, 10
+		r := l.begin(writes("tag")).open("/tags")
+		r.sent(r.submit("/tags", "name="+name))
+		r.restored()
+		require.Len(t, l.names, 4)
+	}
+}
+
 func TestTheTwinOfACreateIsReported(t *testing.T) {
 	for _, record := range []string{"", byLocation, byJSONWatch, byPageWatch} {
 		t.Run(record, func(t *testing.T) {

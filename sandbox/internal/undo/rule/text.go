@@ -43,6 +43,24 @@ func textOf(page *undo.Answer, req *payload.Request) *Text {
 	return &Text{Novel: novel}
 }
 
+// shortTextOf is textOf for the texts that are too short to have a word, such as "QA", and that no row shows.
+func shortTextOf(rows map[string]string, req *payload.Request) *Text {
+	arguments, novel := payload.Group(req.Arguments()), map[string]int{}
+	for name, values := range payload.Group(req.Body.Flat()) {
+		text, one := values[0], &Text{Novel: map[string]int{name: 0}}
+		isShort := len(wordsOf(text)) == 0 && strings.ContainsFunc(text, unicode.IsLetter) &&
+			!guess.Stored(text, "true") && !guess.Stored(text, "false")
+		shown := func(row string) bool { return one.showsAll(req.Body, row) }
+		if isShort && arguments.Has(name) && !slices.ContainsFunc(slices.Collect(maps.Values(rows)), shown) {
+			novel[name] = 0
+		}
+	}
+	if len(novel) == 0 {
+		return nil
+	}
+	return &Text{Novel: novel}
+}
+
 // showsWord reports whether a row has a word of the write that the list lacked.
 func (t *Text) showsWord(body payload.Body, row string) bool {
 	return t.shows(body, func(text string, novel int) bool {
