@@ -79,11 +79,12 @@ func TestRareServers(t *testing.T) {
 // TestRareTraps is the same for seeds that also need their traps.
 func TestRareTraps(t *testing.T) {
 	for faults, seeds := range map[string][]uint64{
-		"a subscription that shows before the write does":   {1932, 2413, 3467},
-		"a colleague makes what a create would have made":   {3319},
-		"a colleague sets a time between the read and undo": {3332},
-		"a twin that a replica shows late":                  {5460, 5555, 5609},
-		"a twin that a search hides":                        {6547, 7011},
+		"a subscription that shows before the write does":      {1932, 2413, 3467},
+		"a colleague makes what a create would have made":      {3319},
+		"a colleague sets a time between the read and undo":    {3332},
+		"a killed test's late write that repeats an older one": {9623, 10710},
+		"a twin that a replica shows late":                     {5460, 5555, 5609, 10344},
+		"a twin that a search hides":                           {6547, 7011},
 	} {
 		t.Run(faults, func(t *testing.T) {
 			onTheTestsClock(t, func(t *testing.T) {
@@ -356,7 +357,7 @@ func (c *generated) edit() {
 		c.send(http.MethodPost, "/things", "application/json", text(changes))
 	}
 	for name := range c.theirs {
-		if _, sent := changes[name]; sent && c.style != "create" || text(before[name]) != text(c.objects["1"][name]) || c.late != 0 && c.wipes {
+		if _, sent := changes[name]; sent && c.style != "create" || text(before[name]) != text(c.objects["1"][name]) || (c.late != 0 || c.dies && c.last) && c.wipes {
 			delete(c.theirs, name)
 		}
 	}

@@ -272,6 +272,28 @@ func TestAKilledTestsWriteIsAwaitedPastARecovery(t *testing.T) {
 	}
 }
 
+func TestALateWriteDoesNotBringAnOlderOnesValuesBack(t *testing.T) {
+	for _, city := range []string{"Oslo", "Rome"} {
+		s := newSite(t, "records: {p: {match: PUT /p/1}}")
+		o := s.resource("/p/1", `{"id": 1, "name": "Ann", "city": "Oslo"}`)
+		r := s.begin(writes("p"))
+		r.sent(r.json("PUT", "/p/1", `{"id": 1, "name": "Bea", "city": "Oslo"}`))
+		late := r.request("PUT", "/p/1", "application/json", `{"id": 1, "name": "Bea", "city": "`+city+`"}`)
+		r.sent(r.Judge(t.Context(), late))
+		require.ErrorContains(t, r.recovered(), "may still")
+		require.Equal(t, "Ann", o["name"])
+
+		r.forward(late)
+		for range 2 {
+			_, err := s.begin(writes("p")).end()
+			require.NoError(t, err)
+			require.Equal(t, object{"id": 1.0, "name": "Ann", "city": "Oslo"}, o)
+			require.NoError(t, s.clock.Sleep(t.Context(), clock.Late))
+		}
+		require.Empty(t, s.pending())
+	}
+}
+
 func TestAnUndoToAnotherQueryHasAFreshTokenAndItsOwnBody(t *testing.T) {
 	s := newSite(t, `records:
   star:

@@ -63,8 +63,12 @@ func (b *Rollback) Run(ctx context.Context) map[*undo.Write]error {
 		b.byNumber[w.N] = w
 	}
 	delete(b.byNumber, 0) // the Owner of a write that has none
-	allRestored := true
+	// A write that lands late may carry the values of older ones, whose undos it then reverses.
+	allRestored, landed := true, map[payload.ObjectID]bool{}
 	for _, w := range slices.Backward(b.Writes) {
+		if landed[w.Lock] && w.Restored() && w.Lock != (payload.ObjectID{}) && w.Step(undo.Form, undo.Document) != nil {
+			w.Finished = nil
+		}
 		if owner := b.byNumber[w.Owner]; !b.Mode.Due(w) || owner != nil && owner.Result != nil && owner.Result.Deleted {
 			continue
 		}
@@ -79,6 +83,9 @@ func (b *Rollback) Run(ctx context.Context) map[*undo.Write]error {
 				blocked[w.Lock] = err
 			}
 			continue
+		}
+		if a.earlier != nil && a.earlier.Awaits == undo.ATrace && (a.traced || a.mayRepeatOlder()) {
+			landed[w.Lock] = true
 		}
 		b.attempts = append(b.attempts, a)
 		if renamed := w.Renamed(w.Target()).String(); renamed != w.URL {

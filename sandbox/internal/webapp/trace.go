@@ -72,6 +72,14 @@ func (a *attempt) mayBeMistaken() bool {
 // followsLateWrite reports whether an older write to the object may have taken effect after this one was sent.
 func (a *attempt) followsLateWrite() bool { return a.followsWrite((*undo.Write).Unsettled) }
 
+// mayRepeatOlder reports whether an unanswered write only sends again what older ones have set. No read shows whether
+// it has landed, and if it does so later, it brings their values back.
+func (a *attempt) mayRepeatOlder() bool {
+	w := a.write
+	return (w.Result == nil || w.Result.Status == 0) && len(w.Changes()) == 0 && w.Step(undo.Form, undo.Document) != nil &&
+		a.followsWrite(func(older *undo.Write) bool { return !older.Rejected() })
+}
+
 // followsWrite reports whether the object has an older write of some kind.
 func (a *attempt) followsWrite(is func(*undo.Write) bool) bool {
 	return slices.ContainsFunc(a.Writes, func(older *undo.Write) bool {
@@ -154,6 +162,9 @@ func (a *attempt) weigh(unseen []undo.Unseen, harmless bool) {
 		default:
 			a.doubts, a.awaits = append(a.doubts, leftoverOf(u, reasonUnseen)), undo.ATrace
 		}
+	}
+	if a.mayRepeatOlder() && !a.overdue() {
+		a.doubts, a.awaits = append(a.doubts, undo.Leftover{Reason: reasonMayLand}), undo.ATrace
 	}
 	watched := 0
 	for _, t := range a.steps {

@@ -204,16 +204,19 @@ func (u *Undoer) search(w *undo.Write, list List) finding {
 	return finding{strangers: anyNew}
 }
 
-// tellsApart reports whether what was sent could pick the write's object from those that come later. Where an older
-// one has it too, the write may have made nothing, and a colleague may make the next.
-func (u *Undoer) tellsApart(list List) bool {
-	known := setOf(u.Known)
-	hasText := false
+// tellsApart reports whether what was sent could pick the write's object from those that come later.
+func (u *Undoer) tellsApart(list List) (hasText bool) {
 	jsondoc.Leaves("", u.Sent, func(_ string, value any) {
 		text, _ := value.(string)
 		hasText = hasText || text != ""
 	})
-	return hasText && !slices.ContainsFunc(list.Items, func(item any) bool {
+	return hasText && !u.hadAlike(list)
+}
+
+// hadAlike reports whether an older object has what was sent. The write may then have made nothing.
+func (u *Undoer) hadAlike(list List) bool {
+	known := setOf(u.Known)
+	return slices.ContainsFunc(list.Items, func(item any) bool {
 		return known[undo.ObjectID(item)] && isAsSent(u.Sent, item, list)
 	})
 }

@@ -28,7 +28,7 @@ func (u *Undoer) twins(ctx context.Context, j *undo.Job, id string, list List) (
 		return nil
 	}
 	wasBehind := len(r.Gained) == 0 && u.made != nil && list.Find(id) != nil
-	if wasBehind && (u.Whole || len(list.Items) > u.Size+1) && u.tellsApart(list) {
+	if wasBehind && (u.Whole || len(list.Items) > u.Size+1 && !u.hadAlike(list)) {
 		known := setOf(u.Known)
 		for _, item := range list.Items {
 			if other := undo.ObjectID(item); !known[other] && isAsSent(u.Sent, item, list) && !slices.Contains(u.late, other) {
