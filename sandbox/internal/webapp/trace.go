@@ -76,8 +76,16 @@ func (a *attempt) followsLateWrite() bool { return a.followsWrite((*undo.Write).
 // it has landed, and if it does so later, it brings their values back.
 func (a *attempt) mayRepeatOlder() bool {
 	w := a.write
-	return (w.Result == nil || w.Result.Status == 0) && len(w.Changes()) == 0 && w.Step(undo.Form, undo.Document) != nil &&
-		a.followsWrite(func(older *undo.Write) bool { return !older.Rejected() })
+	if w.Result != nil && w.Result.Status != 0 || w.Step(undo.Form, undo.Document) == nil ||
+		!a.followsWrite(func(older *undo.Write) bool { return !older.Rejected() }) {
+		return false
+	}
+	if a.earlier != nil {
+		return slices.ContainsFunc(a.earlier.Leftovers, func(l undo.Leftover) bool {
+			return l.Reason == reasonMayLand && l.Field == ""
+		})
+	}
+	return len(w.Changes()) == 0 || a.traced && !slices.ContainsFunc(a.dataSteps(), (*stepUndo).ownsAlone)
 }
 
 // followsWrite reports whether the object has an older write of some kind.
