@@ -81,3 +81,45 @@ func TestInitGetsIn(t *testing.T) {
 	assert.Regexp(t, `drop +POST /ajax.php action=save-layout\n`, r.out)
 	assert.Equal(t, "identity: \"qa-alice\"\n", p.run(t, 0, "probe").out, "the policy logs a new browser in")
 }
+
+// The page asks who is logged in by a POST, and has its login at a route. Its ids differ at each load.
+const routedApp = `<!doctype html><body><script>
+const draw = () => fetch("/api/me", {method: "POST"}).then((answer) => {
+  if (answer.ok) return document.body.innerHTML = "Welcome", location.hash = "";
+  showLogin();
+}, showLogin);
+function showLogin() {
+  const id = () => Array.from({length: 8}, () => "abcdefgh"[Math.random() * 8 | 0]).join("");
+  location.hash = "/login";
+  document.body.innerHTML = '<form><input type=email id=' + id() + '><input type=password id=' + id() + '><button>Log in</button></form>';
+  document.forms[0].onsubmit = (event) => {
+    event.preventDefault();
+    fetch("/session", {method: "POST", body: event.target[0].value + ":" + event.target[1].value}).then(draw);
+  };
+}
+draw()</script>`
+
+func TestInitWithALoginNameAndARoute(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, routedApp) })
+	mux.HandleFunc("POST /session", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) == "alice@example.test:open sesame" {
+			http.SetCookie(w, &http.Cookie{Name: "in", Value: "1", Path: "/"})
+		}
+	})
+	mux.HandleFunc("POST /api/me", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := r.Cookie("in"); err != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"name": "Alice"}`)
+	})
+	app := httptest.NewServer(mux)
+	defer app.Close()
+
+	p := emptyProject(t).with("QA_PASSWORD=open sesame")
+	r := p.run(t, 0, "init", app.URL, "--account", "Alice", "--login", "alice@example.test")
+	assert.Regexp(t, `login page +/#/login\n`, r.out)
+	assert.Regexp(t, `ok +identity +Alice\n`, p.run(t, 0, "doctor").out)
+}

@@ -149,17 +149,28 @@ func (p *Project) browsers(ctx context.Context, lender *loan.Lender) ([]*bridge.
 	return []*bridge.Browser{browser}, nil
 }
 
+// lookInside looks at the start page, and fails if that leads to the login.
+func (p *Project) lookInside(
+	ctx context.Context, lender *loan.Lender, browser *bridge.Browser, allowed ...string,
+) (sight, error) {
+	seen, err := look(ctx, lender, browser, p.Account, p.BaseURL+p.Start, nil, allowed...)
+	if landed, parseErr := url.Parse(seen.landed); err == nil && parseErr == nil {
+		if page, _ := loginAddress(landed); page == p.Login.Page && page != "/" {
+			err = fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
+		}
+	}
+	return seen, err
+}
+
 func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *bridge.Browser) error {
-	seen, err := look(ctx, lender, browser, p.Account, p.BaseURL+p.Start, nil)
+	seen, err := p.lookInside(ctx, lender, browser)
+	if err != nil && len(seen.asks) > 0 { // the page may show its login until it has an answer
+		seen, err = p.lookInside(ctx, lender, browser, seen.asks...)
+	}
 	if err != nil {
 		return err
 	}
 	p.Pass, p.Drop, p.Undecided, p.Elsewhere = seen.pass, seen.drop, seen.undecided, seen.elsewhere
-	if landed, err := url.Parse(seen.landed); err == nil {
-		if page, _ := loginAddress(landed); page == p.Login.Page && page != "/" {
-			return fmt.Errorf("it is sent to the login page; log in to %s as %s, and try again", p.BaseURL, p.Account)
-		}
-	}
 
 	transport := browser.Transport(lender.App)
 	var documents []Document
@@ -185,7 +196,7 @@ func (p *Project) exploreIn(ctx context.Context, lender *loan.Lender, browser *b
 		if err == nil && p.tryProbes(ctx, transport, []Document{{From: from, Body: body}}) {
 			line, _, _ := strings.Cut(from, "?")
 			isIt := func(pattern string) bool { return strings.HasPrefix(pattern+" ", line+" ") }
-			p.Pass = append(p.Pass, line)
+			p.Pass = append(slices.DeleteFunc(p.Pass, isIt), line)
 			p.Drop, p.Undecided = slices.DeleteFunc(p.Drop, isIt), slices.DeleteFunc(p.Undecided, isIt)
 			return nil
 		}

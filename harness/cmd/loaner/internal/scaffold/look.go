@@ -37,7 +37,9 @@ type sight struct {
 // onlooker is a gate that lets reads of the application through, and notes everything.
 type onlooker struct {
 	lender *loan.Lender
-	mu     sync.Mutex
+	// allowed has the URLs of POSTs that are sent, since they only ask who is logged in.
+	allowed []string
+	mu      sync.Mutex
 	sight
 	turnedAway string // a page of the application that it was not let into, such as the login page
 }
@@ -45,9 +47,9 @@ type onlooker struct {
 // look opens a page in a tab that can only read, and calls then, if given, once the page is quiet.
 func look(
 	ctx context.Context, lender *loan.Lender, browser *bridge.Browser, account, address string,
-	then func(playwright.Page),
+	then func(playwright.Page), allowed ...string,
 ) (sight, error) {
-	gate := &onlooker{lender: lender}
+	gate := &onlooker{lender: lender, allowed: allowed}
 	terms := lending.Terms{App: lender.App, Test: "loaner init", Account: account, Level: guard.ReadOnly.String()}
 	session, err := browser.Open(ctx, terms, gate)
 	if err != nil {
@@ -122,7 +124,10 @@ func (o *onlooker) Judge(_ context.Context, r *lending.Request) lending.Verdict 
 	default:
 		if body := string(r.Body); r.Method == http.MethodPost && (body == "" || body == "{}") &&
 			guess.AsksWho.MatchString(r.URL.Path) && slices.Contains(o.lender.App.Origins, origin) {
-			note(&o.asks, r.URL.String())
+			if note(&o.asks, r.URL.String()); slices.Contains(o.allowed, r.URL.String()) {
+				note(&o.pass, "POST "+r.URL.EscapedPath())
+				return lending.Verdict{Action: lending.Send}
+			}
 		}
 		pass, drop, unclear := o.lender.LinesFor(r)
 		for _, pattern := range slices.Concat(pass, drop, unclear) {
