@@ -241,3 +241,28 @@ func TestSetUpErrorsNameTheRemedy(t *testing.T) {
 		failsWith(t, func(t testing.TB) { l.open(t, "/", option) }, words)
 	}
 }
+
+func TestTwoSessionsOfOneTestWriteToOneObject(t *testing.T) {
+	l := sharedLab()
+	t.Run("both", func(t *testing.T) {
+		for _, account := range []string{"qa-alice", "qa-bob"} {
+			s := l.open(t, "/", harness.As(account), harness.Writes("note"))
+			assert.Equal(t, 200, eval(t, s.Page, patchNote("both", account)))
+		}
+		assert.Equal(t, "qa-bob", l.noteText("both"))
+	})
+	assert.Equal(t, "original", l.noteText("both"))
+}
+
+func TestASaveWhileOfflineIsNotWaitedFor(t *testing.T) {
+	l := sharedLab()
+	s := l.open(t, "/", harness.Writes("note"))
+	require.NoError(t, s.Context.SetOffline(true))
+	assert.Equal(t, "failed", eval(t, s.Page, patchNote("offline", "edited")))
+	l.mu.Lock()
+	l.notes["offline"]["text"] = "edited" // by a colleague
+	l.mu.Unlock()
+	_, err := s.Loan().End(false, false)
+	require.NoError(t, err)
+	assert.Equal(t, "edited", l.noteText("offline"))
+}

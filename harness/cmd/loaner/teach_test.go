@@ -4,6 +4,7 @@ package main
 
 import (
 	"io"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,6 +47,14 @@ func TestTeach(t *testing.T) {
 		const record = "records:\n  profile:\n    match: POST /settings/profile\n"
 		assert.Equal(t, barePolicy+record, p.read(t, "loaner.yaml"))
 		assert.Contains(t, p.run(t, 2, "teach", "profile", "--yes").err, "already")
+	})
+
+	t.Run("gives way to a command that borrows a browser of its own", func(t *testing.T) {
+		p.write(t, "loaner.yaml", barePolicy)
+		r := p.run(t, 1, "teach", "profile", "--yes", "--", filepath.Join(bin, "loaner"),
+			"exec", "--writes", "profile", "--", "echo", "borrowed")
+		assert.Contains(t, r.out+r.err, "borrowed")
+		assert.Contains(t, r.err, "no write was seen")
 	})
 
 	t.Run("lists what was not put back, and saves nothing", func(t *testing.T) {
