@@ -285,8 +285,11 @@ func BenchmarkFolder(b *testing.B) {
 				r := d.begin(writes("database"))
 				d.do(r, func() { d.write("0/0", "changed") })
 				before, started = time.Since(started), time.Now()
-				r.restored()
-				return before, time.Since(started) - clock.Quiet
+				_, err := r.End(b.Context(), guard.Outcome{})
+				after = time.Since(started) - clock.Quiet
+				require.NoError(b, err)
+				r.restored() // which reads the copy's whole log, as no test does
+				return before, after
 			}
 			first, _ := test()
 			var walk, before, after time.Duration
