@@ -6,6 +6,8 @@ import "regexp"
 const Masthead = "header, nav, #header, [role=banner], [role=navigation], head"
 
 var (
+	// LoginPaths may lead a stranger to the login form.
+	LoginPaths = []string{"/", "/login"}
 	// AboutViewer matches a selector, a path or a member that is likely to be about whoever is logged in.
 	AboutViewer = regexp.MustCompile(`(?i)user|account|whoami|profile|signed|logged|login|viewer|session|\bme\b`)
 	// StableName leaves out the ids and classes that tools generate.

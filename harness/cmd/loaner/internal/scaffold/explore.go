@@ -52,6 +52,8 @@ func (p *Project) Explore(ctx context.Context, start *url.URL) (err error) {
 		if launcher, ok := lender.Provider.(provider.Launcher); ok {
 			if drawn, _ := drawnLogin(ctx, lender, launcher, p.Account, start); drawn.Page != "" {
 				p.Login = drawn
+			} else if p.Login.Page == "" && p.Start != "/" { // a home page may well be public
+				p.Login = usualLogin(ctx, start)
 			}
 		}
 	}

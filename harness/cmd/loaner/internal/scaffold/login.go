@@ -63,6 +63,17 @@ func FindLogin(ctx context.Context, start *url.URL) (sandbox.Login, error) {
 	return sandbox.Login{}, nil
 }
 
+// usualLogin looks for a login form where applications usually have one. A page that loads by a POST, as by a server
+// action, leads a stranger there only if that is sent.
+func usualLogin(ctx context.Context, start *url.URL) sandbox.Login {
+	for _, path := range guess.LoginPaths {
+		if login, _ := FindLogin(ctx, start.ResolveReference(&url.URL{Path: path})); len(login.Fill) > 0 {
+			return login
+		}
+	}
+	return sandbox.Login{}
+}
+
 // dropGenerated takes the ids and classes out of a page that another visit to it does not have.
 func dropGenerated(page, again *goquery.Document) {
 	for _, attribute := range []string{"id", "class"} {
