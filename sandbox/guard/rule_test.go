@@ -246,3 +246,21 @@ func TestGraphQLMutationIsReplayed(t *testing.T) {
 	r.restored()
 	require.Equal(t, "Ann", name)
 }
+
+func TestAToggleIsUndoneByTheActionThatTookItsPlace(t *testing.T) {
+	s, next := newSite(t, `records:
+  star:
+    match: POST /repo/action/star
+    watch: {next: {from: /repo, css: form, attr: action, regex: "/action/(.+)"}}
+    undo: {send: "POST /repo/action/{new.next}"}`), "star"
+	s.HandleFunc("GET /repo", func(w http.ResponseWriter, _ *http.Request) {
+		page(w, `<form action=/repo/action/fork></form><form action=/repo/action/%s></form>`, next)
+	})
+	s.HandleFunc("POST /repo/action/{verb}", func(_ http.ResponseWriter, r *http.Request) {
+		next = map[string]string{"star": "unstar", "unstar": "star"}[r.PathValue("verb")]
+	})
+	r := s.begin(writes("star")).open("/repo")
+	r.sent(r.post("/repo/action/star", ""))
+	r.restored()
+	require.Equal(t, "star", next)
+}

@@ -22,7 +22,14 @@ import (
 // removes reports whether the undo may remove an object by this value of a watch. Any other link is a toggle's.
 func (u *Undoer) removes(w *Watch, value string) bool {
 	return w.Field == "" && u.uses("new", w) && !guess.IsCSRF(w.Name) &&
-		(u.Creates() || !strings.Contains(value, "/") || guess.Deleting.In(value))
+		(u.Creates() || !strings.Contains(value, "/") && !u.readsNextAction(w) || guess.Deleting.In(value))
+}
+
+// readsNextAction reports whether a watch reads the word that ends the undo's URL, and had the write's own before, as
+// "star" stands before "unstar".
+func (u *Undoer) readsNextAction(w *Watch) bool {
+	own := undo.LastSegment(undo.ParseURL(jsondoc.Text(u.Vars["url"])))
+	return strings.HasSuffix(u.Rule.URL, "/{new."+w.Name+"}") && !guess.MayBeID(own) && slices.Contains(w.Old.Values, own)
 }
 
 // answered returns the ids and URLs in the write's answer.
