@@ -114,7 +114,7 @@ func (l *Loan) takeOver(lent *direct) bool {
 	}
 	l.lent.retired.Store(true)
 	l.lent.copy.CompareAndSwap(nil, lent)
-	for around := l; around != nil; around = around.parent { // a hook's page may be the one that was used
+	for around := l.innermost(); around != nil; around = around.parent { // they share the profile
 		around.session.Own()
 		around.gate.own.Store(true)
 	}

@@ -97,6 +97,19 @@ test.describe("a page that beforeAll has logged in", () => {
   });
 });
 
+test.describe.serial("one page for all steps", () => {
+  /** @type {import("@playwright/test").Page} */
+  let page;
+
+  test.beforeAll(async ({ browser }) => {
+    page = await browser.newPage();
+  });
+
+  test("logs in at the first", () => logIn(page, "qa-root"));
+
+  test("is still logged in at the second", async () => expect(await whoSees(page)).toBe("qa-root"));
+});
+
 test.describe(() => {
   test.skip(!process.env.STRAY, "its row stays");
   test.use({ loaner: {} });
