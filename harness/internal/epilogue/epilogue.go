@@ -44,7 +44,11 @@ func describe(app string, run []*sandbox.Evidence, pending []guard.PendingJourna
 			pending = slices.Delete(pending, i, i+1)
 		}
 		if i >= 0 || journal == "" || unsure {
-			lines = append(lines, line(e.Test, e.Recovery.Leftovers, e.Recovery.State, journal))
+			state := e.Recovery.State
+			if state == sandbox.RecoveryIrreversible {
+				state = "an approved write, which has no undo"
+			}
+			lines = append(lines, line(e.Test, e.Recovery.Leftovers, state, journal))
 		}
 	}
 	for _, j := range pending {
