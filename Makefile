@@ -11,7 +11,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 FUZZTIME ?= 30s
 SOAK := go test -count=1 -v -timeout 2h ./harness/soak -full -run
 
-.PHONY: help setup browser unit test demo lint cross apps rules logins upstream bench proof faults endurance shards databases mysql fuzz dist
+.PHONY: help setup browser unit test demo lint cross apps rules payload logins upstream bench proof faults endurance shards databases mysql fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -42,8 +42,11 @@ apps: browser ## Install Django, Gitea, Node-RED, Next.js and PocketBase, and ru
 	examples/apps/run
 	go test -tags apps -count=1 -timeout 20m ./examples/apps/apptest
 
-rules: browser ## Let init, learn and teach write the policy of three applications, and count the edits that it undoes
-	examples/apps/run nextjs-rules django-rules gitea-rules
+rules: browser ## Let init, learn and teach write the policy of six applications, and count the edits that it undoes
+	examples/apps/run nextjs-rules django-rules gitea-rules pocketbase-rules redmine-rules dokuwiki-rules
+
+payload: browser ## Run a suite in the style of Payload's own against Payload, with Loaner and without
+	examples/apps/run payload
 
 lint: $(TOOLS)/ready $(NODE_TOOLS)/tsc ## Check the Go code, the JavaScript and the sample workflow
 	$(TOOLS)/bin/golangci-lint run ./... ./sandbox/postgres/testdata/pgtest ./sandbox/database/testdata/dbtest ./harness/soak/testdata/suite

@@ -7,7 +7,7 @@ import (
 // Policy is loaner.yaml as a Go value, with a field for each key. See docs/policy.md.
 type Policy = policy.Policy
 
-// The parts of a Policy.
+// Account and the others here are the parts of a Policy.
 type (
 	Account    = policy.Account
 	BasicAuth  = policy.BasicAuth

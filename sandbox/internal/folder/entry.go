@@ -54,9 +54,10 @@ func (n *name) UnmarshalText(text []byte) error {
 
 // state is what the judge compares: all but times and owners.
 func (e *entry) state() string {
-	if e.Kind == absent {
+	switch e.Kind {
+	case absent:
 		return "nothing"
-	} else if e.Kind == database {
+	case database:
 		return fmt.Sprintf("a database of %d bytes, last written at %s", e.Stamp.Size,
 			time.Unix(0, e.Stamp.Modified).Format(time.RFC3339Nano))
 	}

@@ -27,7 +27,8 @@ func Then(ctx context.Context, l *place.Loan, r *place.Result) {
 		return
 	}
 	r.Changed = false
-	object, err := "its command", error(nil)
+	object := "its command"
+	var err error
 	if then.URL != nil {
 		object, err = then.Verb+" "+then.URL.String(), send(ctx, l, then)
 	} else if err = run(ctx, then); err == nil {
