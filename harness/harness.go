@@ -25,6 +25,7 @@ import (
 	"github.com/loaner/loaner/harness/internal/epilogue"
 	"github.com/loaner/loaner/harness/internal/loan"
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -133,7 +134,7 @@ func (s *Session) open(ctx context.Context, settings settings) error {
 		return fmt.Errorf("create the test's context: %w", err)
 	}
 	if settings.Handover { // a call that runs into the login page waits for the person
-		s.Context.SetDefaultTimeout(float64(loan.HandoverTimeout.Milliseconds()))
+		s.Context.SetDefaultTimeout(float64(timeout.Handover.Milliseconds()))
 	}
 	if settings.trace {
 		tracing := playwright.TracingStartOptions{Screenshots: new(true), Snapshots: new(true)}

@@ -7,16 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/loaner/loaner/harness/internal/report"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const (
-	// askTimeout bounds the look at the journals, which may be in a database that is gone.
-	askTimeout = 15 * time.Second
 	// maxShown bounds the values of one test. Its own failure has listed them all.
 	maxShown = 5
 )
@@ -24,7 +22,7 @@ const (
 // Text lists what the tests of a run have left and nobody has put back since, and the application's other pending
 // journals. It is empty if all is back.
 func Text(box *guard.Sandbox, run []*sandbox.Evidence) string {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Journals)
 	defer cancel()
 	pending, err := box.Pending(ctx)
 	return describe(box.Name, run, pending, err)

@@ -4,15 +4,12 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 )
-
-// wipeTimeout bounds the emptying of a profile.
-const wipeTimeout = 30 * time.Second
 
 // blanks holds the managed browsers in which nobody is logged in, and that no test is using.
 var blanks struct {
@@ -99,7 +96,7 @@ func (d *Lender) Manages() bool {
 
 // putAway wipes a browser for a later test, or closes it. login is account's, from before a test changed it.
 func (d *Lender) putAway(b *bridge.Browser, account string, login lending.SavedLogin) {
-	ctx, cancel := context.WithTimeout(context.Background(), wipeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Wipe)
 	defer cancel()
 	if login == nil {
 		account = ""

@@ -10,16 +10,15 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox/gate"
 )
 
 const (
-	// maxBody and directTimeout bound a request that does not go through a browser, and its answer.
-	maxBody       = 32 << 20
-	directTimeout = 5 * time.Minute
+	// maxBody and timeout.Request bound a request that does not go through a browser, and its answer.
+	maxBody = 32 << 20
 )
 
 // credentialHeaders say who sends a request.
@@ -60,7 +59,7 @@ func (d *direct) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	// With a connection for each request, net/http repeats none.
 	transport := &http.Transport{
-		DisableKeepAlives: true, ResponseHeaderTimeout: directTimeout,
+		DisableKeepAlives: true, ResponseHeaderTimeout: timeout.Request,
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: d.app.IgnoreHTTPSErrors}, //nolint:gosec // as the policy asks
 	}
 	return transport.RoundTrip(r)

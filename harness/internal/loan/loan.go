@@ -18,6 +18,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
@@ -29,10 +30,6 @@ import (
 )
 
 const (
-	// roomTimeout bounds the wait for a browser that is at its limit of concurrent tests.
-	roomTimeout = 5 * time.Minute
-	// endTimeout bounds a rollback.
-	endTimeout = 5 * time.Minute
 	// privateBudget is the default budget in a private database, where only a runaway loop needs stopping.
 	privateBudget = 10_000
 )
@@ -180,7 +177,7 @@ func newLoan(lender *Lender, config Config) *Loan {
 
 // open starts a session behind g.
 func (l *Loan) open(ctx context.Context, b *bridge.Browser, g *guardGate) (lending.Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, roomTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout.Room)
 	defer cancel()
 	session, err := b.Open(ctx, lending.Terms{
 		App: l.lender.App, Test: l.Test(), Account: l.Account, Level: l.config.Scope.Level.String(),
@@ -312,7 +309,7 @@ func (l *Loan) End(failed, skipped bool) (*sandbox.Evidence, error) {
 			child.Abort(gate.StopInterrupt, "the loan of "+l.Test()+" has ended")
 		}
 		l.takeDown(failed)
-		ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout.End)
 		defer cancel()
 		if kind, stopped := l.Guard.Stopped(); stopped && kind == gate.StopCaptcha {
 			l.lender.halt(l.browser, errors.New(l.config.Scope.Dialect.Sprintf(

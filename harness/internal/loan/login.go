@@ -12,15 +12,13 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/loaner/loaner/harness/internal/driver"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox/guard"
 )
 
 const (
-	// stepTimeout bounds each field and click of a login, and the wait for its result.
-	stepTimeout  = 15 * time.Second
-	identityPoll = 100 * time.Millisecond
 	// A login whose page has sent nothing for visitAfter gets a visit to the home page, which may be the first to send
 	// its token. After failAfter, it has failed.
 	visitAfter, failAfter = 500 * time.Millisecond, 3 * time.Second
@@ -82,7 +80,7 @@ func (d *Lender) driverPage(url string) (playwright.Page, error) {
 	}
 	page, err := browser.NewPage(playwright.BrowserNewPageOptions{BaseURL: &d.App.BaseURL})
 	if err == nil {
-		page.SetDefaultTimeout(float64(stepTimeout.Milliseconds()))
+		page.SetDefaultTimeout(float64(timeout.LoginStep.Milliseconds()))
 	}
 	return page, err
 }
@@ -171,7 +169,7 @@ func (d *Lender) logIn(ctx context.Context, b *bridge.Browser, account string, s
 	g.touch()
 	var visited bool
 	var outcome error
-	for deadline := time.Now().Add(stepTimeout); ; time.Sleep(identityPoll) {
+	for deadline := time.Now().Add(timeout.LoginStep); ; time.Sleep(timeout.IdentityPoll) {
 		// A probe that overtook the login could replace its cookie with a visitor's.
 		session.Settle()
 		_, _ = page("loaded")

@@ -9,20 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider/bridge"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
 	"github.com/loaner/loaner/sandbox/remedy"
-)
-
-const (
-	approvalTimeout = 2 * time.Minute
-	// HandoverTimeout is how long the person has to log in or solve a captcha.
-	HandoverTimeout = 5 * time.Minute
-	// actionTimeout is how long after an action has returned its write may still appear.
-	actionTimeout = 5 * time.Second
 )
 
 // attended reports whether a person can be asked.
@@ -76,14 +69,14 @@ func outcomeOf[T any](l *Loan, action func() error, outcome <-chan T) (value T, 
 	select {
 	case value = <-outcome:
 	case <-l.cut:
-	case <-time.After(actionTimeout):
+	case <-time.After(timeout.Action):
 	}
 	return value, nil
 }
 
 func (l *Loan) question(reason string, p *sandbox.Proposal) lending.Question {
 	q := lending.Question{
-		Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, approvalTimeout),
+		Title: "Approve this change?", Yes: "Approve once", Timeout: cmp.Or(l.config.ApprovalTimeout, timeout.Approval),
 	}
 	for _, change := range p.Changes {
 		q.Changes = append(q.Changes, lending.Change(change))
@@ -105,7 +98,7 @@ func askToDealWith(ctx context.Context, b *bridge.Browser, kind gate.StopKind, a
 		title = "Solve the captcha, then continue"
 	}
 	yes, _ := b.Ask(ctx, lending.Question{
-		Title: title, Yes: "Continue", Visit: page, Timeout: HandoverTimeout,
+		Title: title, Yes: "Continue", Visit: page, Timeout: timeout.Handover,
 		Facts: []lending.Fact{
 			{Label: "Page", Text: page},
 			{Label: "Meanwhile", Text: "The test waits, and sends nothing."},

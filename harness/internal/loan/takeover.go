@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/provider/lending"
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/guard"
@@ -152,7 +153,7 @@ func (l *Loan) noticeOtherLogin() {
 	if !l.MayTakeOver() || l.lent.copy.Load() != nil || l.failed() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), wipeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Wipe)
 	defer cancel()
 	if now, changed := l.changedCredentials(ctx); changed && !l.logsInAsLent(ctx, now) {
 		l.takeOverChanged(ctx)

@@ -13,15 +13,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox/gate"
 )
 
 const (
 	// grace is how long a failed loan's clients stay connected. A call that the refusal itself answers gets to
 	// return its own result; one that waits for something that will now never happen is then cut short.
-	grace             = time.Second
-	screenshotTimeout = 3 * time.Second
-	yieldPoll         = 100 * time.Millisecond
+	grace     = time.Second
+	yieldPoll = 100 * time.Millisecond
 )
 
 // watch cuts the clients off after a failure, and reaps an idle loan.
@@ -117,7 +117,7 @@ func (l *Loan) takeDown(failed bool) {
 }
 
 func (l *Loan) saveScreenshot(path string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), screenshotTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout.Screenshot)
 	defer cancel()
 	var png []byte
 	var err error

@@ -15,6 +15,7 @@ import (
 
 	"github.com/loaner/loaner/harness/internal/epilogue"
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox"
 )
 
@@ -46,15 +47,15 @@ func UndoAfter(ctx context.Context, runner int) error {
 		return err
 	}
 	for loan.Runs(runner) && ctx.Err() == nil {
-		time.Sleep(rollbackPoll)
+		time.Sleep(timeout.OrphanPoll)
 	}
-	return lender.UndoLeft(ctx, groupWait, func(test string) bool { return loan.Orphaned(test, 0) })
+	return lender.UndoLeft(ctx, timeout.Group, func(test string) bool { return loan.Orphaned(test, 0) })
 }
 
 // Epilogue waits for the rollbacks of workers that were killed, undoes the data that was to last for the run of the
 // parent process, and writes what is left.
 func Epilogue(ctx context.Context, out io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, rollbackTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout.Orphan)
 	defer cancel()
 	dir := os.Getenv(rosterVariable)
 	files, err := os.ReadDir(dir)
@@ -64,7 +65,7 @@ func Epilogue(ctx context.Context, out io.Writer) error {
 	policies := map[string]bool{}
 	for _, file := range files {
 		lock := flock.New(filepath.Join(dir, file.Name()))
-		if _, err := lock.TryLockContext(ctx, rollbackPoll); err != nil {
+		if _, err := lock.TryLockContext(ctx, timeout.OrphanPoll); err != nil {
 			return fmt.Errorf("a worker is still rolling back; see `loaner status`: %w", err)
 		}
 		_ = lock.Close()
@@ -87,7 +88,7 @@ func Epilogue(ctx context.Context, out io.Writer) error {
 			return err
 		}
 		ofThisRun := func(test string) bool { return loan.Orphaned(test, os.Getppid()) }
-		failures = errors.Join(failures, lender.UndoLeft(ctx, rollbackTimeout, ofThisRun))
+		failures = errors.Join(failures, lender.UndoLeft(ctx, timeout.Orphan, ofThisRun))
 		run, err := sandbox.ReadEvidence(home, loan.ForTest("", "").Scope.Run)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+
+	"github.com/loaner/loaner/harness/internal/timeout"
 )
 
 // The data of a worker fixture lasts for its worker, and that of a setup project for the run.
@@ -17,5 +19,5 @@ func (s *server) end(l *held, p params) ending {
 }
 
 func (s *server) undoLeft(chosen func(test string) bool) error {
-	return s.lender.UndoLeft(context.WithoutCancel(s.ctx), groupWait, chosen)
+	return s.lender.UndoLeft(context.WithoutCancel(s.ctx), timeout.Group, chosen)
 }

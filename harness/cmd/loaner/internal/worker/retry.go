@@ -7,13 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox/guard"
-)
-
-const (
-	// An earlier attempt whose worker was killed may still be rolling back, for so long.
-	rollbackTimeout = 3 * time.Minute
-	rollbackPoll    = 100 * time.Millisecond
 )
 
 var retrySuffix = regexp.MustCompile(` \(retry \d+\)$`)
@@ -25,7 +20,7 @@ func checkEarlierAttempts(ctx context.Context, box *guard.Sandbox, test string, 
 	isEarlier := func(app, other string, at time.Time) bool {
 		return app == box.Name && other != test && retrySuffix.ReplaceAllString(other, "") == first && !at.Before(since)
 	}
-	for deadline := time.Now().Add(rollbackTimeout); first != test; time.Sleep(rollbackPoll) {
+	for deadline := time.Now().Add(timeout.Orphan); first != test; time.Sleep(timeout.OrphanPoll) {
 		leases, err := box.Leases(ctx)
 		if err != nil || ctx.Err() != nil {
 			return err

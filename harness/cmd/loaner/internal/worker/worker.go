@@ -23,6 +23,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/loaner/loaner/harness/internal/loan"
+	"github.com/loaner/loaner/harness/internal/timeout"
 	"github.com/loaner/loaner/sandbox"
 	"github.com/loaner/loaner/sandbox/gate"
 	"github.com/loaner/loaner/sandbox/remedy"
@@ -31,12 +32,6 @@ import (
 const (
 	// protocol is the version of the calls. The package states the one that it speaks.
 	protocol = 2
-	// answerTimeout bounds the wait for a worker, which may be saving a trace or be paused in a debugger.
-	answerTimeout = 30 * time.Second
-	// groupWait is the default wait for a private database, which another worker may have for a whole file.
-	groupWait = 30 * time.Minute
-	// dialTimeout bounds the check whether the app is running.
-	dialTimeout = 5 * time.Second
 )
 
 var errNoLoan = errors.New("the test's loan has ended")
@@ -202,7 +197,7 @@ func (s *server) start(p params) (started, error) {
 	config.BeforeCut = func() { s.ask("closePages", depth) }
 	config.OneContext, config.ExpectsLogin = true, p.State != nil
 	if s.lender.Sandbox.Private() {
-		config.Scope.Wait = cmp.Or(config.Scope.Wait, groupWait)
+		config.Scope.Wait = cmp.Or(config.Scope.Wait, timeout.Group)
 	}
 	if !l.chosen {
 		if config.Account, err = s.accountOf(p.State); err != nil {
@@ -234,7 +229,7 @@ func (s *server) start(p params) (started, error) {
 
 func (s *server) appRuns() bool {
 	u, _ := url.Parse(s.lender.App.BaseURL) // the policy has been checked
-	conn, err := net.DialTimeout("tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), dialTimeout)
+	conn, err := net.DialTimeout("tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), timeout.AppDial)
 	if err == nil {
 		_ = conn.Close()
 	}
@@ -242,7 +237,7 @@ func (s *server) appRuns() bool {
 }
 
 func (s *server) ask(method string, depth int) any {
-	ctx, cancel := context.WithTimeout(s.ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, timeout.Answer)
 	defer cancel()
 	answer, _ := s.peer.call(ctx, method, depth) // none means no
 	return answer
