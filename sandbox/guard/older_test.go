@@ -214,7 +214,7 @@ func TestANewObjectThatPushesAnotherOffThePageIsDeleted(t *testing.T) {
 }
 
 func TestANewObjectWithAShortNameIsKnownByIt(t *testing.T) {
-	for _, name := range []string{"QA", "R+%26+D"} {
+	for _, name := range []string{"QA", "R+%26+D&commit=Create"} {
 		l := newTagList(t, byPageWatch)
 		l.status, l.size = http.StatusFound, 10
 		r := l.begin(writes("tag")).open("/tags")

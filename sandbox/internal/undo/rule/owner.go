@@ -158,7 +158,7 @@ func (u *Undoer) bearsText(w *Watch, value string) bool {
 		return u.isSentText(name) && strings.Contains(w.Probe.From, "="+url.QueryEscape(jsondoc.Text(u.Vars[name])))
 	}
 	return w.Searches || slices.ContainsFunc(jsondoc.Keys(u.Vars), inURL) ||
-		cmp.Or(w.Text, w.Short).showsAll(u.Body, w.rows[value])
+		w.Text.showsAll(u.Body, w.rows[value]) || w.Short.showsAll(u.Body, w.rows[value])
 }
 
 // mayBeUnlisted reports whether an object that a watch once showed may still exist, now that it shows it no more.

@@ -45,7 +45,7 @@ type Watch struct {
 	Look *Look `json:"look,omitempty"`
 	// Text describes that page's words, where they may tell the write's object from another.
 	Text *Text `json:"text,omitempty"`
-	// Short stands in for Text where all that was sent is shorter than a word.
+	// Short is the same for the texts that are shorter than a word.
 	Short *Text `json:"short,omitempty"`
 	// Field is the request's field that sets the watched value, and Sent its values.
 	Field string   `json:"field,omitempty"`

@@ -65,9 +65,7 @@ func Take(ctx context.Context, h *undo.Held, record undo.Record, asSent *payload
 		} else if u.uses("new", w) || u.Creates() {
 			w.Searches, w.Text = u.searchesForSent(record.Watch[w.Name]), textOf(finds[i].page, record.Request)
 			rows := w.Probe.Rows(finds[i].page.Body)
-			if w.Bare = !w.Searches && (w.Text == nil || isBare(rows)); w.Text == nil {
-				w.Short = shortTextOf(rows, record.Request)
-			}
+			w.Bare, w.Short = !w.Searches && (w.Text == nil || isBare(rows)), shortTextOf(rows, record.Request)
 		}
 		if (u.Rule == nil && w.Field != "" || u.uses("old", w)) && w.misses(finds[i].page) {
 			return nil, &undo.Unreadable{
