@@ -167,9 +167,9 @@ func TestWaitingInAQueueThatMovesIsNoFailure(t *testing.T) {
 	errs := make(chan error)
 	for _, name := range []string{"TestA", "TestB", "TestC", "TestD"} {
 		go func() {
-			capture, _, err := a.database().Begin(t.Context(), rows.Test{Name: name, Writes: true, Wait: 1500 * time.Millisecond})
+			capture, _, err := a.database().Begin(t.Context(), rows.Test{Name: name, Writes: true, Wait: 11 * time.Second})
 			if err == nil {
-				time.Sleep(700 * time.Millisecond)
+				time.Sleep(4 * time.Second) // so the last one waits for longer than its limit
 				err = capture.End(t.Context(), atOnce).Err
 			}
 			errs <- err

@@ -66,7 +66,7 @@ func (l *link) lock(ctx context.Context, name string) error {
 // takeTurn waits for a test's turn. Its patience starts anew whenever another test gets one.
 func (l *link) takeTurn(ctx context.Context, r *record) error {
 	var holders []*record
-	for since := time.Now(); ; {
+	for since, looked := time.Now(), false; ; looked = true {
 		pause, cancel := context.WithTimeout(ctx, min(time.Second, cmp.Or(r.Test.Wait, time.Second)))
 		err := l.lock(pause, turnLock(r.Config, r.Test))
 		if cancel(); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
@@ -76,7 +76,7 @@ func (l *link) takeTurn(ctx context.Context, r *record) error {
 		now = slices.DeleteFunc(now, func(other *record) bool {
 			return !other.writing() || turnLock(other.Config, other.Test) != turnLock(r.Config, r.Test)
 		})
-		if len(holders) > 0 && find(now, holders[0].id) == nil {
+		if len(holders) > 0 && find(now, holders[0].id) == nil || len(holders) == 0 && len(now) > 0 && looked {
 			since = time.Now()
 		}
 		if holders = now; ctx.Err() != nil || r.Test.Wait > 0 && time.Since(since) >= r.Test.Wait {
