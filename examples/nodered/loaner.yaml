@@ -15,6 +15,8 @@ records:
   # The editor saves these whenever it loads.
   preferences:
     match: POST /settings/user
+    # The settings dialog sends this back unchanged, and /settings/user does not serve it.
+    ignore: [telemetryEnabled]
   # Loaner refuses this one all the same, because a message cannot be called back.
   inject:
     match: POST /inject/{id}

@@ -23,7 +23,9 @@ func TestInDatabase(t *testing.T) {
 	t.Run("pocketbase", func(t *testing.T) { runSuite(t, "pocketbase", dbtest.SQLite, "pb_data/data.db") })
 	t.Run("gitea", func(t *testing.T) {
 		for _, kind := range dbtest.Kinds {
-			t.Run(kind, func(t *testing.T) { runSuite(t, "gitea", kind, "gitea.db") })
+			if kind == dbtest.SQLite || !testing.Short() {
+				t.Run(kind, func(t *testing.T) { runSuite(t, "gitea", kind, "gitea.db") })
+			}
 		}
 	})
 }
