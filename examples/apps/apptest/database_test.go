@@ -74,6 +74,7 @@ func runSuite(t *testing.T, app, kind, file string) {
 		}
 		run(append(suite, "-run", "^TestRename$")...) // its other edits need a settle, for a queue that is in no table
 	}
-	policy = "database.yaml"
-	run(suite...)
+	if policy = "database.yaml"; !testing.Short() {
+		run(suite...)
+	}
 }
