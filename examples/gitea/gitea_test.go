@@ -27,6 +27,7 @@ func open(t testing.TB, path string, records ...string) playwright.Page {
 }
 
 func save(t testing.TB, page playwright.Page, input, value string) {
+	require.NoError(t, page.WaitForLoadState()) // after an earlier save, the page may still be loading
 	require.NoError(t, page.Locator(input).Fill(value))
 	require.NoError(t, page.Locator("form:has("+input+") button.primary").Click())
 	require.NoError(t, expect.Locator(page.Locator(".flash-success")).ToBeVisible())
