@@ -16,10 +16,8 @@ import (
 	"github.com/loaner/loaner/sandbox/gate"
 )
 
-const (
-	// maxBody and timeout.Request bound a request that does not go through a browser, and its answer.
-	maxBody = 32 << 20
-)
+// maxBody bounds a request that does not go through a browser, and its answer.
+const maxBody = 32 << 20
 
 // credentialHeaders say who sends a request.
 var credentialHeaders = []string{"Cookie", "Authorization"}

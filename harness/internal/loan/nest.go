@@ -79,13 +79,18 @@ func (l *Loan) leave() {
 
 // Enclosing returns the writing loan of the nearest Go test around config's, or nil.
 func Enclosing(config Config) (nearest *Loan) {
+	around := slices.DeleteFunc(Live(), func(l *Loan) bool {
+		return !strings.HasPrefix(config.Scope.Test, l.Test()+"/") || !l.writes() && l.parent == nil
+	})
+	if len(around) == 0 {
+		return nil
+	}
 	lender, wanted, err := prepare(&config)
 	if err != nil {
 		return nil // Start reports it
 	}
-	for _, l := range Live() {
-		if l.lender.App.BaseURL != lender.App.BaseURL || !strings.HasPrefix(config.Scope.Test, l.Test()+"/") ||
-			!l.writes() && l.parent == nil {
+	for _, l := range around {
+		if l.lender.App.BaseURL != lender.App.BaseURL {
 			continue
 		}
 		if nearest == nil || len(l.Test()) > len(nearest.Test()) ||

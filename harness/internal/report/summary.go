@@ -28,23 +28,11 @@ func Summary(e *sandbox.Evidence, writes string) []string {
 			clauses = append(clauses, start+": "+named(things, e.App))
 		}
 	}
-	others := slices.Clone(e.Notices)
-	take := func(starts []string) (taken []string) {
-		others = slices.DeleteFunc(others, func(notice string) bool {
-			found := slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(notice, start) })
-			if found {
-				taken = append(taken, notice)
-			}
-			return found
-		})
-		return taken
-	}
-	outcome := take(outcomes)
+	outcome, others := beginningWith(e.Notices, outcomes...)
+	limited, others := beginningWith(others, limits...)
 	switch sent := func(w sandbox.WriteEvidence) bool { return w.Sent }; {
 	case e.Recovery.State == sandbox.RecoveryRestored && len(e.Recovery.ReadBack) > 0:
-		isAnswer := func(thing string) bool { return strings.HasPrefix(thing, "GET ") }
-		data := slices.DeleteFunc(slices.Clone(e.Recovery.ReadBack), isAnswer)
-		answers := slices.DeleteFunc(slices.Clone(e.Recovery.ReadBack), func(thing string) bool { return !isAnswer(thing) })
+		answers, data := beginningWith(e.Recovery.ReadBack, "GET ")
 		if len(data) == 0 {
 			data, answers = answers, nil
 		}
@@ -68,10 +56,22 @@ func Summary(e *sandbox.Evidence, writes string) []string {
 	}
 	add("different from before, and not counted", excused)
 	add("sent, but not served by its record, so not compared", e.Recovery.Unverified)
-	if clauses = append(clauses, take(limits)...); len(clauses) == 0 {
+	if clauses = append(clauses, limited...); len(clauses) == 0 {
 		return others
 	}
 	return append([]string{strings.Join(clauses, "; ")}, others...)
+}
+
+// beginningWith splits texts into those that have one of the starts, and the rest.
+func beginningWith(texts []string, starts ...string) (with, rest []string) {
+	for _, text := range texts {
+		if slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(text, start) }) {
+			with = append(with, text)
+		} else {
+			rest = append(rest, text)
+		}
+	}
+	return with, rest
 }
 
 func hasNotice(e *sandbox.Evidence, start string) bool {

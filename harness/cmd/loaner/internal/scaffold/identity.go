@@ -110,6 +110,7 @@ func readings(element *goquery.Selection, account string) []candidate {
 	}
 	for _, attribute := range element.Nodes[0].Attr {
 		switch key := attribute.Key; {
+		case !strings.Contains(attribute.Val, account):
 		case attribute.Val == account:
 			found = append(found, candidate{sandbox.Probe{Attr: key}, 1})
 		case key == "title" || key == "aria-label" || key == "alt":
@@ -123,6 +124,7 @@ func readings(element *goquery.Selection, account string) []candidate {
 		return found
 	}
 	switch text := strings.Join(strings.Fields(element.Text()), " "); {
+	case !strings.Contains(text, account):
 	case goquery.NodeName(element) == "script":
 		add("", inAssignment(text, account), -1)
 	case text == account:
